@@ -1,0 +1,1 @@
+"""Turns a PyTorch C++/CUDA extension into a native PaddlePaddle operator."""

@@ -1,0 +1,1 @@
+"""Derives operators from what was read."""

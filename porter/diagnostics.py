@@ -1,0 +1,60 @@
+"""The catalogue of numbered messages. Their texts are data, in ``porter/messages``."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from porter.model import Diagnostic, Location, Severity
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+__all__ = ["Message", "PorterError", "catalogue", "describe", "diagnose", "tomllib"]
+
+
+class PorterError(Exception):
+    """A job could not start or go on. The command line shows it and exits with status 2."""
+
+    def __init__(self, message: str, remedy: str = "") -> None:
+        super().__init__(f"{message} {remedy}".strip())
+        self.message = message
+        self.remedy = remedy
+
+
+@dataclass(frozen=True)
+class Message:
+    severity: Severity
+    message: str  # a str.format template, as is the remedy
+    remedy: str
+
+
+@functools.cache
+def catalogue() -> Mapping[str, Message]:
+    messages = {}
+    for path in (Path(__file__).parent / "messages").glob("*.toml"):
+        for code, row in tomllib.loads(path.read_text(encoding="utf-8")).items():
+            messages[code] = Message(**row)
+    return dict(sorted(messages.items()))
+
+
+def diagnose(code: str, location: Location, **fields: object) -> Diagnostic:
+    row = catalogue()[code]
+    return Diagnostic(
+        code, row.severity, location, row.message.format(**fields), row.remedy.format(**fields)
+    )
+
+
+def describe(diagnostic: Diagnostic) -> str:
+    """The diagnostic in a compiler's layout, with the remedy on a second line."""
+    place = diagnostic.location
+    where = f"{place.file}:{place.line}" if place.line else place.file
+    return (
+        f"{where}: {diagnostic.severity} {diagnostic.code}: {diagnostic.message}\n"
+        f"    remedy: {diagnostic.remedy}"
+    )

@@ -1,0 +1,1 @@
+"""Writes the port: source edits and rendered templates."""

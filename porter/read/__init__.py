@@ -1,0 +1,1 @@
+"""Reads the original: its build, its C++ and CUDA, and its Python."""
