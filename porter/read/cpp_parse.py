@@ -1,0 +1,221 @@
+"""Parses a source with libclang, against porter's own declarations of torch and CUDA."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clang import cindex
+from clang.cindex import Cursor, CursorKind, SourceLocation, TranslationUnit
+
+from porter.diagnostics import PorterError
+from porter.model import Extension, Project, Variant
+from porter.read.cpp_sources import Sources
+from porter.resources import TEMPLATES
+
+if TYPE_CHECKING:
+    from porter.rules.cpp import CppRules
+
+_VIRTUAL = "/porter-prelude"  # exists only in libclang's memory
+RULES_HEADER = f"{_VIRTUAL}/torch.h"
+_KEEP_GOING = 0x200
+_LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-std=c++17", "-w")
+_TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
+    "-ferror-limit=0",
+    "-fno-spell-checking",
+    "-Wno-c++11-narrowing",
+    "-Wno-register",
+    "-Wno-return-type",
+    "-Wno-non-pod-varargs",
+    "-Wno-reserved-user-defined-literal",
+)
+
+
+class Parser:
+    """Parses the sources of one project. The prelude is compiled once and kept in the cache."""
+
+    def __init__(self, project: Project, rules: CppRules) -> None:
+        self.sources = Sources(project)
+        self._index = cindex.Index.create(excludeDecls=True)
+        self._flags = [*_LANGUAGE, *_TOLERANCE, *_system_includes()]
+        self._prelude = [
+            (f"{_VIRTUAL}/all.h", '#include "base.h"\n#include "torch.h"\n#include "bindings.h"\n'),
+            (f"{_VIRTUAL}/base.h", _template("base.h")),
+            (RULES_HEADER, rules.declarations().text),
+            (f"{_VIRTUAL}/bindings.h", _template("bindings.h")),
+        ]
+        digest = hashlib.sha256(repr((self._flags, self._prelude)).encode()).hexdigest()
+        self._compiled: Path | None = _cache_folder() / f"{digest[:24]}.pch"
+
+    def parse(self, source: str, variant: Variant) -> TranslationUnit:
+        files = [*self._prelude, (f"{_VIRTUAL}/cuda.h", _template("cuda.h"))]
+        stand_ins = {}
+        for path in self.sources.closure(source, variant):
+            # One byte for each character, so that libclang's offsets are those of the text.
+            files.append((path, re.sub(r"[^\x00-\x7f]", "_", self.sources.tokens(path).text)))
+            for include in self.sources.includes(path, variant):
+                if include.family:
+                    stand_ins[f"{_VIRTUAL}/include/{include.name}"] = _stand_in(include.name)
+        flags = [*self._flags, *(f"-D{define}" for define in variant.defines)]
+        flags += [f"-I{self.sources.absolute(folder)}" for folder in variant.include_dirs]
+        flags += ["-I", f"{_VIRTUAL}/include"]
+        if source.endswith(".cu"):
+            flags += ["-D__CUDACC__", "-D__NVCC__", "-include", f"{_VIRTUAL}/cuda.h"]
+        files += stand_ins.items()
+        for rebuild in (False, True):
+            if compiled := self._precompile(rebuild):
+                with contextlib.suppress(cindex.TranslationUnitLoadError):
+                    prelude = ["-include-pch", str(compiled), "-Xclang", "-fno-validate-pch"]
+                    return self._index.parse(source, prelude + flags, files, _KEEP_GOING)
+        try:
+            prelude = ["-include", f"{_VIRTUAL}/all.h"]
+            return self._index.parse(source, prelude + flags, files, _KEEP_GOING)
+        except cindex.TranslationUnitLoadError:
+            raise PorterError(
+                f"libclang cannot parse {self.sources.shown(source)}.",
+                "Check that the file compiles, and that it is not nested without bound.",
+            ) from None
+
+    def _precompile(self, rebuild: bool) -> Path | None:
+        """The compiled prelude, or None where the cache cannot be written."""
+        target = self._compiled
+        if target is None or (not rebuild and _is_intact(target)):
+            return target
+        options = TranslationUnit.PARSE_INCOMPLETE
+        unit = self._index.parse(f"{_VIRTUAL}/all.h", self._flags, self._prelude, options)
+        for problem in unit.diagnostics:
+            if problem.severity >= cindex.Diagnostic.Error:
+                raise PorterError(
+                    f"The declarations of the torch API do not parse: {problem}.",
+                    "Check the [[cpp]] rows in porter.toml, and that g++ can compile C++17.",
+                )
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+                draft = Path(folder, "prelude.pch")
+                unit.save(str(draft))
+                target.with_suffix(".sum").write_text(_checksum(draft))
+                os.replace(draft, target)
+        except (OSError, cindex.TranslationUnitSaveError):
+            self._compiled = None
+        return self._compiled
+
+
+def parse(project: Project, extension: Extension, source: str, rules: CppRules) -> TranslationUnit:
+    """One source of the extension, given relative to ``Project.base``."""
+    parser = Parser(project, rules)
+    return parser.parse(parser.sources.absolute(source), extension.build)
+
+
+@functools.cache
+def _template(name: str) -> str:
+    return (TEMPLATES / "parse" / name).read_text(encoding="utf-8")
+
+
+def _stand_in(header: str) -> str:
+    text = f'#include "{_VIRTUAL}/cuda.h"\n' if re.search("cu|THC", header, re.I) else ""
+    return text + (_template("libraries.h") if re.match("thrust/|cub/|curand", header) else "")
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("PORTER_CACHE") or Path.home() / ".cache" / "porter") / "parse"
+
+
+def _checksum(path: Path) -> str:
+    return hashlib.sha1(path.read_bytes(), usedforsecurity=False).hexdigest()
+
+
+_INTACT: set[Path] = set()
+
+
+def _is_intact(compiled: Path) -> bool:
+    """libclang may crash on a damaged file, so it is checked once in each process."""
+    with contextlib.suppress(OSError, UnicodeError):
+        if compiled not in _INTACT and compiled.with_suffix(".sum").read_text() == _checksum(
+            compiled
+        ):
+            _INTACT.add(compiled)
+    return compiled in _INTACT
+
+
+@functools.cache
+def _system_includes() -> list[str]:
+    """libclang's wheel has no headers, so the system compiler's are used."""
+    compiler = shutil.which("g++") or shutil.which("c++")
+    report = ""
+    if compiler:
+        command = [compiler, "-E", "-v", "-x", "c++", os.devnull]
+        environment = {**os.environ, "LC_ALL": "C"}
+        report = subprocess.run(command, capture_output=True, text=True, env=environment).stderr
+    found = re.search(r"<\.\.\.> search starts here:\n(.*?)\nEnd of search", report, re.DOTALL)
+    if not found:
+        raise PorterError("Reading C++ needs the standard headers of g++.", "Install g++.")
+    return [flag for line in found[1].splitlines() for flag in ("-isystem", line.strip())]
+
+
+def file_name(location: SourceLocation) -> str:
+    return os.path.normpath(location.file.name) if location.file else ""
+
+
+def is_prelude(cursor: Cursor) -> bool:
+    """Whether porter declared it: a name of torch, pybind11 or CUDA."""
+    return file_name(cursor.location).startswith(_VIRTUAL)
+
+
+def is_own(cursor: Cursor) -> bool:
+    """Whether the project declared it."""
+    place = cursor.location
+    return bool(place.file) and not place.is_in_system_header and not is_prelude(cursor)
+
+
+def user_cursors(unit: TranslationUnit) -> Iterator[Cursor]:
+    return filter(is_own, unit.cursor.get_children())
+
+
+def spelled(location: SourceLocation, unit: TranslationUnit) -> tuple[str, int]:
+    """Where a token is written. For one in a macro's body, that is not where the macro is used."""
+    library = cindex.conf.lib
+    tokens, count = ctypes.POINTER(cindex.Token)(), ctypes.c_uint()
+    extent = cindex.SourceRange.from_locations(location, location)
+    library.clang_tokenize(unit, extent, ctypes.byref(tokens), ctypes.byref(count))
+    if not count.value:
+        return "", 0
+    place = library.clang_getTokenLocation(unit, tokens[0])
+    library.clang_disposeTokens(unit, tokens, count)
+    return file_name(place), place.offset
+
+
+def descendants(cursor: Cursor, kinds: Collection[CursorKind]) -> list[Cursor]:
+    """Cursors of these kinds at any depth, in source order. Much faster than recursion."""
+    wanted, found = {kind.value for kind in kinds}, []
+
+    def visit(child: Cursor, _parent: Cursor, _data: object) -> int:
+        if child._kind_id in wanted:
+            child._tu = cursor._tu
+            found.append(child)
+        return 2  # CXChildVisit_Recurse
+
+    cindex.conf.lib.clang_visitChildren(cursor, cindex.callbacks["cursor_visit"](visit), None)
+    return found
+
+
+def qualified_name(cursor: Cursor) -> str:
+    names = []
+    while cursor is not None and cursor.kind != CursorKind.TRANSLATION_UNIT:
+        if cursor.spelling and cursor.kind not in (
+            CursorKind.LINKAGE_SPEC,
+            CursorKind.UNEXPOSED_DECL,
+        ):
+            names.append(cursor.spelling)
+        cursor = cursor.semantic_parent
+    return "::".join(reversed(names))

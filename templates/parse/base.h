@@ -1,0 +1,83 @@
+// Read before every source. Nothing here is compiled: it only has to give names their types.
+#define __host__ __attribute__((host))
+#define __device__ __attribute__((device))
+#define __global__ __attribute__((global))
+#define __shared__
+#define __constant__
+#define __managed__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+#define __align__(n) __attribute__((aligned(n)))
+
+// Which side may call what is for nvcc to judge.
+#pragma clang force_cuda_host_device begin
+
+// libstdc++ hides its 128-bit floats from CUDA compilers only.
+#define __CUDACC__
+#include <assert.h>
+#include <float.h>
+#include <limits.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cassert>
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <functional>
+#include <iostream>
+#include <limits>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <set>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+#undef __CUDACC__
+
+typedef struct CUstream_st* cudaStream_t;
+enum cudaError {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorInvalidConfiguration,
+  cudaErrorNotReady,
+  cudaErrorUnknown
+};
+typedef cudaError cudaError_t;
+
+struct __half {
+  __half() = default;
+  __half(float);
+  operator float() const;
+  template <class T> __half& operator+=(T);
+  template <class T> __half& operator-=(T);
+  template <class T> __half& operator*=(T);
+  template <class T> __half& operator/=(T);
+};
+struct __nv_bfloat16 {
+  __nv_bfloat16() = default;
+  __nv_bfloat16(float);
+  operator float() const;
+};
+struct cudaDeviceProp {
+  char name[256];
+  size_t totalGlobalMem, sharedMemPerBlock, sharedMemPerBlockOptin, sharedMemPerMultiprocessor;
+  int major, minor, warpSize, multiProcessorCount, regsPerBlock;
+  int maxThreadsPerBlock, maxThreadsPerMultiProcessor, maxThreadsDim[3], maxGridSize[3];
+};

@@ -1,0 +1,60 @@
+// The common parts of Thrust, CUB and cuRAND. Taking any argument makes the analysis assume that
+// they write through every pointer that they are given.
+#ifndef PORTER_LIBRARIES
+#define PORTER_LIBRARIES
+namespace thrust {
+template <class T> struct device_ptr {
+  device_ptr(T* = nullptr);
+  operator T*() const;
+  T* get() const;
+};
+template <class T> T* device_pointer_cast(T*);
+template <class T> T* raw_pointer_cast(T*);
+template <class T> T* raw_pointer_cast(device_ptr<T>);
+struct policy {
+  policy on(cudaStream_t) const;
+};
+extern const policy device, host, seq;
+namespace cuda {
+extern const policy par;
+}
+using std::equal_to, std::greater, std::less, std::multiplies, std::plus;
+template <class T> struct maximum {};
+template <class T> struct minimum {};
+PORTER_GIVES(void, sort) PORTER_GIVES(void, stable_sort) PORTER_GIVES(void, sort_by_key)
+PORTER_GIVES(void, stable_sort_by_key) PORTER_GIVES(void, fill) PORTER_GIVES(void, sequence)
+PORTER_GIVES(void, copy) PORTER_GIVES(void, transform) PORTER_GIVES(void, for_each)
+PORTER_GIVES(void, inclusive_scan) PORTER_GIVES(void, exclusive_scan) PORTER_GIVES(void, swap)
+template <class T, class... A> T* unique(policy, T*, A...);
+template <class T, class... A> T reduce(policy, T*, A...);
+template <class T, class... A> T reduce(device_ptr<T>, A...);
+}  // namespace thrust
+
+namespace cub {
+#define PORTER_CUB(name) template <class... A> static cudaError_t name(A&&...);
+struct Sum {};
+struct Max {};
+struct Min {};
+struct DeviceRadixSort {
+  PORTER_CUB(SortKeys) PORTER_CUB(SortPairs) PORTER_CUB(SortKeysDescending) PORTER_CUB(SortPairsDescending)
+};
+struct DeviceScan {
+  PORTER_CUB(InclusiveSum) PORTER_CUB(ExclusiveSum)
+};
+struct DeviceReduce {
+  PORTER_CUB(Sum) PORTER_CUB(Max) PORTER_CUB(Min)
+};
+template <class T, int... N> struct BlockReduce {
+  struct TempStorage {};
+  BlockReduce(TempStorage&);
+  template <class... A> T Sum(A...);
+  template <class... A> T Reduce(A...);
+};
+template <class T, int... N> using WarpReduce = BlockReduce<T, N...>;
+}  // namespace cub
+
+struct curandState {};
+typedef curandState curandState_t, curandStatePhilox4_32_10_t;
+PORTER_GIVES(void, curand_init) PORTER_GIVES(unsigned, curand) PORTER_GIVES(float, curand_uniform)
+PORTER_GIVES(float, curand_normal) PORTER_GIVES(double, curand_uniform_double)
+#endif
