@@ -1,0 +1,1 @@
+"""Torch-to-Paddle mappings, as data."""
