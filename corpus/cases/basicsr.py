@@ -1,0 +1,26 @@
+from porter import Case
+
+
+def cases(rng):
+    def normal(*shape):
+        return rng.standard_normal(shape, dtype="float32")
+
+    x, weight, bias = normal(2, 4, 6, 7), normal(6, 2, 3, 3), normal(6)
+    offset, mask = normal(2, 36, 6, 7), rng.random((2, 18, 6, 7), dtype="float32")
+    yield Case("deform_conv", (x, offset, weight, 1, 1, 1, 2, 2), grad=(0, 1, 2))
+    strided = (x, normal(2, 18, 2, 3), normal(3, 4, 3, 3), 2, 0, 1, 1, 1, 1)
+    yield Case("deform_conv", strided, grad=(0, 1, 2), name="stride 2")
+    modulated = (x, offset, mask, weight)
+    yield Case("modulated_deform_conv", (*modulated, bias, 1, 1, 1, 2, 2), grad=range(5))
+    no_bias = (*modulated, None, 1, 1, 1, 2, 2)
+    yield Case("modulated_deform_conv", no_bias, grad=range(4), name="no bias")
+    yield Case("DeformConvPack", (x,), grad=(0,), init=(4, 2, 3, 1, 1))
+    yield Case("ModulatedDeformConvPack", (x,), grad=(0,), init=(4, 2, 3, 1, 1))
+
+    yield Case("fused_leaky_relu", (x, normal(4)), grad=(0, 1))
+    yield Case("fused_leaky_relu", (normal(5, 3), normal(3), 0.1, 1.5), grad=(0, 1), name="2-D")
+    yield Case("FusedLeakyReLU", (x,), grad=(0,), init=(4,))
+
+    for up, down, pad in ((1, 1, (2, 1)), (2, 1, (2, 1)), (1, 2, (1, 1)), (3, 2, (0, 2))):
+        args = (normal(1, 2, 6, 7), normal(4, 4), up, down, pad)
+        yield Case("upfirdn2d", args, grad=(0,), name=f"up {up}, down {down}")
