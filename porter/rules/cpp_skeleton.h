@@ -205,3 +205,8 @@ namespace c10 { using namespace at; }
 namespace torch { using namespace at; }
 
 // rows: macros
+using at::gpuAtomicAdd;
+using at::gpuAtomicAddNoReturn;
+using at::gpuAtomicMax;
+using at::gpuAtomicMin;
+using at::gpuAtomicMul;

@@ -1,0 +1,372 @@
+// Making, filling, copying and converting tensors.
+#pragma once
+
+#include "port/core.h"
+#include "port/dispatch.h"
+#include "port/view.h"
+
+namespace port {
+
+inline paddle::Tensor empty(const Ints& size, const Options& options = {}, MemoryFormat = {}) {
+  const std::vector<int64_t>& sizes = size;
+  for (int64_t n : sizes) PD_CHECK(n >= 0, "the shape ", sizes, " has a negative size");
+  if (port::product(size)) return paddle::empty(sizes, options.dtype(), options.device());
+  // Paddle 2.6 takes a tensor without memory for an uninitialised one.
+  return port::restride(paddle::empty({1}, options.dtype(), options.device()), sizes,
+                        port::dense_strides(size));
+}
+
+// Like torch, this keeps the order in memory of a tensor that is a permutation of a dense one.
+inline paddle::Tensor empty_like(const paddle::Tensor& t, const Options& options = {},
+                                 MemoryFormat format = MemoryFormat::Preserve) {
+  auto result = port::empty(t.shape(), options.over(port::options(t)));
+  if (format == MemoryFormat::Contiguous || port::is_contiguous(t)) return result;
+  auto strides = port::strides(t);
+  if (std::count(strides.begin(), strides.end(), 0)) return result;
+  auto order = port::irange(strides.size());
+  std::reverse(order.begin(), order.end());
+  std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return strides[a] < strides[b]; });
+  int64_t stride = 1;
+  for (size_t dim : order) {
+    strides[dim] = stride;
+    stride *= t.dims()[dim];
+  }
+  return port::restride(result, t.shape(), strides);
+}
+
+inline paddle::Tensor zero_dense(const paddle::Tensor& t) {
+  if (t.numel() == 0) return t;
+#ifdef PADDLE_WITH_CUDA
+  if (t.is_gpu()) {
+    port::check_cuda(port::memset(port::data(t), 0, port::nbytes(t)));
+    return t;
+  }
+#endif
+  std::memset(port::data(t), 0, port::nbytes(t));
+  return t;
+}
+
+// Writes to every element of `t`: from memory at the same place, or else the bits of `value`.
+inline void write_strided(const paddle::Tensor& t, const void* from,
+                          const std::vector<int64_t>& from_strides, uint64_t value) {
+  if (t.numel() == 0) return;
+  const size_t width = port::element_size(t);
+  PD_CHECK(width <= 8, "tensors of ", t.dtype(), " are not supported");
+  StridedCopy copy{port::data(t), from, value, t.numel(), 0, {1}, {}, {}};
+  const auto strides = port::strides(t);
+  for (size_t i = 0; i < strides.size(); ++i) {
+    const int64_t size = t.dims()[i], from_stride = from ? from_strides[i] : 0;
+    if (size == 1) continue;
+    PD_CHECK(strides[i] || !from, "cannot write to a tensor whose elements share memory");
+    const bool merges = copy.rank && copy.to_strides[copy.rank - 1] == size * strides[i] &&
+                        copy.from_strides[copy.rank - 1] == size * from_stride;
+    const int last = merges ? copy.rank - 1 : copy.rank++;
+    copy.sizes[last] = merges ? copy.sizes[last] * size : size;
+    copy.to_strides[last] = strides[i];
+    copy.from_strides[last] = from_stride;
+  }
+  copy.rank = std::max(copy.rank, 1);
+#ifdef PADDLE_WITH_CUDA
+  if (t.is_gpu()) return port::launch_copy(copy, width);
+#endif
+  port::with_word(width, [&](auto word) {
+    const int64_t row = copy.sizes[copy.rank - 1];
+    for (int64_t i = 0; i < copy.count; i += row) copy.run<decltype(word)>(i, row);
+  });
+}
+
+inline paddle::Tensor zero_(const paddle::Tensor& t) {
+  if (port::is_contiguous(t)) return port::zero_dense(t);
+  port::write_strided(t, nullptr, {}, 0);
+  return t;
+}
+
+inline paddle::Tensor contiguous(const paddle::Tensor& t) {
+  if (port::is_contiguous(t)) return t;
+  auto result = port::empty(t.shape(), port::options(t));
+  port::write_strided(result, port::data(t), port::strides(t), 0);
+  return result;
+}
+
+// `t` with the strides that Paddle's built-in operators expect.
+inline paddle::Tensor dense(const paddle::Tensor& t) {
+  if (!port::is_contiguous(t)) return port::contiguous(t);
+  return port::strides(t) == port::dense_strides(t.shape()) ? t : port::view(t, t.shape());
+}
+
+// `t` itself if it has that dtype and place, else a dense copy that has.
+inline paddle::Tensor convert(paddle::Tensor t, const Options& options) {
+  const Options wanted = options.over(port::options(t));
+  const bool casts = wanted.dtype() != t.dtype(), moves = wanted.device() != t.place();
+  if (t.numel() == 0 && (casts || moves)) return port::empty(t.shape(), wanted);
+  if (casts) t = paddle::experimental::cast(port::dense(t), wanted.dtype());
+  if (moves) t = port::dense(t).copy_to(wanted.device(), /*blocking=*/true);
+  return t;
+}
+
+inline paddle::Tensor copy_(const paddle::Tensor& t, const paddle::Tensor& src) {
+  auto from = port::convert(src, port::options(t));
+  while (from.dims().size() > t.dims().size() && from.dims()[0] == 1) from = port::select(from, 0, 0);
+  if (from.shape() != t.shape()) from = port::expand(from, t.shape());
+  port::write_strided(t, port::data(from), port::strides(from), 0);
+  return t;
+}
+
+inline paddle::Tensor fill_(const paddle::Tensor& t, Scalar value) {
+  uint64_t bits = 0;
+  PORT_DISPATCH_ALL_TYPES_AND3(paddle::DataType::FLOAT16, paddle::DataType::BFLOAT16,
+                               paddle::DataType::BOOL, t.dtype(), "fill", [&] {
+    const auto element = value.to<scalar_t>();
+    std::memcpy(&bits, &element, sizeof element);
+  });
+  if (bits == 0) return port::zero_(t);
+  port::write_strided(t, nullptr, {}, bits);
+  return t;
+}
+inline paddle::Tensor fill_(const paddle::Tensor& t, const paddle::Tensor& value) {
+  PD_CHECK(value.dims().size() == 0, "fill_ takes a number or a 0-dim tensor");
+  return port::copy_(t, value);
+}
+
+inline paddle::Tensor clone(const paddle::Tensor& t, MemoryFormat format = MemoryFormat::Preserve) {
+  auto result = port::empty_like(t, {}, format);
+  port::write_strided(result, port::data(t), port::strides(t), 0);
+  return result;
+}
+
+inline paddle::Tensor to(const paddle::Tensor& t, const Options& options,
+                         bool /*non_blocking*/ = false, bool copy = false) {
+  const auto result = port::convert(t, options);
+  if (result.impl() == t.impl()) return copy ? port::clone(t) : t;
+  return port::is_contiguous(t) ? result : port::copy_(port::empty_like(t, options), result);
+}
+
+inline paddle::Tensor cpu(const paddle::Tensor& t) { return port::to(t, paddle::CPUPlace()); }
+
+inline paddle::Tensor cuda(const paddle::Tensor& t) {
+  return t.is_gpu() ? t : port::to(t, paddle::AllocationType::GPU);
+}
+
+inline Scalar item(const paddle::Tensor& t) {
+  PD_CHECK(t.numel() == 1, "a tensor of shape ", t.shape(), " is not one number");
+  const auto host = port::convert(t, paddle::CPUPlace());
+  return PORT_DISPATCH_ALL_TYPES_AND3(paddle::DataType::FLOAT16, paddle::DataType::BFLOAT16,
+                                      paddle::DataType::BOOL, t.dtype(), "item",
+                                      [&] { return Scalar(*port::data<scalar_t>(host)); });
+}
+template <class T>
+T item(const paddle::Tensor& t) {
+  return port::item(t).to<T>();
+}
+
+inline paddle::Tensor zeros(const Ints& size, const Options& options = {}) {
+  return port::zero_dense(port::empty(size, options));
+}
+
+inline paddle::Tensor full(const Ints& size, Scalar fill_value, const Options& options = {}) {
+  return port::fill_(port::empty(size, options.over(fill_value.dtype())), fill_value);
+}
+
+inline paddle::Tensor ones(const Ints& size, const Options& options = {}) {
+  return port::full(size, 1.0, options);
+}
+
+inline paddle::Tensor scalar_tensor(Scalar s, const Options& options = {}) {
+  return port::fill_(port::empty({}, options), s);
+}
+
+inline paddle::Tensor zeros_like(const paddle::Tensor& t, const Options& options = {},
+                                 MemoryFormat format = MemoryFormat::Preserve) {
+  return port::zero_dense(port::empty_like(t, options, format));
+}
+
+inline paddle::Tensor ones_like(const paddle::Tensor& t, const Options& options = {},
+                                MemoryFormat format = MemoryFormat::Preserve) {
+  return port::fill_(port::empty_like(t, options, format), 1);
+}
+
+inline paddle::Tensor full_like(const paddle::Tensor& t, Scalar fill_value,
+                                const Options& options = {}) {
+  return port::fill_(port::empty_like(t, options), fill_value);
+}
+
+inline paddle::Tensor new_empty(const paddle::Tensor& t, const Ints& size,
+                                const Options& options = {}) {
+  return port::empty(size, options.over(port::options(t)));
+}
+
+inline paddle::Tensor new_zeros(const paddle::Tensor& t, const Ints& size,
+                                const Options& options = {}) {
+  return port::zero_dense(port::new_empty(t, size, options));
+}
+
+inline paddle::Tensor new_full(const paddle::Tensor& t, const Ints& size, Scalar fill_value,
+                               const Options& options = {}) {
+  return port::fill_(port::new_empty(t, size, options), fill_value);
+}
+
+inline paddle::Tensor new_ones(const paddle::Tensor& t, const Ints& size,
+                               const Options& options = {}) {
+  return port::new_full(t, size, 1, options);
+}
+
+inline paddle::Tensor eye(int64_t n, const Options& options = {}) {
+  auto result = port::zeros({n, n}, options);
+  port::fill_(port::slice(port::view(result, n * n), 0, {}, {}, n + 1), 1);
+  return result;
+}
+
+// Shares the caller's memory.
+inline paddle::Tensor from_blob(void* data, const Ints& size, const Options& options = {}) {
+  if (port::product(size) == 0) return port::empty(size, options);
+  return paddle::from_blob(data, std::vector<int64_t>(size), options.dtype(),
+                           phi::DataLayout::NCHW, options.device());
+}
+
+template <class T>
+paddle::Tensor tensor(const std::vector<T>& values, const Options& options = {}) {
+  auto host = port::empty(values.size(), port::dtype_of<T>());
+  std::copy(values.begin(), values.end(), port::data<T>(host));
+  return port::convert(host, options.over(Scalar(T{}).dtype()));
+}
+template <class T>
+paddle::Tensor tensor(std::initializer_list<T> values, const Options& options = {}) {
+  return port::tensor(std::vector<T>(values), options);
+}
+
+inline paddle::Tensor arange(Scalar start, Scalar end, Scalar step, const Options& options = {}) {
+  const auto kind = port::promote(port::promote(start.dtype(), end.dtype()), step.dtype());
+  const double length = std::ceil((end.toDouble() - start.toDouble()) / step.toDouble());
+  PD_CHECK(std::isfinite(length) && length >= 0, "arange's step does not lead to its end");
+  const auto made = [&](auto first, auto delta) {
+    std::vector<decltype(first)> values(static_cast<size_t>(length));
+    for (size_t i = 0; i < values.size(); ++i) values[i] = first + delta * static_cast<int64_t>(i);
+    return port::tensor(values, options.over(kind));
+  };
+  return port::is_floating_point(kind) ? made(start.toDouble(), step.toDouble())
+                                       : made(start.toLong(), step.toLong());
+}
+inline paddle::Tensor arange(Scalar start, Scalar end, const Options& options = {}) {
+  return port::arange(start, end, 1, options);
+}
+inline paddle::Tensor arange(Scalar end, const Options& options = {}) {
+  return port::arange(0, end, 1, options);
+}
+
+inline paddle::Tensor rand(const Ints& size, const Options& options = {}) {
+  if (port::product(size) == 0) return port::empty(size, options);
+  return paddle::experimental::uniform(std::vector<int64_t>(size), options.dtype(), 0.0f, 1.0f, 0,
+                                       options.device());
+}
+
+inline paddle::Tensor randn(const Ints& size, const Options& options = {}) {
+  if (port::product(size) == 0) return port::empty(size, options);
+  return paddle::experimental::gaussian(std::vector<int64_t>(size), 0.0f, 1.0f, 0, options.dtype(),
+                                        options.device());
+}
+
+inline paddle::Tensor randperm(int64_t n, const Options& options = {}) {
+  const Options wanted = options.over(paddle::DataType::INT64);
+  if (n == 0) return port::empty(0, wanted);
+  return paddle::experimental::randperm(n, wanted.dtype(), wanted.device());
+}
+
+inline paddle::Tensor reshape(const paddle::Tensor& t, const Ints& shape) {
+  const auto sizes = port::infer_sizes(shape, t.numel());
+  return port::view(port::view_strides(t, sizes) ? t : port::contiguous(t), sizes);
+}
+
+inline paddle::Tensor reshape_as(const paddle::Tensor& t, const paddle::Tensor& other) {
+  return port::reshape(t, other.shape());
+}
+
+inline paddle::Tensor flatten(const paddle::Tensor& t, int64_t start_dim = 0, int64_t end_dim = -1) {
+  auto sizes = t.shape();
+  if (sizes.empty()) return port::view(t, 1);
+  const auto first = sizes.begin() + port::wrap_dim(start_dim, sizes.size());
+  const auto last = sizes.begin() + port::wrap_dim(end_dim, sizes.size());
+  PD_CHECK(first <= last, "flatten's start lies after its end");
+  *last = port::product(std::vector<int64_t>(first, last + 1));
+  sizes.erase(first, last);
+  return port::reshape(t, sizes);
+}
+
+// Keeps the leading elements. Every copy of the handle sees the new shape.
+inline paddle::Tensor resize_(const paddle::Tensor& t, const Ints& size) {
+  if (t.shape() == size) return t;
+  if (port::product(size) <= t.numel() && port::is_contiguous(t)) {
+    return port::restride(t, size, port::dense_strides(size));
+  }
+  const auto grown = port::empty(size, port::options(t));
+  const int64_t kept = std::min(t.numel(), grown.numel());
+  port::copy_(port::narrow(port::flatten(grown), 0, 0, kept),
+              port::narrow(port::flatten(t), 0, 0, kept));
+  return port::set_(t, grown);
+}
+
+inline paddle::Tensor resize_as_(const paddle::Tensor& t, const paddle::Tensor& other) {
+  return port::resize_(t, other.shape());
+}
+
+inline paddle::Tensor cat(const std::vector<paddle::Tensor>& tensors, int64_t dim = 0) {
+  PD_CHECK(!tensors.empty(), "cat needs at least one tensor");
+  auto dtype = tensors[0].dtype();
+  std::vector<paddle::Tensor> parts;
+  for (const auto& t : tensors) {
+    dtype = port::promote(dtype, t.dtype());
+    if (t.shape() != std::vector<int64_t>{0}) parts.push_back(t);  // [0] fits beside any shape
+  }
+  if (parts.empty()) return port::new_empty(tensors[0], 0, dtype);
+  auto sizes = parts[0].shape();
+  dim = port::wrap_dim(dim, sizes.size());
+  int64_t total = 0;
+  for (const auto& t : parts) {
+    sizes.at(dim) = port::size(t, dim);
+    PD_CHECK(t.shape() == sizes, "cannot join shapes ", parts[0].shape(), " and ", t.shape());
+    total += sizes[dim];
+  }
+  sizes[dim] = total;
+  auto result = port::new_empty(parts[0], sizes, dtype);
+  int64_t start = 0;
+  for (const auto& t : parts) {
+    port::copy_(port::narrow(result, dim, start, t.dims()[dim]), t);
+    start += t.dims()[dim];
+  }
+  return result;
+}
+
+inline paddle::Tensor stack(std::vector<paddle::Tensor> tensors, int64_t dim = 0) {
+  for (auto& t : tensors) {
+    t = port::unsqueeze(t, dim);
+  }
+  return port::cat(tensors, dim);
+}
+
+inline paddle::Tensor repeat(const paddle::Tensor& t, const Ints& repeats) {
+  PD_CHECK(int(repeats.size()) >= t.dims().size(), "repeat needs a count for each dimension");
+  auto source = t;
+  while (source.dims().size() < int(repeats.size())) source = port::unsqueeze(source, 0);
+  for (size_t dim = 0; dim < repeats.size(); ++dim) {
+    if (repeats[dim] == 1) continue;
+    Ints sizes = source.shape();
+    sizes.insert(sizes.begin() + dim, repeats[dim]);
+    source = port::flatten(port::expand(port::unsqueeze(source, dim), sizes), dim, dim + 1);
+  }
+  return port::clone(source, MemoryFormat::Contiguous);
+}
+
+inline paddle::Tensor flip(const paddle::Tensor& t, const Ints& dims) {
+  auto result = port::empty_like(t);
+  if (t.numel() == 0) return result;
+  auto strides = port::strides(t);
+  const char* last = static_cast<const char*>(port::data(t));
+  for (int64_t dim : dims) {
+    int64_t& stride = strides.at(port::wrap_dim(dim, strides.size()));
+    last += (port::size(t, dim) - 1) * stride * port::element_size(t);
+    stride = -stride;
+  }
+  port::write_strided(result, last, strides, 0);
+  return result;
+}
+
+}  // namespace port
