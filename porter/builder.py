@@ -144,7 +144,9 @@ def cuda_home() -> Path:
 def cuda_includes() -> list[str]:
     """The toolkit's headers, for the host compiler. CUDA 13 keeps thrust in ``cccl``."""
     folders = [cuda_home() / "include", cuda_home() / "include/cccl"]
-    return [f"-isystem{folder}" for folder in folders if folder.is_dir() and cuda_home().name != "usr"]
+    return [
+        f"-isystem{folder}" for folder in folders if folder.is_dir() and cuda_home().name != "usr"
+    ]
 
 
 @functools.cache
@@ -322,7 +324,9 @@ def build(
 
 def prebuilt_path(paddle: Paddle) -> Path:
     """Where an installation keeps the library for these sources and this Paddle."""
-    files = sorted(path for path in [HERE / "build.json", *HERE.glob("csrc/**/*")] if path.is_file())
+    files = sorted(
+        path for path in [HERE / "build.json", *HERE.glob("csrc/**/*")] if path.is_file()
+    )
     contents = [(path.relative_to(HERE).as_posix(), file_digest(path)) for path in files]
     return HERE / f"operators-{digest(paddle.identity, contents)}.so"
 

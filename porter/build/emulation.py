@@ -1,0 +1,194 @@
+"""Lets a host compiler build CUDA sources against ``templates/cuda_on_cpu``."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from porter import builder
+from porter.build.staging import NeedsGpu, read_tree, stage
+from porter.build.tokens import Tokens
+from porter.builder import BuildError, Unit
+from porter.resources import TEMPLATES
+
+_CUDA_HEADERS = [
+    "cuda.h",
+    "cuda_runtime.h",
+    "cuda_runtime_api.h",
+    "cuda_fp16.h",
+    "cuda_bf16.h",
+    "device_functions.h",
+    "device_launch_parameters.h",
+    "device_atomic_functions.h",
+    "driver_types.h",
+    "vector_types.h",
+    "vector_functions.h",
+    "math_constants.h",
+    "builtin_types.h",
+    "cuda_profiler_api.h",
+]
+_TORCH_HEADERS = [
+    "ATen/cuda/CUDAContext.h",
+    "ATen/cuda/CUDAContextLight.h",
+    "ATen/cuda/CUDAApplyUtils.cuh",
+    "ATen/cuda/Atomic.cuh",
+    "ATen/cuda/Exceptions.h",
+    "ATen/cuda/CUDAUtils.h",
+    "ATen/cuda/DeviceUtils.cuh",
+    "c10/cuda/CUDAGuard.h",
+    "c10/cuda/CUDAStream.h",
+    "c10/cuda/CUDAException.h",
+    "c10/cuda/CUDAFunctions.h",
+    "c10/cuda/CUDAMacros.h",
+    "c10/cuda/CUDAMathCompat.h",
+    "c10/cuda/CUDACachingAllocator.h",
+    "ATen/native/cuda/KernelUtils.cuh",
+]
+# Often included and never used. Code that does use them fails to compile, and so needs a GPU.
+_EMPTY_HEADERS = [
+    "cublas_v2.h",
+    "cusparse.h",
+    "curand.h",
+    "curand_kernel.h",
+    "ATen/cuda/CUDABlas.h",
+]
+# The project's own code must see a CUDA compiler; the frameworks' headers must not.
+_RENAMED = {
+    "__CUDACC__": "CUDA_ON_CPU_CUDACC",
+    "__NVCC__": "CUDA_ON_CPU_CUDACC",
+    "__CUDA_ARCH__": "CUDA_ON_CPU_ARCH",
+    "PADDLE_WITH_CUDA": "PORTER_CUDA_ON_CPU",
+}
+_BEYOND = re.compile(
+    r"\b(thrust|cub|cooperative_groups|nvcuda|wmma|mma\.h|cutlass|cu(blas|rand|dnn|fft|sparse)\w*"
+    r"|cuda[A-Z]\w+|tex[123]D\w*|asm|__\w*[a-z0-9](?=' was not declared))\b"
+    r"|(?<=error: )(cuda|ATen/cuda|c10/cuda)/[\w/.]+|\b(?<=of ')(at|c10)::cuda\b"
+)
+FLAGS = ("-fPIC", "-O1", "-w", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off")
+NOTE = "Kernels ran on the CPU: launches, shared memory and device names were rewritten."
+
+
+def rewrite_kernels(tokens: Tokens) -> None:
+    for index in tokens.find("<"):
+        if tokens[index + 1] == tokens[index + 2] == "<" and tokens[index - 1] != "operator":
+            _rewrite_launch(tokens, index)
+    for index in tokens.find("__shared__"):
+        _rewrite_shared(tokens, index)
+    for index in tokens.find("__device__"):
+        _keep_to_unit(tokens, index)
+    for index in tokens.find("operator"):  # torch's Half has this conversion only under nvcc
+        if tokens.words[index - 1 : index + 4] == [".", "operator", "__half", "(", ")"]:
+            start = tokens.postfix_start(index)
+            tokens.output[start] = f"__half({tokens.output[start]}"
+            tokens.output[index - 1 : index + 3] = [""] * 4
+    for index in tokens.find("__noinline__"):
+        if tokens[index - 1] != "(":
+            tokens.output[index] = ""
+
+
+def rename_macros(tokens: Tokens) -> None:
+    for index in tokens.find(*_RENAMED):
+        tokens.output[index] = _RENAMED[tokens[index]]
+
+
+def _rewrite_launch(tokens: Tokens, opener: int) -> None:
+    """``k<<<c>>>(a)`` becomes ``launch([&](auto&... x) { k(x...); }).on(c)(a)``."""
+    closer = opener + 3
+    while tokens[closer] and tokens.words[closer : closer + 4] != [">", ">", ">", "("]:
+        if tokens[closer] == ";":
+            return
+        closer = (tokens.partner(closer) if tokens[closer] in "([{" else closer) + 1
+    if not tokens[closer]:
+        return
+    start = tokens.postfix_start(opener - 1)
+    tokens.output[start] = f"::cuda_on_cpu::launch([&](auto&... cuda_args) {{ {tokens[start]}"
+    tokens.output[opener : opener + 3] = ["(cuda_args...); }).on(", "", ""]
+    tokens.output[closer : closer + 3] = [")", "", ""]
+    for index in range(closer + 4, tokens.partner(closer + 3)):
+        if tokens[index] == "NULL":  # would otherwise be passed on as a long
+            tokens.output[index] = "nullptr"
+
+
+def _keep_to_unit(tokens: Tokens, index: int) -> None:
+    """nvcc never links a device function with a namesake in another file; a tag has that effect."""
+    start = end = index
+    while tokens[start - 1] not in ("", ";", "{", "}", "#"):
+        start -= 1
+    if tokens[start - 1] == "#":
+        start = next((i for i in range(start, index + 1) if tokens.starts_line(i)), start)
+    while tokens[end] not in ("", ";", "(", "{", "#"):
+        end += 1
+    head = set(tokens.words[start:end])
+    if tokens[end] == "(" and not head & {"__host__", "extern", "define", "template", "]", "::"}:
+        tokens.output[index] = "CUDA_ON_CPU_LOCAL"
+
+
+def _rewrite_shared(tokens: Tokens, index: int) -> None:
+    """Blocks run one after another, so a static variable serves as their shared memory."""
+    start = end = index
+    while tokens[start - 1].isidentifier() and not tokens.starts_line(start):
+        start -= 1
+    while tokens[end] not in ("", ";", "[", "#"):
+        end += 1
+    if tokens[start] == "define" and tokens[start + 1] == "__shared__":
+        return
+    specifiers = {tokens[position]: position for position in range(start, end)}
+    tokens.output[index] = "" if specifiers.keys() & {"static", "extern"} else "static"
+    if "extern" in specifiers and tokens[end] == "[":
+        tokens.output[specifiers["extern"]] = ""
+        tokens.output[end - 1] = f"(*const {tokens[end - 1]})"
+        for position in range(end, tokens.partner(end) + 1):
+            tokens.output[position] = ""
+        while tokens[end] == "[":
+            end = tokens.partner(end) + 1
+        tokens.output[end - 1] += " = ::cuda_on_cpu::DynamicShared()"
+
+
+@functools.cache
+def _runtime_files() -> dict[str, bytes]:
+    files = {
+        f"cuda_on_cpu/{name}": text for name, text in read_tree(TEMPLATES / "cuda_on_cpu").items()
+    }
+    files |= dict.fromkeys(_CUDA_HEADERS, b"#include <cuda_on_cpu/cuda.h>\n")
+    files |= dict.fromkeys(_TORCH_HEADERS, b"#include <cuda_on_cpu/torch.h>\n")
+    return files | dict.fromkeys(_EMPTY_HEADERS, b"")
+
+
+def runtime_folder() -> Path:
+    """Goes first on the include path, in place of the CUDA toolkit."""
+    return stage(_runtime_files())
+
+
+def runtime_object() -> Path:
+    command = (*builder.compiler(), "-std=c++17", "-fPIC", "-O2", "-fcf-protection=none")
+    unit = Unit("cuda_on_cpu/scheduler.cc", command)
+    return builder.compile_unit(runtime_folder(), unit, "", lambda _: ())
+
+
+def unit_flags(source: str, flags: Iterable[str]) -> list[str]:
+    """The flags of one unit. Of the project's own, only those that decide what the code means."""
+    kept = [flag for flag in flags if flag.startswith(("-D", "-U")) and "AT_PARALLEL" not in flag]
+    if source.endswith(".cu"):
+        kept += ["-DCUDA_ON_CPU_CUDACC", "-DCUDA_ON_CPU_ARCH=800", "-fpermissive", "-x", "c++"]
+        kept += ["-include", "cuda_on_cpu/cuda.h"]
+    return [*kept, f'-DCUDA_ON_CPU_LOCAL=__attribute__((abi_tag("u{builder.digest(source)[:8]}")))']
+
+
+def host_command(flags: Sequence[str]) -> list[str]:
+    return [*builder.compiler(), *FLAGS, "-DPORTER_CUDA_ON_CPU", f"-I{runtime_folder()}", *flags]
+
+
+@contextlib.contextmanager
+def limits_explained() -> Iterator[None]:
+    try:
+        yield
+    except BuildError as error:
+        headline, _, detail = str(error).partition("\n")
+        found = _BEYOND.search(detail.partition("\n")[0])
+        if not found:
+            raise
+        message = f"{headline} it uses {found[0]}, which needs a GPU.\n{detail}"
+        raise NeedsGpu(message, error.log) from None

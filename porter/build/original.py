@@ -1,0 +1,190 @@
+"""Builds the user's extension against torch. None of the converter's rewriting is involved."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from porter import builder
+from porter.build import emulation, staging
+from porter.build.claims import claim_cuda
+from porter.build.frameworks import Framework, Mode, probe
+from porter.build.staging import Built, Progress
+from porter.build.tokens import Tokens
+from porter.builder import Unit
+from porter.diagnostics import PorterError
+from porter.manifest import Manifest
+from porter.model import Extension
+from porter.read.text import read_source
+from porter.resources import TEMPLATES
+
+_TORCH_HEADERS = ("torch/", "ATen/", "c10/", "THC/", "TH/")
+_REMOVED_HEADERS = [
+    "THC.h",
+    "THCGeneral.h",
+    "THCAtomics.cuh",
+    "THCDeviceUtils.cuh",
+    "THCNumerics.cuh",
+]
+_OLD_APIS = {
+    "the THC headers": re.compile(rb"#\s*include\s*[<\"]THC/"),
+    "dispatch on Tensor.type()": re.compile(rb"AT_DISPATCH\w+\([^\"]*?\.type\(\)\s*,"),
+    "AT_CHECK": re.compile(rb"\bAT_CHECK\b"),
+}
+_NVCC_FLAGS = (
+    "-D__CUDA_NO_HALF_OPERATORS__",
+    "-D__CUDA_NO_HALF_CONVERSIONS__",
+    "-D__CUDA_NO_BFLOAT16_CONVERSIONS__",
+    "-D__CUDA_NO_HALF2_OPERATORS__",
+)
+
+
+def build_original(
+    port: Path,
+    manifest: Manifest,
+    mode: Mode,
+    python: str | None = None,
+    progress: Progress | None = None,
+) -> Built:
+    torch = probe("torch", python)
+    base = Path(os.path.normpath(port.resolve() / manifest.base))
+    claim = mode == "emulated" and staging.has_cuda(manifest)
+    libraries = {}
+    with staging.environment_checked():
+        files = _wrappers(base, manifest)
+        sources = _read_sources(base, manifest.extensions)
+        old = [name for name, use in _OLD_APIS.items() if any(map(use.search, sources.values()))]
+        if mode != "gpu":
+            sources = {name: _emulate(text, claim) for name, text in sources.items()}
+        root = staging.stage(sources)
+        toolchain = _Toolchain(torch, root, mode == "gpu", progress or (lambda _: None))
+        with contextlib.nullcontext() if mode == "gpu" else emulation.limits_explained():
+            for name, library in toolchain.build(manifest.extensions).items():
+                libraries[name] = name.replace(".", "/") + ".so"
+                files[libraries[name]] = library.read_bytes()
+        for name in list(files):
+            for package in Path(name).parents[:-1]:
+                files.setdefault(f"{package}/__init__.py", b"")
+        folder = staging.stage(files)
+    notes = [f"The original was given shims for {', '.join(old)}."] if old else []
+    if mode != "gpu" and staging.has_cuda(manifest):
+        notes.append(emulation.NOTE)
+    return Built(folder, {name: folder / path for name, path in libraries.items()}, tuple(notes))
+
+
+def _require(path: Path) -> Path:
+    if not path.is_file():
+        raise PorterError(
+            f"The original's file {path} is missing.",
+            "Put the torch sources back where the port was converted from, or convert again.",
+        )
+    return path
+
+
+def _wrappers(base: Path, manifest: Manifest) -> dict[str, bytes]:
+    files = {}
+    for module in manifest.modules:
+        if module.path:
+            ending = "/__init__.py" if Path(module.path).name == "__init__.py" else ".py"
+            text = read_source(_require(base / module.path))
+            text = re.sub(r"\A((?:.*\n)??[ \t]*#.*?coding[:=][ \t]*)[-\w.]+", r"\1utf-8", text)
+            files[module.name.replace(".", "/") + ending] = text.encode()
+    return files
+
+
+def _read_sources(base: Path, extensions: Sequence[Extension]) -> dict[str, bytes]:
+    names: set[str] = set()
+    for extension in extensions:
+        for source in extension.build.sources:
+            _require(base / source)
+            names |= builder.included(base, source, extension.build.include_dirs)[0]
+    return {name: read_source(base / name).encode() for name in names}
+
+
+def _emulate(source: bytes, claim: bool) -> bytes:
+    tokens = Tokens(source)
+    emulation.rewrite_kernels(tokens)
+    emulation.rename_macros(tokens)
+    if claim:
+        claim_cuda(tokens, "torch")
+    return tokens.render()
+
+
+class _Toolchain:
+    """The commands that ``torch.utils.cpp_extension`` would run, on cached objects."""
+
+    def __init__(self, torch: Framework, root: Path, gpu: bool, progress: Progress) -> None:
+        self.torch, self.root, self.gpu, self.progress = torch, root, gpu, progress
+        if not Path(torch.python_include, "Python.h").is_file():
+            raise PorterError(
+                f"{torch.python} has no Python.h.", "Install its headers (python3-dev on Debian)."
+            )
+        shims = staging.read_tree(TEMPLATES / "torch_shims")
+        shims |= {f"THC/{name}": b"#include <old_thc.h>\n" for name in _REMOVED_HEADERS}
+        setup = (torch.root / "utils/cpp_extension.py").read_text(encoding="utf-8")
+        standard = max(re.findall(r"-std=c\+\+[12]\d", setup), default="-std=c++17")
+        self.flags = [standard, "-DTORCH_API_INCLUDE_EXTENSION_H", f"-I{staging.stage(shims)}"]
+        self.flags += _abi_flags(torch)
+        include = torch.root / "include"
+        for folder in (include, include / "torch/csrc/api/include", torch.python_include):
+            self.flags += ["-isystem", str(folder)]
+        if gpu:
+            self.host = [*builder.compiler(), "-fPIC", "-O2", "-w", *self.flags]
+            self.host += builder.cuda_includes()
+        else:
+            self.host = emulation.host_command(self.flags)
+
+    def build(self, extensions: Sequence[Extension]) -> dict[str, Path]:
+        units = {one.name: [self._unit(one, s) for s in one.build.sources] for one in extensions}
+        every = [unit for group in units.values() for unit in group]
+        built = builder.compile_units(self.root, every, self.torch.identity, self._starting)
+        objects = dict(zip(every, built, strict=True))
+        runtime = [] if self.gpu else [emulation.runtime_object()]
+        return {
+            name: builder.link([*(objects[unit] for unit in group), *runtime], self._libraries())
+            for name, group in units.items()
+        }
+
+    def _unit(self, extension: Extension, source: str) -> Unit:
+        variant, device = extension.build, source.endswith(".cu")
+        own = [*(variant.nvcc_flags if device else variant.cxx_flags)]
+        own += [f"-D{define}" for define in variant.defines]
+        if not self.gpu:
+            command = [*self.host, *emulation.unit_flags(source, own)]
+        else:
+            own = [flag for flag in own if not re.match(r"-+(std|arch|gencode)|arch=", flag)]
+            command = [*builder.nvcc(), "-w", *_NVCC_FLAGS, *self.flags] if device else self.host
+            command = [*command, *own]
+        command = [*command, f"-DTORCH_EXTENSION_NAME={extension.name.rpartition('.')[2]}"]
+        if staging.uses(self.root, Unit(source, (), variant.include_dirs), _TORCH_HEADERS):
+            command += ["-include", "old_aten.h"]
+        return Unit(source, tuple(command), variant.include_dirs)
+
+    def _starting(self, unit: Unit) -> Sequence[str]:
+        flags = []
+        if not self.gpu and "old_aten.h" in unit.command:
+            flags = staging.precompiled(
+                "torch/extension.h", self.host, self.torch.identity, self.progress
+            )
+        self.progress(f"compiling the original's {unit.source}")
+        return flags
+
+    def _libraries(self) -> list[str]:
+        folder = self.torch.root / "lib"
+        flags = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lc10", "-ltorch", "-ltorch_cpu"]
+        flags += ["-ltorch_python"]
+        if self.gpu:
+            home = builder.cuda_home()
+            runtime = sorted(home.glob("lib*/libcudart.so*"))
+            flags += ["-lc10_cuda", "-ltorch_cuda", str(runtime[0]) if runtime else "-lcudart"]
+        return flags
+
+
+def _abi_flags(torch: Framework) -> list[str]:
+    """Wheels before torch 2.7 may use the old ABI of libstdc++; their CMake file says so."""
+    config = torch.root / "share/cmake/Torch/TorchConfig.cmake"
+    text = config.read_text(encoding="utf-8") if config.is_file() else ""
+    return re.findall(r"-D_GLIBCXX_USE_CXX11_ABI=0", text)[:1]

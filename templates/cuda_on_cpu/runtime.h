@@ -1,0 +1,189 @@
+// The common calls of the CUDA runtime, for one device whose work is always finished.
+#pragma once
+
+#include <stdlib.h>
+#include <string.h>
+
+enum cudaError {
+  cudaSuccess = 0,
+  cudaErrorInvalidValue = 1,
+  cudaErrorMemoryAllocation = 2,
+  cudaErrorInvalidConfiguration = 9,
+};
+using cudaError_t = cudaError;
+using cudaStream_t = struct CUstream_st*;
+using cudaEvent_t = struct CUevent_st*;
+
+enum cudaMemcpyKind {
+  cudaMemcpyHostToHost,
+  cudaMemcpyHostToDevice,
+  cudaMemcpyDeviceToHost,
+  cudaMemcpyDeviceToDevice,
+  cudaMemcpyDefault,
+};
+enum cudaFuncAttribute {
+  cudaFuncAttributeMaxDynamicSharedMemorySize,
+  cudaFuncAttributePreferredSharedMemoryCarveout,
+};
+enum cudaFuncCache { cudaFuncCachePreferNone, cudaFuncCachePreferShared, cudaFuncCachePreferL1 };
+enum cudaSharedMemConfig { cudaSharedMemBankSizeFourByte, cudaSharedMemBankSizeEightByte };
+enum cudaDeviceAttr {
+  cudaDevAttrMaxThreadsPerBlock,
+  cudaDevAttrMaxThreadsPerMultiProcessor,
+  cudaDevAttrMultiProcessorCount,
+  cudaDevAttrWarpSize,
+  cudaDevAttrMaxSharedMemoryPerBlock,
+  cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaDevAttrComputeCapabilityMajor,
+  cudaDevAttrComputeCapabilityMinor,
+  cudaDevAttrMaxGridDimX,
+};
+enum { cudaStreamDefault, cudaStreamNonBlocking, cudaEventDisableTiming };
+
+namespace cuda_on_cpu {
+constexpr int kMaxSharedBytes = 227 << 10;
+__attribute__((visibility("hidden"))) extern cudaError_t last_error;
+}  // namespace cuda_on_cpu
+
+struct cudaDeviceProp {
+  char name[256] = "CUDA on the CPU";
+  int major = 8, minor = 0;
+  int warpSize = 32;
+  int multiProcessorCount = 4;
+  int maxThreadsPerBlock = 1024;
+  int maxThreadsPerMultiProcessor = 2048;
+  int maxThreadsDim[3] = {1024, 1024, 64};
+  int maxGridSize[3] = {0x7fffffff, 65535, 65535};
+  int regsPerBlock = 65536;
+  size_t totalGlobalMem = size_t(16) << 30;
+  size_t sharedMemPerBlock = 48 << 10;
+  size_t sharedMemPerBlockOptin = cuda_on_cpu::kMaxSharedBytes;
+  size_t sharedMemPerMultiprocessor = cuda_on_cpu::kMaxSharedBytes;
+};
+
+// Static, so that a CUDA runtime in the same process cannot take their place.
+static inline cudaError_t cudaPeekAtLastError() { return cuda_on_cpu::last_error; }
+
+static inline cudaError_t cudaGetLastError() {
+  const cudaError_t error = cuda_on_cpu::last_error;
+  cuda_on_cpu::last_error = cudaSuccess;
+  return error;
+}
+
+static inline const char* cudaGetErrorString(cudaError_t error) {
+  switch (error) {
+    case cudaSuccess: return "no error";
+    case cudaErrorMemoryAllocation: return "out of memory";
+    case cudaErrorInvalidConfiguration: return "invalid configuration argument";
+    default: return "invalid argument";
+  }
+}
+
+static inline const char* cudaGetErrorName(cudaError_t error) { return cudaGetErrorString(error); }
+
+// Fresh memory reads as NaN or -1, so that a missing fill shows.
+template <typename T>
+cudaError_t cudaMalloc(T** pointer, size_t size, cudaStream_t = nullptr) {
+  void* memory = aligned_alloc(256, (size / 256 + 1) * 256);
+  if (!memory) return cuda_on_cpu::last_error = cudaErrorMemoryAllocation;
+  *pointer = static_cast<T*>(memset(memory, 0xff, size));
+  return cudaSuccess;
+}
+
+static inline cudaError_t cudaFree(void* pointer, cudaStream_t = nullptr) {
+  free(pointer);
+  return cudaSuccess;
+}
+
+static inline cudaError_t cudaMemcpy(void* to, const void* from, size_t size,
+                                     cudaMemcpyKind = cudaMemcpyDefault, cudaStream_t = nullptr) {
+  if (size) memmove(to, from, size);
+  return cudaSuccess;
+}
+
+static inline cudaError_t cudaMemset(void* to, int byte, size_t size, cudaStream_t = nullptr) {
+  if (size) memset(to, byte, size);
+  return cudaSuccess;
+}
+
+template <typename T>
+cudaError_t cudaMemcpyToSymbol(T& symbol, const void* from, size_t size, size_t offset = 0,
+                               cudaMemcpyKind = cudaMemcpyDefault, cudaStream_t = nullptr) {
+  return cudaMemcpy((char*)&symbol + offset, from, size);
+}
+
+template <typename T>
+cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, size_t size, size_t offset = 0,
+                                 cudaMemcpyKind = cudaMemcpyDefault, cudaStream_t = nullptr) {
+  return cudaMemcpy(to, (const char*)&symbol + offset, size);
+}
+
+template <typename T>
+cudaError_t cudaGetSymbolAddress(void** address, T& symbol) {
+  *address = (void*)&symbol;
+  return cudaSuccess;
+}
+
+#define cudaMallocAsync cudaMalloc
+#define cudaMallocHost cudaMalloc
+#define cudaMallocManaged cudaMalloc
+#define cudaFreeAsync cudaFree
+#define cudaFreeHost cudaFree
+#define cudaMemcpyAsync cudaMemcpy
+#define cudaMemsetAsync cudaMemset
+#define cudaMemcpyToSymbolAsync cudaMemcpyToSymbol
+#define cudaMemcpyFromSymbolAsync cudaMemcpyFromSymbol
+
+static inline cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
+
+static inline cudaError_t cudaGetDeviceCount(int* count) {
+  *count = 1;
+  return cudaSuccess;
+}
+
+static inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
+  *properties = {};
+  return cudaSuccess;
+}
+
+static inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  const cudaDeviceProp device;
+  switch (attribute) {
+    case cudaDevAttrMaxThreadsPerBlock: *value = device.maxThreadsPerBlock; break;
+    case cudaDevAttrMaxThreadsPerMultiProcessor: *value = device.maxThreadsPerMultiProcessor; break;
+    case cudaDevAttrMultiProcessorCount: *value = device.multiProcessorCount; break;
+    case cudaDevAttrWarpSize: *value = device.warpSize; break;
+    case cudaDevAttrMaxSharedMemoryPerBlock: *value = device.sharedMemPerBlock; break;
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = device.sharedMemPerBlockOptin; break;
+    case cudaDevAttrComputeCapabilityMajor: *value = device.major; break;
+    case cudaDevAttrComputeCapabilityMinor: *value = device.minor; break;
+    case cudaDevAttrMaxGridDimX: *value = device.maxGridSize[0]; break;
+  }
+  return cudaSuccess;
+}
+
+#define CUDA_ON_CPU_NOTHING_TO_DO(name) \
+  template <typename... Arguments>      \
+  cudaError_t name(Arguments...) {      \
+    return cudaSuccess;                 \
+  }
+CUDA_ON_CPU_NOTHING_TO_DO(cudaSetDevice)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaDeviceSynchronize)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaThreadSynchronize)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaStreamCreate)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaStreamCreateWithFlags)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaStreamDestroy)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaStreamSynchronize)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaStreamWaitEvent)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaEventCreate)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaEventCreateWithFlags)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaEventDestroy)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaEventRecord)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaEventSynchronize)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaFuncSetAttribute)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaFuncSetCacheConfig)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaFuncSetSharedMemConfig)
+#undef CUDA_ON_CPU_NOTHING_TO_DO

@@ -1,0 +1,256 @@
+// Runs the threads of a grid on one CPU thread.
+//
+// A block starts as a plain loop on the caller's stack. When a thread first has to wait, the block
+// turns cooperative: the threads before it have finished, and each one after it gets a stack. They
+// then take turns, each running until it waits or ends. When none can run, the complete warp
+// exchanges are released, or else the barrier.
+#include <sys/mman.h>
+
+#include <exception>
+#include <mutex>
+#include <new>
+
+#include "launch.h"
+#include "warp.h"
+
+#pragma GCC visibility push(hidden)
+
+uint3 threadIdx, blockIdx;
+dim3 blockDim, gridDim;
+
+#ifdef __x86_64__
+// swapcontext makes a system call on every switch, and a reduction switches millions of times.
+extern "C" void cuda_on_cpu_switch(void** save, void* resume);
+asm(R"(
+  .pushsection .text
+  .type cuda_on_cpu_switch, @function
+cuda_on_cpu_switch:
+  push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
+  mov %rsp, (%rdi)
+  mov %rsi, %rsp
+  pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
+  ret
+  .popsection
+)");
+
+struct Context {
+  void* top;
+
+  void prepare(char* stack, size_t size, void (*entry)()) {
+    void** frame = reinterpret_cast<void**>(stack + size) - 8;  // six registers, entry, no caller
+    frame[6] = reinterpret_cast<void*>(entry);
+    frame[7] = nullptr;
+    top = frame;
+  }
+  void switch_to(Context& other) { cuda_on_cpu_switch(&top, other.top); }
+};
+#else
+#include <ucontext.h>
+
+struct Context {
+  ucontext_t saved;
+
+  void prepare(char* stack, size_t size, void (*entry)()) {
+    getcontext(&saved);
+    saved.uc_stack.ss_sp = stack;
+    saved.uc_stack.ss_size = size;
+    makecontext(&saved, entry, 0);
+  }
+  void switch_to(Context& other) { swapcontext(&saved, &other.saved); }
+};
+#endif
+
+namespace cuda_on_cpu {
+
+bool cooperative;
+cudaError_t last_error;
+alignas(1024) unsigned char dynamic_shared[kMaxSharedBytes];
+
+namespace {
+
+constexpr int kMaxThreads = 1024;
+constexpr size_t kStackBytes = 640 << 10;  // CUDA allows a thread 512 KiB
+constexpr size_t kGuardBytes = 64 << 10;
+
+enum class State { kReady, kAtBarrier, kAtExchange, kDone };
+
+struct Thread {
+  Context context;
+  char* stack;
+  uint3 index;
+  State state;
+  unsigned lanes;  // those it waits for; after the exchange, those that took part
+  uint64_t offer;
+};
+
+std::mutex launching;
+unsigned long long launches;
+void (*row)(const void*);
+const void* body;
+Thread threads[kMaxThreads];
+uint64_t exchanged[kMaxThreads];
+int count, current;
+int host;  // the thread on the caller's stack
+int votes;
+std::exception_ptr failure;
+
+// `forced` also releases lanes that wait for one that will never come.
+bool release_exchanges(bool forced) {
+  bool released = false;
+  for (int first = 0; first < count; first += 32) {
+    Thread* warp = threads + first;
+    const int width = count - first < 32 ? count - first : 32;
+    unsigned alive = 0, waiting = 0;
+    for (int lane = 0; lane < width; ++lane) {
+      alive |= unsigned(warp[lane].state != State::kDone) << lane;
+      waiting |= unsigned(warp[lane].state == State::kAtExchange) << lane;
+    }
+    while (waiting) {
+      const unsigned mask = warp[__builtin_ctz(waiting)].lanes;
+      unsigned group = 0;
+      for (int lane = 0; lane < width; ++lane) group |= unsigned(warp[lane].lanes == mask) << lane;
+      group &= waiting;
+      waiting &= ~group;
+      if (!forced && (mask & alive & ~group)) continue;
+      for (int lane = 0; lane < width; ++lane) {
+        if (!(group >> lane & 1)) continue;
+        exchanged[first + lane] = warp[lane].offer;
+        warp[lane].lanes = group;
+        warp[lane].state = State::kReady;
+      }
+      released = true;
+    }
+  }
+  return released;
+}
+
+bool release_barrier() {
+  bool released = false;
+  votes = 0;
+  for (int i = 0; i < count; ++i) {
+    if (threads[i].state != State::kAtBarrier) continue;
+    threads[i].state = State::kReady;
+    released = true;
+    votes += int(threads[i].offer);
+  }
+  return released;
+}
+
+// The host thread again once all have ended, so that the launch goes on.
+int next_thread() {
+  for (int i = current + 1;; i = 0) {
+    for (; i < count; ++i) {
+      if (threads[i].state == State::kReady) return i;
+    }
+    if (!release_exchanges(false) && !release_exchanges(true) && !release_barrier()) return host;
+  }
+}
+
+void yield(State state) {
+  const int previous = current;
+  threads[previous].state = state;
+  current = next_thread();
+  threadIdx = threads[current].index;
+  if (current != previous) threads[previous].context.switch_to(threads[current].context);
+}
+
+void run_thread() {
+  try {
+    row(body);
+  } catch (...) {
+    if (!failure) failure = std::current_exception();
+  }
+  yield(State::kDone);
+}
+
+char* new_stack() {
+  void* memory = mmap(nullptr, kGuardBytes + kStackBytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  mprotect(memory, kGuardBytes, PROT_NONE);
+  return static_cast<char*>(memory) + kGuardBytes;
+}
+
+void turn_cooperative() {
+  host = current = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  for (int i = 0; i < count; ++i) {
+    Thread& thread = threads[i];
+    thread.index = {i % blockDim.x, i / blockDim.x % blockDim.y, i / blockDim.x / blockDim.y};
+    thread.state = i < host ? State::kDone : State::kReady;
+    if (i <= host) continue;
+    if (!thread.stack) thread.stack = new_stack();
+    // Stacks of one size would all compete for the same few cache lines.
+    thread.context.prepare(thread.stack, kStackBytes - i % 128 * 448, run_thread);
+  }
+  cooperative = true;
+}
+
+void run_block() {
+  cooperative = false;
+  for (unsigned z = 0; z < blockDim.z; ++z) {
+    for (unsigned y = 0; y < blockDim.y; ++y) {
+      threadIdx = {0, y, z};
+      row(body);
+      if (cooperative) return yield(State::kDone);
+    }
+  }
+}
+
+bool within(dim3 size, dim3 limit) {
+  return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
+}
+
+}  // namespace
+
+int barrier(bool vote) {
+  if (!cooperative) turn_cooperative();
+  threads[current].offer = vote;
+  yield(State::kAtBarrier);
+  return votes;
+}
+
+Exchange exchange(unsigned mask, uint64_t value) {
+  if (!cooperative) turn_cooperative();
+  threads[current].lanes = mask;
+  threads[current].offer = value;
+  yield(State::kAtExchange);
+  return {exchanged + current / 32 * 32, threads[current].lanes, current % 32};
+}
+
+void run_grid(const Configuration& configuration, void (*run_row)(const void*),
+              const void* thread) {
+  const auto [grid, block, shared_bytes] = configuration;
+  if (!within(grid, {0x7fffffff, 65535, 65535}) || !within(block, {1024, 1024, 64}) ||
+      block.x * block.y * block.z > kMaxThreads) {
+    last_error = cudaErrorInvalidConfiguration;
+    return;
+  }
+  if (shared_bytes > kMaxSharedBytes) {
+    last_error = cudaErrorInvalidValue;
+    return;
+  }
+  const std::lock_guard<std::mutex> lock(launching);
+  ++launches;
+  gridDim = grid;
+  blockDim = block;
+  count = block.x * block.y * block.z;
+  row = run_row;
+  body = thread;
+  failure = nullptr;
+  memset(dynamic_shared, 0, shared_bytes);
+  for (unsigned z = 0; z < grid.z; ++z) {
+    for (unsigned y = 0; y < grid.y; ++y) {
+      for (unsigned x = 0; x < grid.x; ++x) {
+        blockIdx = {x, y, z};
+        run_block();
+        if (failure) std::rethrow_exception(failure);
+      }
+    }
+  }
+}
+
+}  // namespace cuda_on_cpu
+
+#pragma GCC visibility pop
+
+extern "C" unsigned long long porter_kernel_launches() { return cuda_on_cpu::launches; }
