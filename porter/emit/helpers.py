@@ -62,7 +62,10 @@ def includes(text: str) -> list[str]:
 
 
 def _references(text: str) -> set[str]:
-    return {name or macro for name, macro in _QUALIFIED.findall(text)}
+    names = {name or macro for name, macro in _QUALIFIED.findall(text)}
+    for prefix in re.findall(r"\bport::(\w+)\s*##", text):  # a macro completes the name
+        names |= {name for name in _definitions() if name.startswith(prefix)}
+    return names
 
 
 @functools.cache

@@ -127,6 +127,10 @@ inline bool is_cpu(const paddle::Place& place) {
   return place.GetType() == paddle::AllocationType::CPU;
 }
 
+// For macros that paste a device's name together.
+constexpr paddle::AllocationType kCPU = paddle::AllocationType::CPU;
+constexpr paddle::AllocationType kCUDA = paddle::AllocationType::GPU;
+
 constexpr paddle::AllocationType kDeviceTypeCount = static_cast<paddle::AllocationType>(21);
 
 inline int get_device(const paddle::Place& place) {

@@ -275,6 +275,10 @@ inline paddle::DataType promote(const std::vector<paddle::DataType>& dtypes) {
   return result;
 }
 
+inline paddle::DataType truth_type(paddle::DataType dtype) {
+  return dtype == paddle::DataType::UINT8 ? dtype : paddle::DataType::BOOL;
+}
+
 // The dtype of an elementwise operation on two tensors.
 inline paddle::DataType result_type(paddle::DataType a, const Shape& a_shape, paddle::DataType b,
                                     const Shape& b_shape) {
