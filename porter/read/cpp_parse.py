@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _VIRTUAL = "/porter-prelude"  # exists only in libclang's memory
 RULES_HEADER = f"{_VIRTUAL}/torch.h"
+BINDINGS_HEADER = f"{_VIRTUAL}/bindings.h"
 _KEEP_GOING = 0x200
 _LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-std=c++17", "-w")
 _TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
@@ -52,7 +53,7 @@ class Parser:
             (f"{_VIRTUAL}/all.h", '#include "base.h"\n#include "torch.h"\n#include "bindings.h"\n'),
             (f"{_VIRTUAL}/base.h", _template("base.h")),
             (RULES_HEADER, rules.declarations().text),
-            (f"{_VIRTUAL}/bindings.h", _template("bindings.h")),
+            (BINDINGS_HEADER, _template("bindings.h")),
         ]
         digest = hashlib.sha256(repr((self._flags, self._prelude)).encode()).hexdigest()
         self._compiled: Path | None = _cache_folder() / f"{digest[:24]}.pch"
@@ -207,15 +208,3 @@ def descendants(cursor: Cursor, kinds: Collection[CursorKind]) -> list[Cursor]:
 
     cindex.conf.lib.clang_visitChildren(cursor, cindex.callbacks["cursor_visit"](visit), None)
     return found
-
-
-def qualified_name(cursor: Cursor) -> str:
-    names = []
-    while cursor is not None and cursor.kind != CursorKind.TRANSLATION_UNIT:
-        if cursor.spelling and cursor.kind not in (
-            CursorKind.LINKAGE_SPEC,
-            CursorKind.UNEXPOSED_DECL,
-        ):
-            names.append(cursor.spelling)
-        cursor = cursor.semantic_parent
-    return "::".join(reversed(names))

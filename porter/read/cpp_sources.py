@@ -50,10 +50,10 @@ class Sources:
                 folders = [os.path.dirname(path)] if match[1] == '"' else []
                 folders += map(self.absolute, variant.include_dirs)
                 places = (os.path.normpath(os.path.join(folder, match[2])) for folder in folders)
-                found = next(filter(self._is_own, places), None)
+                found = next(filter(self.is_own, places), None)
                 yield Include(first, match[2], found, None if found else header_family(match[2]))
 
-    def _is_own(self, path: str) -> bool:
+    def is_own(self, path: str) -> bool:
         """A port takes copies of these, so they must not reach far beyond the project."""
         reach = self.project.base.parents[:3]
         near = reach[-1] if len(self.project.base.parents) > 4 else self.project.base

@@ -1,6 +1,6 @@
 // Read before every source. Nothing here is compiled: it only has to give names their types.
 #define __host__ __attribute__((host))
-#define __device__ __attribute__((device))
+#define __device__ __attribute__((device)) __host__  // which side calls what is for nvcc to judge
 #define __global__ __attribute__((global))
 #define __shared__
 #define __constant__
@@ -9,21 +9,26 @@
 #define __launch_bounds__(...)
 #define __align__(n) __attribute__((aligned(n)))
 
-// Which side may call what is for nvcc to judge.
-#pragma clang force_cuda_host_device begin
-
 // libstdc++ hides its 128-bit floats from CUDA compilers only.
 #define __CUDACC__
+#include <cstddef>
+
+// nvcc offers the C library to kernels too.
+#pragma clang force_cuda_host_device begin
 #include <assert.h>
 #include <float.h>
 #include <limits.h>
-#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#pragma clang force_cuda_host_device end
 
 #include <algorithm>
+#pragma clang force_cuda_host_device begin
+#include <math.h>  // after the algorithms, which it includes in part
+#pragma clang force_cuda_host_device end
+
 #include <array>
 #include <atomic>
 #include <cassert>
@@ -49,6 +54,9 @@
 #include <utility>
 #include <vector>
 #undef __CUDACC__
+
+// Ends after torch's declarations.
+#pragma clang force_cuda_host_device begin
 
 typedef struct CUstream_st* cudaStream_t;
 enum cudaError {

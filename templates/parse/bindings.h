@@ -1,3 +1,5 @@
+#pragma clang force_cuda_host_device end
+
 // The ways in which an extension hands its functions to Python.
 #define TORCH_EXTENSION_NAME porter_extension
 #define TORCH_VERSION_MAJOR 2

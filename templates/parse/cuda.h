@@ -1,6 +1,7 @@
 // The CUDA runtime and device library. Device functions are templates, so that the overloads
 // which a source adds for old cards never collide with them.
 #pragma once
+#pragma clang force_cuda_host_device begin
 #define CUDA_VERSION 12000
 #define CUDART_VERSION 12000
 #define CUDART_INF_F INFINITY
@@ -128,7 +129,7 @@ PORTER_SHUFFLE(__shfl) PORTER_SHUFFLE(__shfl_up) PORTER_SHUFFLE(__shfl_down) POR
 #ifdef __CUDACC__
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 0
-void __syncthreads();
+PORTER_GIVES(void, __syncthreads)
 PORTER_GIVES(void, __syncwarp) PORTER_GIVES(void, __threadfence) PORTER_GIVES(void, __threadfence_block)
 PORTER_GIVES(void, __trap) PORTER_GIVES(int, __syncthreads_count) PORTER_GIVES(int, __syncthreads_and)
 PORTER_GIVES(int, __syncthreads_or) PORTER_GIVES(unsigned, __activemask) PORTER_GIVES(unsigned, __ballot)
@@ -163,3 +164,4 @@ PORTER_KEEPS(__hsub2) PORTER_KEEPS(__hmul2) PORTER_KEEPS(__hfma2) PORTER_KEEPS(h
 PORTER_KEEPS(hsqrt) PORTER_KEEPS(hfloor) PORTER_KEEPS(hceil) PORTER_GIVES(bool, __heq) PORTER_GIVES(bool, __hne)
 PORTER_GIVES(bool, __hlt) PORTER_GIVES(bool, __hle) PORTER_GIVES(bool, __hgt) PORTER_GIVES(bool, __hge)
 #endif
+#pragma clang force_cuda_host_device end

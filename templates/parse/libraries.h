@@ -2,6 +2,7 @@
 // they write through every pointer that they are given.
 #ifndef PORTER_LIBRARIES
 #define PORTER_LIBRARIES
+#pragma clang force_cuda_host_device begin
 namespace thrust {
 template <class T> struct device_ptr {
   device_ptr(T* = nullptr);
@@ -57,4 +58,5 @@ struct curandState {};
 typedef curandState curandState_t, curandStatePhilox4_32_10_t;
 PORTER_GIVES(void, curand_init) PORTER_GIVES(unsigned, curand) PORTER_GIVES(float, curand_uniform)
 PORTER_GIVES(float, curand_normal) PORTER_GIVES(double, curand_uniform_double)
+#pragma clang force_cuda_host_device end
 #endif
