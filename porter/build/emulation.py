@@ -14,39 +14,19 @@ from porter.build.tokens import Tokens
 from porter.builder import BuildError, Unit
 from porter.resources import TEMPLATES
 
-_CUDA_HEADERS = [
-    "cuda.h",
-    "cuda_runtime.h",
-    "cuda_runtime_api.h",
-    "cuda_fp16.h",
-    "cuda_bf16.h",
-    "device_functions.h",
-    "device_launch_parameters.h",
-    "device_atomic_functions.h",
-    "driver_types.h",
-    "vector_types.h",
-    "vector_functions.h",
-    "math_constants.h",
-    "builtin_types.h",
-    "cuda_profiler_api.h",
-]
-_TORCH_HEADERS = [
-    "ATen/cuda/CUDAContext.h",
-    "ATen/cuda/CUDAContextLight.h",
-    "ATen/cuda/CUDAApplyUtils.cuh",
-    "ATen/cuda/Atomic.cuh",
-    "ATen/cuda/Exceptions.h",
-    "ATen/cuda/CUDAUtils.h",
-    "ATen/cuda/DeviceUtils.cuh",
-    "c10/cuda/CUDAGuard.h",
-    "c10/cuda/CUDAStream.h",
-    "c10/cuda/CUDAException.h",
-    "c10/cuda/CUDAFunctions.h",
-    "c10/cuda/CUDAMacros.h",
-    "c10/cuda/CUDAMathCompat.h",
-    "c10/cuda/CUDACachingAllocator.h",
-    "ATen/native/cuda/KernelUtils.cuh",
-]
+_CUDA_HEADERS = (
+    *("cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "cuda_fp16.h", "cuda_bf16.h"),
+    *("device_functions.h", "device_launch_parameters.h", "device_atomic_functions.h"),
+    *("driver_types.h", "vector_types.h", "vector_functions.h", "builtin_types.h"),
+    *("math_constants.h", "cuda_profiler_api.h"),
+)
+_TORCH_HEADERS = (
+    *(f"ATen/cuda/CUDA{name}" for name in ("Context.h", "ContextLight.h", "ApplyUtils.cuh")),
+    *(f"ATen/cuda/{name}" for name in ("Atomic.cuh", "Exceptions.h", "DeviceUtils.cuh")),
+    *(f"c10/cuda/CUDA{name}.h" for name in ("Guard", "Stream", "Exception", "Functions")),
+    *(f"c10/cuda/CUDA{name}.h" for name in ("Macros", "MathCompat", "CachingAllocator")),
+    *("ATen/cuda/CUDAUtils.h", "ATen/native/cuda/KernelUtils.cuh"),
+)
 # Often included and never used. Code that does use them fails to compile, and so needs a GPU.
 _EMPTY_HEADERS = [
     "cublas_v2.h",
@@ -168,17 +148,24 @@ def runtime_object() -> Path:
     return builder.compile_unit(runtime_folder(), unit, "", lambda _: ())
 
 
-def unit_flags(source: str, flags: Iterable[str]) -> list[str]:
+def unit_flags(
+    root: Path, source: str, include_dirs: Sequence[str], own: Iterable[str]
+) -> list[str]:
     """The flags of one unit. Of the project's own, only those that decide what the code means."""
-    kept = [flag for flag in flags if flag.startswith(("-D", "-U")) and "AT_PARALLEL" not in flag]
+    flags = [flag for flag in own if flag.startswith(("-D", "-U")) and "AT_PARALLEL" not in flag]
+    tag = builder.digest(source)[:8]
+    flags.append(f'-DCUDA_ON_CPU_LOCAL=__attribute__((abi_tag("u{tag}")))')
     if source.endswith(".cu"):
-        kept += ["-DCUDA_ON_CPU_CUDACC", "-DCUDA_ON_CPU_ARCH=800", "-fpermissive", "-x", "c++"]
-        kept += ["-include", "cuda_on_cpu/cuda.h"]
-    return [*kept, f'-DCUDA_ON_CPU_LOCAL=__attribute__((abi_tag("u{builder.digest(source)[:8]}")))']
+        flags += ["-DCUDA_ON_CPU_CUDACC", "-DCUDA_ON_CPU_ARCH=800", "-fpermissive", "-x", "c++"]
+        return [*flags, f"-I{runtime_folder()}", "-include", "cuda_on_cpu/cuda.h"]
+    _, foreign = builder.included(root, source, include_dirs)
+    if any(name in _runtime_files() or re.search("cuda|THC", name) for name in foreign):
+        flags.append(f"-I{runtime_folder()}")
+    return flags
 
 
 def host_command(flags: Sequence[str]) -> list[str]:
-    return [*builder.compiler(), *FLAGS, "-DPORTER_CUDA_ON_CPU", f"-I{runtime_folder()}", *flags]
+    return [*builder.compiler(), *FLAGS, *flags]
 
 
 @contextlib.contextmanager

@@ -67,7 +67,8 @@ def build_original(
                 files[libraries[name]] = library.read_bytes()
         for name in list(files):
             for package in Path(name).parents[:-1]:
-                files.setdefault(f"{package}/__init__.py", b"")
+                if f"{package}.py" not in files and f"{package}.so" not in files:
+                    files.setdefault(f"{package}/__init__.py", b"")
         folder = staging.stage(files)
     notes = [f"The original was given shims for {', '.join(old)}."] if old else []
     if mode != "gpu" and staging.has_cuda(manifest):
@@ -85,14 +86,31 @@ def _require(path: Path) -> Path:
 
 
 def _wrappers(base: Path, manifest: Manifest) -> dict[str, bytes]:
-    files = {}
+    """The wrappers and their top-level packages, less the ``__init__`` files that lead to them."""
+    paths = {}
     for module in manifest.modules:
         if module.path:
             ending = "/__init__.py" if Path(module.path).name == "__init__.py" else ".py"
-            text = read_source(_require(base / module.path))
-            text = re.sub(r"\A((?:.*\n)??[ \t]*#.*?coding[:=][ \t]*)[-\w.]+", r"\1utf-8", text)
-            files[module.name.replace(".", "/") + ending] = text.encode()
+            paths[module.name.replace(".", "/") + ending] = _require(base / module.path)
+    packages = {
+        name.partition("/")[0]: path.parents[name.count("/") - 1]
+        for name, path in paths.items()
+        if "/" in name and name.count("/") <= len(path.parents)
+    }
+    outer = {f"{package}/__init__.py" for name in paths for package in Path(name).parents}
+    files = {name: _read_python(path) for name, path in paths.items()}
+    for package, folder in packages.items():
+        for path in folder.rglob("*.py"):
+            name = f"{package}/{path.relative_to(folder)}"
+            if name not in files and name not in outer:
+                with contextlib.suppress(PorterError):
+                    files[name] = _read_python(path)
     return files
+
+
+def _read_python(path: Path) -> bytes:
+    declaration = r"\A((?:.*\n)??[ \t]*#.*?coding[:=][ \t]*)[-\w.]+"
+    return re.sub(declaration, r"\1utf-8", read_source(path)).encode()
 
 
 def _read_sources(base: Path, extensions: Sequence[Extension]) -> dict[str, bytes]:
@@ -124,9 +142,10 @@ class _Toolchain:
             )
         shims = staging.read_tree(TEMPLATES / "torch_shims")
         shims |= {f"THC/{name}": b"#include <old_thc.h>\n" for name in _REMOVED_HEADERS}
+        self.shims = staging.stage(shims)
         setup = (torch.root / "utils/cpp_extension.py").read_text(encoding="utf-8")
         standard = max(re.findall(r"-std=c\+\+[12]\d", setup), default="-std=c++17")
-        self.flags = [standard, "-DTORCH_API_INCLUDE_EXTENSION_H", f"-I{staging.stage(shims)}"]
+        self.flags = [standard, "-DTORCH_API_INCLUDE_EXTENSION_H"]
         self.flags += _abi_flags(torch)
         include = torch.root / "include"
         for folder in (include, include / "torch/csrc/api/include", torch.python_include):
@@ -153,14 +172,17 @@ class _Toolchain:
         own = [*(variant.nvcc_flags if device else variant.cxx_flags)]
         own += [f"-D{define}" for define in variant.defines]
         if not self.gpu:
-            command = [*self.host, *emulation.unit_flags(source, own)]
+            command = [
+                *self.host,
+                *emulation.unit_flags(self.root, source, variant.include_dirs, own),
+            ]
         else:
             own = [flag for flag in own if not re.match(r"-+(std|arch|gencode)|arch=", flag)]
             command = [*builder.nvcc(), "-w", *_NVCC_FLAGS, *self.flags] if device else self.host
             command = [*command, *own]
         command = [*command, f"-DTORCH_EXTENSION_NAME={extension.name.rpartition('.')[2]}"]
         if staging.uses(self.root, Unit(source, (), variant.include_dirs), _TORCH_HEADERS):
-            command += ["-include", "old_aten.h"]
+            command += [f"-I{self.shims}", "-include", "old_aten.h"]
         return Unit(source, tuple(command), variant.include_dirs)
 
     def _starting(self, unit: Unit) -> Sequence[str]:

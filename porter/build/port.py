@@ -18,6 +18,7 @@ from porter.manifest import Manifest
 from porter.resources import render
 
 _LIBRARY = "operators.so"
+_PLACE = "cuda_on_cpu/place.h"
 _REGISTRATIONS = ("PD_BUILD_OP", "PD_BUILD_GRAD_OP", "PD_BUILD_DOUBLE_GRAD_OP")
 
 
@@ -111,15 +112,13 @@ def _build_emulated(
     host = emulation.host_command(paddle.compile_flags())
     if plan["cuda"]:
         sources = {name: _emulate(name, text, claim) for name, text in sources.items()}
-    else:
-        host.remove("-DPORTER_CUDA_ON_CPU")
     root = staging.stage(sources)
     units = []
     for entry in plan["cuda"] or plan["cpu"]:
-        flags = [flag for flag in entry["flags"] if flag != "-DPADDLE_WITH_CUDA"]
-        flags = emulation.unit_flags(entry["source"], flags)
-        if claim:
-            flags += ["-include", "cuda_on_cpu/place.h"]
+        flags = [flag.replace("PADDLE_WITH_CUDA", "PORTER_CUDA_ON_CPU") for flag in entry["flags"]]
+        flags = emulation.unit_flags(root, entry["source"], entry["include_dirs"], flags)
+        if plan["cuda"]:
+            flags += ["-DPORTER_CUDA_ON_CPU", "-include", f"{emulation.runtime_folder()}/{_PLACE}"]
         units.append(Unit(entry["source"], (*host, *flags), entry["include_dirs"]))
 
     def starting(unit: Unit) -> Sequence[str]:

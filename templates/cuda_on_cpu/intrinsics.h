@@ -14,9 +14,9 @@
 #define CUDART_PI_F float(M_PI)
 #define CUDART_PI M_PI
 
-#define CUDA_ON_CPU_INTEGERS(T, A, B)                           \
-  inline T min(A a, B b) { return T(a) < T(b) ? T(a) : T(b); } \
-  inline T max(A a, B b) { return T(a) > T(b) ? T(a) : T(b); }
+#define CUDA_ON_CPU_INTEGERS(T, A, B)                   \
+  inline T min(A a, B b) { return std::min<T>(a, b); } \
+  inline T max(A a, B b) { return std::max<T>(a, b); }
 #define CUDA_ON_CPU_MIN_MAX(S)                              \
   CUDA_ON_CPU_INTEGERS(S, S, S)                             \
   CUDA_ON_CPU_INTEGERS(unsigned S, unsigned S, unsigned S)  \
