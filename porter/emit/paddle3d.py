@@ -79,7 +79,8 @@ def _unit_stubs(package: str, units: list[dict[str, Any]], *, cuda: bool) -> dic
         defines = ["PADDLE_NO_PYTHON", "PADDLE_WITH_CUSTOM_KERNEL", *unit["defines"]]
         defines += ["PADDLE_WITH_CUDA"] if cuda else []
         defines += [flag[2:] for flag in unit["flags"] if flag.startswith("-D")]
-        macros = dict((*define.split("=", 1), "1")[:2] for define in defines)
+        pairs = (define.partition("=") for define in defines)
+        macros = {macro: value if given else "1" for macro, given, value in pairs}
         path = f"units/{package}_{index}{'.cu' if source.suffix == '.cu' else '.cc'}"
         included = f"../{package}/{source.as_posix()}"
         stubs[path] = render("paddle3d/unit.cc.j2", macros=macros, source=included)

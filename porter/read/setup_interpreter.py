@@ -28,6 +28,7 @@ from porter.read.setup_values import (
     Ref,
     ScriptRaise,
     known,
+    weight,
 )
 from porter.read.text import read_source
 
@@ -285,8 +286,8 @@ class Interpreter:
             value = self._expression(node, scope)
         except _FAILURES:
             return UNKNOWN
-        known(value)  # enforces the size limit
-        self._step(len(value) // 16 if isinstance(value, (list, tuple, dict, set)) else 0)
+        if not isinstance(node, ast.Name):
+            self._step(weight(value))
         return value
 
     def _expression(self, node: ast.expr, scope: Scope) -> Any:
@@ -375,6 +376,7 @@ class Interpreter:
         return self.machine.attribute(owner, name)
 
     def _binary(self, op: ast.AST, left: Any, right: Any) -> Any:
+        self._step(weight([left, right]))
         if isinstance(op, ast.Add) and list in (type(left), type(right)):
             return self._items(left) + self._items(right)
         if isinstance(op, (ast.In, ast.NotIn)) and right == Ref("os.environ"):

@@ -65,6 +65,11 @@ def known(value: Any) -> bool:
     return all([isinstance(item, data) for item in parts(value)])
 
 
+def weight(value: Any) -> int:
+    """How many steps it costs to handle a value of this size."""
+    return sum(1 + len(item) // 256 if isinstance(item, str) else 1 for item in parts(value)) // 8
+
+
 def _version(text: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d+", text.partition("+")[0]))
 
@@ -266,7 +271,8 @@ class Machine:
         elif name == "extend" and isinstance(args[0], Ref):
             args = [[UNKNOWN]]
         result = getattr(value, name)(*args, **keywords)
-        known(value)
+        if isinstance(value, list) and len(value) > MAX_SCRIPT_VALUE:
+            raise OverLimit
         return list(result) if name in ("items", "keys", "values") else result
 
 
