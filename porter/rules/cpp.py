@@ -31,7 +31,10 @@ class Declarations:
 class CppRules:
     def __init__(self, rules: Iterable[Rule]) -> None:
         """A later rule replaces an earlier one with the same signature."""
-        unique = {(r.kind, r.owner, r.name, *(p.type for p in r.parameters)): r for r in rules}
+        unique = {
+            (r.kind, r.owner, r.name, bool(r.template), *(p.type for p in r.parameters)): r
+            for r in rules
+        }
         self.rules = tuple(unique.values())
         self._by_name: dict[str, list[Rule]] = defaultdict(list)
         for rule in self.rules:
