@@ -56,6 +56,7 @@ class Declaration:
     linkage: Literal["none", "weak", "strong"] = "none"
     bodies: tuple[tuple[str, int, int], ...] = ()  # key and span of each function's body
     is_binding_block: bool = False
+    announces: frozenset[str] = frozenset()  # the functions that it only declares
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class Native:
     forwarders: tuple[Forwarder, ...]
     flawed: frozenset[tuple[str, int]]  # path and start of each declaration with a problem
     renamed: Mapping[str, Mapping[str, str]]  # by extension: identifiers that clash with another's
+    hidden: frozenset[Declaration]  # clashing functions that only their own source needs
     owners: Mapping[str, str]  # Binding.module -> extension, unless listed as "module.name"
 
     def extension_of(self, binding: Binding) -> str:

@@ -18,6 +18,7 @@ from porter.native import Build, Declaration, Edit, Native, Unit
 
 _CONDITIONAL = re.compile(r"(?m)^[ \t]*#[ \t]*(if|el|endif)(?:.*\\\n)*.*\n")
 _WINDOWS_ENTRY = re.compile(r"(?m)^PyMODINIT_FUNC\s+PyInit_\w+\s*\([^)]*\)\s*\{[^{}]*\}")
+_REST_OF_LINE = re.compile(r"[ \t]*(//.*)?$", re.MULTILINE)
 _GAP = "\0"  # stands where text was removed; sources cannot hold it
 _EMPTIED = re.compile(
     rf"(?m)^[ \t]*#[ \t]*if.*\n[\s{_GAP}]*{_GAP}\s*(#[ \t]*else.*\n[\s{_GAP}]*)?#[ \t]*endif.*"
@@ -135,6 +136,11 @@ class _Writer:
                     start, end, ("\n\n".join(texts) or _GAP) + _unbalanced(source[start:end])
                 )
                 continue
+            if declaration in self._native.hidden:
+                yield Edit(start, start, "namespace {  // another extension uses this name too\n")
+                line = _REST_OF_LINE.match(source, end)
+                end = line.end() if line else end
+                yield Edit(end, end, "\n}  // namespace" + "\n" * (line is None))
             for key, first, last in declaration.bodies:
                 if key in self._native.blocked:
                     name = key.partition(" ")[0].rpartition(":")[2]

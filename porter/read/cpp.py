@@ -47,6 +47,7 @@ class _Reader:
         self._includes: dict[str, dict[int, Include]] = defaultdict(dict)
         self._entries: dict[tuple[object, ...], Entry] = {}
         self._made_by: dict[tuple[str, str], list[Entry]] = {}
+        self._first_built: dict[str, Extension] = {}
         self._problems: list[Problem] = []
         self._diagnostics: list[Diagnostic] = []
 
@@ -54,6 +55,13 @@ class _Reader:
         with_cuda = {}
         for source in map(self._sources.absolute, extension.build.sources):
             with_cuda[source] = self._read_unit(extension.name, "cuda", source, extension.build)
+            first = self._first_built.setdefault(source, extension)
+            if not self._reads_alike(source, first.build, extension.build):
+                place, names = (
+                    self._sources.location(source, 0),
+                    f"{first.name} and {extension.name}",
+                )
+                self._diagnostics.append(diagnose("P220", place, names=names))
         variant = extension.cpu_build
         for source in map(self._sources.absolute, variant.sources if variant else ()):
             assert variant is not None
@@ -117,8 +125,8 @@ class _Reader:
 
     def finish(self) -> Native:
         rewriters = dict(self._rewrite())
-        renamed, clashes = find_clashes(self._units)
-        binder = Binder(self._units, renamed, lambda path, a, b: rewriters[path].text(a, b))
+        clashes = find_clashes(self._units)
+        binder = Binder(self._units, clashes.renamed, lambda path, a, b: rewriters[path].text(a, b))
         bindings = binder.bind(self._entries.values())
         lambdas = [
             (target.key, entry.registration.path, *target.text)
@@ -129,7 +137,12 @@ class _Reader:
         if not bindings and (errors := [p.diagnostic for p in self._problems if p.source]):
             place = errors[0].location
             raise PorterError(f"{place.file}:{place.line}: {errors[0].message}", errors[0].remedy)
-        diagnostics = [*self._diagnostics, *blame.general, *clashes, *binder.diagnostics]
+        diagnostics = [
+            *self._diagnostics,
+            *blame.general,
+            *clashes.diagnostics,
+            *binder.diagnostics,
+        ]
         return Native(
             bindings=bindings,
             programs={name: ir.merge(parts) for name, parts in self._programs.items()},
@@ -146,7 +159,8 @@ class _Reader:
             units=tuple(self._units),
             forwarders=tuple(binder.forwarders),
             flawed=frozenset(blame.flawed),
-            renamed=renamed,
+            renamed=clashes.renamed,
+            hidden=frozenset(clashes.hidden),
             owners=binder.owners,
         )
 

@@ -81,7 +81,8 @@ class Binder:
         implementations = []
         for entry, own in zip(chosen, targets, strict=True):
             implementations.append(self._implementation(name, entry, own, target))
-            if own.name and not any(own.key in self._defined[entry.extension, b] for b in entry.builds):  # fmt: skip
+            defined = any(own.key in self._defined[entry.extension, b] for b in entry.builds)
+            if own.name and not defined:
                 reason = f"no source defines `{own.name}` with this signature"
                 place = entry.registration.location
                 blockers.append(diagnose("P211", place, name=name, reason=reason))

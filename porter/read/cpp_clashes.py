@@ -1,62 +1,81 @@
-"""Finds the names that two extensions both define. A port links all extensions into one library."""
+"""Finds the names that two extensions both define. A port links all of them into one library."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from porter.diagnostics import diagnose
 from porter.model import Diagnostic
 from porter.native import Declaration, Unit
 
+Definitions = set[tuple[str, Declaration]]  # each with the source that compiles it
 
-def find_clashes(units: Sequence[Unit]) -> tuple[dict[str, dict[str, str]], list[Diagnostic]]:
-    """For each extension, new identifiers for its clashing ones; and what renaming cannot mend."""
+
+@dataclass
+class Clashes:
+    hidden: set[Declaration] = field(default_factory=set)  # to put in an unnamed namespace
+    renamed: dict[str, dict[str, str]] = field(default_factory=dict)  # by extension
+    diagnostics: list[Diagnostic] = field(default_factory=list)  # what neither can mend
+
+
+def find_clashes(units: Sequence[Unit]) -> Clashes:
+    """Hiding is preferred to renaming, as it leaves the code that uses the name alone."""
     readers: dict[str, set[str]] = defaultdict(set)
-    definitions: dict[str, dict[str, set[tuple[str, Declaration]]]] = defaultdict(dict)
+    definitions: dict[str, dict[str, Definitions]] = defaultdict(lambda: defaultdict(set))
+    exported: dict[str, set[str]] = defaultdict(set)
     for unit in units:
         for path in unit.files:
             readers[path].add(unit.extension)
         for declaration in unit.declarations:
-            if declaration.linkage != "none" and not declaration.is_binding_block:
+            exported[unit.extension] |= declaration.announces
+            if declaration.is_binding_block:
+                exported[unit.extension] |= declaration.uses
+            elif declaration.linkage != "none":
                 for name in declaration.names:
-                    found = definitions[name].setdefault(unit.extension, set())
-                    found.add((unit.source, declaration))
-    renamed: dict[str, dict[str, str]] = defaultdict(dict)
-    diagnostics = []
+                    definitions[name][unit.extension].add((unit.source, declaration))
+    clashes = Clashes()
     for name, by_extension in definitions.items():
         identifier = name.rpartition("::")[2]
-        extensions = list(by_extension)
-        for position, extension in enumerate(extensions):
+        # CUDA sources come first and so keep their names.
+        on_gpu = {e for e, own in by_extension.items() if any(s.endswith(".cu") for s, _ in own)}
+        order = sorted(by_extension, key=lambda extension: extension not in on_gpu)
+        for position, extension in enumerate(order):
             own = by_extension[extension]
-            rivals = [e for e in extensions[:position] if _clash(own, by_extension[e])]
+            rivals = [other for other in order[:position] if _clash(own, by_extension[other])]
             if not rivals or not identifier.isidentifier():
                 continue  # operators and destructors follow their class
-            shared = [d for _, d in own if len(readers[d.path]) > 1]
-            if shared:
-                names = " and ".join([rivals[0], extension])
-                diagnostics.append(diagnose("P220", shared[0].location, names=names))
-            else:
-                renamed[extension][identifier] = f"{identifier}_{_suffix(extension, extensions)}"
-    return dict(renamed), diagnostics
+            declarations = {declaration for _, declaration in own}
+            if all(_can_hide(declaration, exported[extension]) for declaration in declarations):
+                clashes.hidden |= declarations
+            elif shared := [d.location for d in declarations if len(readers[d.path]) > 1]:
+                names = f"{rivals[0]} and {extension}"
+                clashes.diagnostics.append(diagnose("P220", min(shared), names=names))
+            elif name.rpartition("::")[0] not in definitions:  # a method follows its class too
+                renamed = clashes.renamed.setdefault(extension, {})
+                renamed[identifier] = f"{identifier}_{_suffix(extension, order)}"
+    return clashes
+
+
+def _clash(ours: Definitions, theirs: Definitions) -> bool:
+    """The linker picks one of two weak definitions, so those clash unless they are one text."""
+    return any(
+        a.keys & b.keys
+        and (source != other if a.linkage == "strong" else (a.path, a.start) != (b.path, b.start))
+        and (other, b) not in ours
+        for source, a in ours
+        for other, b in theirs
+    )
+
+
+def _can_hide(declaration: Declaration, exported: set[str]) -> bool:
+    is_function = len(declaration.keys) == len(declaration.bodies) == 1
+    return is_function and not declaration.keys & exported
 
 
 def _suffix(extension: str, extensions: Sequence[str]) -> str:
     short = extension.rpartition(".")[2]
     is_unique = sum(other.rpartition(".")[2] == short for other in extensions) == 1
     return re.sub(r"\W", "_", short if is_unique else extension).strip("_")
-
-
-def _clash(
-    ours: set[tuple[str, Declaration]],
-    theirs: set[tuple[str, Declaration]],
-) -> bool:
-    """The linker picks one of two weak definitions, so those clash unless they are one text."""
-    return any(
-        a.keys & b.keys
-        and (source != other if a.linkage == "strong" else (a.path, a.start) != (b.path, b.start))
-        and not (a.linkage == "weak" and (source, b) in ours)
-        for source, a in ours
-        for other, b in theirs
-    )

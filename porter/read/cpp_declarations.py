@@ -126,7 +126,7 @@ class DeclarationReader:
         for cursor in span.cursors:
             uses |= self.uses(cursor)
             kind = kind_of(cursor)
-            if not cursor.is_definition() and kind != CursorKind.FUNCTION_TEMPLATE:
+            if not cursor.is_definition():
                 continue
             if kind in FUNCTIONS or kind in CLASSES or kind in (CursorKind.VAR_DECL, *_ALIASES):
                 names.append(cursors.qualified_name(cursor))
@@ -151,6 +151,11 @@ class DeclarationReader:
             "strong" if "strong" in linkages else "weak" if "weak" in linkages else "none",
             tuple(bodies),
             any(map(is_binding_block, span.cursors)),
+            frozenset(
+                function_key(cursor)
+                for cursor in span.cursors
+                if kind_of(cursor) in FUNCTIONS and not cursor.is_definition()
+            ),
         )
 
     def uses(self, cursor: Cursor) -> set[str]:

@@ -17,11 +17,14 @@ from porter.read.cpp_sources import Sources
 
 _MISSING_HEADER = re.compile(r"'(.*)' file not found")
 _TORCH_MEMBER = re.compile(
-    r"no (?:member|type|template) named '(\w+)' in (?:namespace )?'((?:at|torch|c10|pybind11)\b[\w:]*)"
+    r"no (?:member|type|template) named '(\w+)' in (?:namespace )?"
+    r"'((?:at|torch|c10|pybind11)\b[\w:]*)"
 )
 _TORCH_GLOBAL = re.compile(
-    r"(?:undeclared identifier|unknown type name|no template named) '((?:AT_|TORCH_|C10_|TH)\w+|Py\w+)'"
+    r"(?:undeclared identifier|unknown type name|no template named) "
+    r"'((?:AT_|TORCH_|C10_|TH[CA-Z]|Py)\w+)'"
 )
+_HARMLESS = "is used but not defined in this translation unit"  # the prelude has no bodies
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Problem:
 def compiler_problems(unit: cindex.TranslationUnit, sources: Sources) -> Iterator[Problem]:
     source = unit.spelling
     for error in unit.diagnostics:
-        if error.severity < cindex.Diagnostic.Error:
+        if error.severity < cindex.Diagnostic.Error or _HARMLESS in error.spelling:
             continue
         # An error inside a library's template belongs to the code that instantiated it.
         places = [error.location, *(note.location for note in error.children)]
@@ -89,6 +92,9 @@ def assign(
         for key in keys:
             if problem.diagnostic not in blame.blocked[key]:
                 blame.blocked[key].append(problem.diagnostic)
+    for found in blame.blocked.values():
+        if any(diagnostic.code == "P201" for diagnostic in found):  # the rest follows from these
+            found[:] = [diagnostic for diagnostic in found if diagnostic.code != "P202"]
     return blame
 
 

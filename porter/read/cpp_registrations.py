@@ -11,7 +11,7 @@ from porter.diagnostics import diagnose
 from porter.model import Diagnostic, Location, Parameter, Result
 from porter.read import cpp_ir_cursors as cursors
 from porter.read import cpp_types
-from porter.read.cpp_declarations import DeclarationReader, body_of, token_span
+from porter.read.cpp_declarations import DeclarationReader, body_of, is_binding_block, token_span
 from porter.read.cpp_ir_cursors import children_of, function_key, kind_of
 from porter.read.cpp_parse import descendants, file_name, is_own, is_prelude, spelled
 from porter.read.cpp_schema import python_literal, schema_parameters
@@ -79,7 +79,7 @@ class RegistrationReader:
             ]
             for call in registering:
                 self._register(block, call)
-            passes_on = any("module_" in call.referenced.displayname for call in calls if call.referenced)  # fmt: skip
+            passes_on = any(c.referenced and is_binding_block(c.referenced) for c in calls)
             if calls and not (registering or passes_on or names & {"doc", "set_python_module"}):
                 self.diagnostics.append(diagnose("P214", self._location(statement)))
 

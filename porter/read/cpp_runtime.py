@@ -76,7 +76,8 @@ def _streamed(tokens: Tokens, index: int) -> Site:
     def render(text: Render) -> str | None:
         given = arguments(tokens, index + 1, text)
         missing = defaults[len(given) :]
-        if None in missing or (len(given) > len(defaults) and given[-1].strip() not in _DEFAULT_STREAMS):  # fmt: skip
+        has_stream = len(given) > len(defaults) and given[-1].strip() not in _DEFAULT_STREAMS
+        if None in missing or has_stream:
             return None
         filled = [*given[: len(defaults)], *(f" {default}" for default in missing), f" {_STREAM}"]
         return f"{name}({','.join(filled).lstrip(' ')})"
