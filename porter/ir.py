@@ -26,6 +26,8 @@ class Type:
     reference: bool = False
     handle: bool = False  # a value can lead to a tensor's elements: pointers, tensors, accessors
     fields: tuple[str, ...] = ()  # of a record of the user's, in order
+    owner: str = ""  # what the ``Member`` nodes of that record call it
+    length: int = 0  # of an array, if it is fixed
 
     @property
     def base_name(self) -> str:
@@ -98,7 +100,11 @@ class Call:
     parameters: tuple[Type, ...] = ()  # as declared, if the callee is known
     constructs: bool = False
     const: bool = False  # a const method
+    virtual: bool = False
+    owner: Type = UNKNOWN  # the class of a static method
+    index: int | None = None  # the N of std::get<N>
     line: int = 0
+    declared_at: int = 0  # the line of a library's declaration, which tells its overloads apart
 
     @property
     def base_name(self) -> str:

@@ -126,6 +126,9 @@ class BodyReader:
             return (ir.ForEach(variables, items, self._block(children[-1:])),)
         if kind == K.SWITCH_STMT:
             return self._switch(children)
+        if kind == K.CXX_TRY_STMT:  # a handler may run whether or not the body got to its end
+            handlers = self._block(children[1:])
+            return (*handlers, *self._statement(children[0]), *handlers)
         if kind == K.CXX_CATCH_STMT:
             return (ir.If(ir.Opaque(_BOOL), self._block(children), ()),)
         if kind == K.ASM_STMT:
@@ -253,9 +256,8 @@ class BodyReader:
         return base
 
     def _field(self, base: ir.Expression, field: Cursor) -> ir.Member:
-        owner = field.semantic_parent
-        name = "" if owner.kind == K.UNION_DECL else owner.get_usr()
-        return ir.Member(self._types(field.type), base, field.spelling, name)
+        owner = cursors.owner_name(field.semantic_parent)
+        return ir.Member(self._types(field.type), base, field.spelling, owner)
 
     def _member(self, cursor: Cursor, type_: ir.Type) -> ir.Expression:
         target = cursor.referenced
@@ -302,6 +304,8 @@ class BodyReader:
             keys=(self._unit.key(callee),) if self._unit.is_users(callee) else (),
             parameters=tuple(self._types(parameter.type) for parameter in callee.get_arguments()),
             const=callee.is_const_method(),
+            virtual=callee.is_virtual_method(),
+            declared_at=callee.location.line,
         )
 
     def _construct(self, call: ir.Call, callee: Cursor) -> ir.Expression:
@@ -313,6 +317,10 @@ class BodyReader:
         call = self._signed(call, callee)
         if self._types(callee.result_type).reference:
             call = replace(call, type=replace(call.type, reference=True))
+        if call.name == "std::get" and cursors.is_number_argument(callee, 0):
+            call = replace(call, index=callee.get_template_argument_value(0))
+        if callee.is_static_method():
+            call = replace(call, owner=self._types(callee.semantic_parent.type))
         is_method = callee.kind != K.FUNCTION_DECL and not callee.is_static_method()
         if is_method and head.kind == K.MEMBER_REF_EXPR:
             return replace(call, receiver=self._object(head))

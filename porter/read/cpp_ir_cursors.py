@@ -96,6 +96,12 @@ def file_of(cursor: Cursor) -> int:
     return file.value or 0
 
 
+def is_number_argument(function: Cursor, position: int) -> bool:
+    """Whether this template argument of an instantiation is an integer."""
+    kind = _api("clang_Cursor_getTemplateArgumentKind", ctypes.c_int, Cursor, ctypes.c_uint)
+    return bool(kind(function, position) == cindex.TemplateArgumentKind.INTEGRAL.value)
+
+
 def is_inline(function: Cursor) -> bool:
     return bool(_api("clang_Cursor_isFunctionInlined", ctypes.c_uint, Cursor)(function))
 
@@ -208,7 +214,8 @@ class Types:
             return ir.Type("pointer", arguments=(target,), const=const, handle=True)
         if kind in _ARRAYS:
             element = self(type_.get_array_element_type())
-            return ir.Type("array", arguments=(element,), const=const, handle=element.handle)
+            length = max(type_.get_array_size(), 0)
+            return ir.Type("array", "", (element,), const, handle=element.handle, length=length)
         if kind == TypeKind.RECORD.value:
             return self._record(type_, const)
         return replace(ir.UNKNOWN, const=const)
@@ -229,13 +236,19 @@ class Types:
                 self(base.type).handle for base in bases_of(declaration)
             )
             fields = tuple(field for field, _ in members)
-            return ir.Type("record", name, arguments, const, handle=handle, fields=fields)
+            owner = owner_name(declaration)
+            return ir.Type("record", name, arguments, const, False, handle, fields, owner)
         if declaration.spelling in ("Tensor", "TensorBase"):
             return ir.Type("tensor", "at::Tensor", const=const, handle=True)
         handle = bool(_HANDLES.search(declaration.spelling)) or any(
             argument.handle or argument.reference for argument in arguments
         )
         return ir.Type("record", name, arguments, const, handle=handle)
+
+
+def owner_name(record: Cursor) -> str:
+    """Empty for a union, whose fields cannot be told apart."""
+    return "" if record.kind == CursorKind.UNION_DECL else str(record.get_usr())
 
 
 def bases_of(record: Cursor) -> list[Cursor]:

@@ -1,0 +1,95 @@
+"""What calls of torch and of the standard library do to their operands."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from porter import ir
+from porter.rules.cpp import CppRules, Rule
+
+_TORCH = ("at::", "c10::", "torch::")
+# Functions that take pointers, iterators or references to mutable data, and only read it.
+_READERS = frozenset(
+    """accumulate addressof all_of any_of begin binary_search cbegin cend count count_if
+    device_pointer_cast distance end equal find find_if forward forward_as_tuple fprintf get
+    inner_product is_sorted lower_bound make_optional make_pair make_tuple max max_element min
+    min_element minmax_element move next none_of prev printf raw_pointer_cast reduce ref tie
+    upper_bound""".split()
+)
+# Those that write through one operand only, by its position.
+_WRITERS = {
+    **dict.fromkeys(("memcpy", "memmove", "cudaMemcpy", "cudaMemcpyAsync"), 0),
+    **dict.fromkeys(("copy", "copy_n", "copy_backward", "reverse_copy"), -1),
+}
+_INSERTS = frozenset(
+    "assign emplace emplace_back emplace_front insert push push_back push_front reset swap".split()
+)
+_NEVER_RETURN = frozenset({"fail", "exit", "_Exit", "abort", "terminate", "__assert_fail"})
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Positions count the receiver, if there is one, as 0."""
+
+    writes: tuple[int, ...] | None = ()  # None: every argument that is not const
+    shares: tuple[int, ...] | None = None  # what the result may alias; None: every operand
+    resizes: bool = False
+    keeps_arguments: bool = False  # the receiver stores them
+
+
+class Library:
+    def __init__(self, rules: CppRules) -> None:
+        self._rules = rules
+        self._rows = rules.declarations().rows
+
+    def rule(self, call: ir.Call) -> Rule | None:
+        if call.keys or call.target or call.constructs:
+            return None
+        if call.declared_at:
+            row = self._rows.get(call.declared_at) if call.name.startswith(_TORCH) else None
+            return row if row and row.name.rpartition("::")[2] == call.base_name else None
+        # In a template that nothing instantiates, only the name is known.
+        if call.receiver is None:
+            found = self._rules.find(call.name, "function", arity=len(call.arguments))
+        elif call.receiver.type.category == "tensor":
+            found = self._rules.find(call.name, "method", "Tensor", len(call.arguments))
+        else:
+            found = []
+        return found[0] if found else None
+
+    def operator(self, operation: ir.Operation) -> Rule | None:
+        """The row for an operator on tensors."""
+        tensors = [operand.type.category == "tensor" for operand in operation.operands]
+        for rule in self._rules.find("operator" + operation.operator, arity=len(tensors)):
+            if tensors == [parameter.type.startswith("Tensor") for parameter in rule.parameters]:
+                return rule
+        return None
+
+    def constant(self, name: str) -> str:
+        """The formula of one of torch's constants, or ""."""
+        return next((rule.value for rule in self._rules.find(name, "constant")), "")
+
+    def effect(self, call: ir.Call) -> Effect:
+        name, count = call.base_name, len(call.arguments) + bool(call.receiver)
+        if rule := self.rule(call):
+            names = ["self"] * bool(call.receiver) + [p.name for p in rule.parameters]
+            writes = tuple(index for index, each in enumerate(names) if each in rule.writes)
+            return Effect(writes, (0, *writes) if rule.view else writes, rule.resizes)
+        if call.receiver is not None:
+            if call.receiver.type.category in ("tensor", "unknown") and name.endswith("_"):
+                return Effect((0,), resizes=name.startswith("resize"))
+            is_container = call.receiver.type.name.startswith(("std::", *_TORCH))
+            return Effect(() if is_container else None, keeps_arguments=name in _INSERTS)
+        if call.constructs or name in _READERS or call.name.startswith("at::detail::"):
+            return Effect()
+        if name in _WRITERS and count:
+            return Effect((_WRITERS[name] % count,))
+        return Effect(None)
+
+
+def never_returns(call: ir.Call) -> bool:
+    return not call.keys and call.receiver is None and call.base_name in _NEVER_RETURN
+
+
+def only_reads(call: ir.Call) -> bool:
+    return not call.keys and call.receiver is None and call.base_name in _READERS

@@ -1,0 +1,258 @@
+"""Control flow for the shape analysis: branches join into formulas, and loops into what holds."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from porter import ir
+from porter.analyze import shapes_values as v
+from porter.analyze.shapes_changes import Changes
+from porter.analyze.shapes_state import State, join
+from porter.analyze.shapes_values import Place, Value
+
+_STEPS = 60_000  # statements, for one binding
+_UNROLLED = 16
+
+
+class GaveUp(Exception):
+    """The function is too long, or has a goto. Nothing is known of its results."""
+
+
+@dataclass
+class Frame:
+    """One call. A lambda's shares the number, and so the variables, of the call that made it."""
+
+    function: ir.Function
+    number: int
+    guard: Value = 1  # the conditions of the branches that enclose the current statement
+    exits: list[tuple[Value, Value, State]] = field(default_factory=list)  # guard, result, state
+    breaks: list[State] = field(default_factory=list)
+    continues: list[State] = field(default_factory=list)
+
+
+class Flow(abc.ABC):
+    def __init__(self, changes: Changes, function: ir.Function) -> None:
+        self.changes = changes
+        self.state = State()
+        self.frame = Frame(function, 0)
+        self._steps = 0
+
+    @abc.abstractmethod
+    def evaluate(self, expression: ir.Expression) -> Value: ...
+
+    @abc.abstractmethod
+    def locate(self, expression: ir.Expression) -> Place | None: ...
+
+    @abc.abstractmethod
+    def argument(self, expression: ir.Expression, declared: ir.Type) -> Value: ...
+
+    def bind(self, variable: ir.Variable, value: Value) -> None:
+        self.state.variables[self.frame.number, variable.name] = value
+
+    def run(self, frame: Frame, body: ir.Block, given: dict[ir.Variable, Value]) -> Value:
+        """Runs a function's or a lambda's body, and returns its result."""
+        outer, self.frame = self.frame, frame
+        for variable, value in given.items():
+            self.bind(variable, value)
+        self.block(body)
+        self.frame = outer
+        exits = frame.exits
+        if self.state.alive and not any(isinstance(n, ir.Return) and n.value for n in _own(body)):
+            exits.append((1, None, self.state))
+        if not exits:
+            self.state.alive = False
+            return None
+        _, result, self.state = exits[-1]
+        for guard, value, state in reversed(exits[:-1]):
+            result, self.state = v.pick(guard, value, result), join(guard, state, self.state)
+        return result
+
+    def branch(
+        self, condition: Value, then: Callable[[], Value], other: Callable[[], Value]
+    ) -> Value:
+        if isinstance(condition, int):
+            return then() if condition else other()
+        guard, before = self.frame.guard, self.state.copy()
+        self.frame.guard = v.binary("&&", guard, condition)
+        first, taken, self.state = then(), self.state, before
+        self.frame.guard = v.binary("&&", guard, v.negate(condition))
+        second = other()
+        self.frame.guard = guard
+        if taken.alive and self.state.alive:
+            first = v.pick(condition, first, second)
+        self.state = join(condition, taken, self.state)
+        return first if taken.alive else second
+
+    def repeat(self, once: Callable[[], object]) -> None:
+        """Runs something any number of times, none included."""
+        frame = self.frame
+        saved = frame.guard, frame.breaks, frame.continues
+        frame.guard, frame.breaks = None, []
+        while True:
+            before, frame.continues = self.state.copy(), []
+            once()
+            after = join(None, before, self.state, widen=True)
+            # Tensors made in the loop are new objects each time; that alone is no change.
+            if all(_same(after.variables[key], old) for key, old in before.variables.items()):
+                break
+            self.state = after
+        for state in frame.breaks:
+            after = join(None, after, state, widen=True)
+        self.state = after
+        frame.guard, frame.breaks, frame.continues = saved
+
+    def block(self, block: ir.Block) -> Value:
+        for node in block:
+            if not self.state.alive:
+                break
+            self._steps += 1
+            if self._steps > _STEPS:
+                raise GaveUp
+            self._statement(node)
+        return None
+
+    def _statement(self, node: ir.Node) -> None:
+        match node:
+            case ir.Declare(variable, value, static):
+                given = self.argument(value, variable.type) if value else None
+                self.bind(variable, None if static else given)
+            case ir.Unpack(variables, value):
+                items = self.evaluate(value)
+                for index, variable in enumerate(variables):
+                    self.bind(variable, v.part(items, index))
+            case ir.If(condition, then, otherwise):
+                test = v.truth(self.evaluate(condition))
+                self.branch(test, lambda: self.block(then), lambda: self.block(otherwise))
+            case ir.Loop():
+                self._loop(node)
+            case ir.ForEach():
+                self._for_each(node)
+            case ir.Switch():
+                self._switch(node)
+            case ir.Return(value):
+                result = self.evaluate(value) if value else None
+                if self.state.alive:
+                    self.frame.exits.append((self.frame.guard, result, self.state.copy()))
+                self.state.alive = False
+            case ir.Jump("goto"):
+                raise GaveUp
+            case ir.Jump(kind):
+                if kind != "throw":
+                    states = self.frame.breaks if kind == "break" else self.frame.continues
+                    states.append(self.state.copy())
+                self.state.alive = False
+            case _:
+                self.evaluate(node)
+
+    def _loop(self, loop: ir.Loop) -> None:
+        def test() -> Value:
+            return v.truth(self.evaluate(loop.condition)) if loop.condition else 1
+
+        def once() -> None:
+            test()
+            self._body(loop.body)
+            self.block(loop.step)
+
+        jumps = any(isinstance(node, ir.Jump) and node.kind != "throw" for node in _own(loop.body))
+        if loop.body_first and not jumps:
+            self.block(loop.body)
+        changed = self._changed((loop,))
+        if not jumps and len(changed) > 1:  # more than its counter
+            for _ in range(_UNROLLED):
+                before = self.state.copy()
+                going = test()
+                if going == 0:
+                    return
+                if going != 1:
+                    self.state = before
+                    break
+                self.block((*loop.body, *loop.step))
+        if jumps or not loop.body_first or test() != 0:
+            self._settle(loop, changed, once)
+
+    def _for_each(self, loop: ir.ForEach) -> None:
+        items = self.evaluate(loop.items)
+        by_reference = any(x.type.reference and not x.type.const for x in loop.variables)
+        assigned = self.changes.variables(self.frame.function, loop.body)
+        if by_reference and any(variable.name in assigned for variable in loop.variables):
+            self.state.forget(self.locate(loop.items))
+            items = None
+
+        def once(item: Value = None) -> None:
+            for variable in loop.variables:
+                self.bind(variable, item if len(loop.variables) == 1 else None)
+            self._body(loop.body)
+
+        jumps = any(isinstance(node, ir.Jump) and node.kind != "throw" for node in _own(loop.body))
+        if isinstance(items, v.Items) and len(items.items) <= _UNROLLED and not jumps:
+            for item in items.items:
+                once(item)
+        else:
+            self._settle(loop, self._changed(loop.body), once)
+
+    def _body(self, body: ir.Block) -> None:
+        start = len(self.frame.continues)
+        self.block(body)
+        for state in self.frame.continues[start:]:
+            self.state = join(None, self.state, state, widen=True)
+        del self.frame.continues[start:]
+
+    def _changed(self, block: ir.Block) -> list[Place]:
+        """The variables that the block may assign and of which something is known."""
+        names = sorted(self.changes.variables(self.frame.function, block))
+        places = (Place(self.frame.number, name) for name in names)
+        return [place for place in places if self.state.load(place) is not None]
+
+    def _settle(self, loop: ir.Node, changed: list[Place], once: Callable[[], None]) -> None:
+        """Most loops only compute elements; their counters are forgotten and nothing is run."""
+        plain = all(isinstance(self.state.load(p), int | float | v.Count) for p in changed)
+        nodes = list(ir.walk([loop]))
+        exits = any(isinstance(node, ir.Return) for node in _own((loop,)))
+        closures = any(isinstance(node, ir.Call) and node.target for node in nodes)
+        if plain and not (exits or closures or self.changes.resizes(self.frame.function, (loop,))):
+            for place in changed:
+                self.state.forget(place)
+        else:
+            self.repeat(once)
+
+    def _switch(self, switch: ir.Switch) -> None:
+        value = self.evaluate(switch.value)
+        labels = [self.evaluate(label) if label else None for label, _ in switch.cases]
+        defaults = [label is None for label, _ in switch.cases]
+        known = isinstance(value, int) and all(
+            default or isinstance(label, int)
+            for label, default in zip(labels, defaults, strict=True)
+        )
+        entries = [True] * len(labels)
+        if known:
+            entries = [label == value for label in labels] if value in labels else defaults
+        frame, before = self.frame, self.state.copy()
+        saved = frame.guard, frame.breaks
+        frame.guard, frame.breaks = frame.guard if known else None, []
+        self.state.alive = False
+        for enters, (_, body) in zip(entries, switch.cases, strict=True):
+            if enters:
+                self.state = join(None, self.state, before)
+            self.block(body)
+        skipped = not any(entries) if known else not any(defaults)
+        for state in frame.breaks + [before] * skipped:
+            self.state = join(None, self.state, state)
+        frame.guard, frame.breaks = saved
+
+
+def _own(block: ir.Block) -> list[ir.Node]:
+    """The statements of a block at any depth, leaving out those of its lambdas."""
+    nodes = list(block)
+    for node in nodes:
+        if isinstance(node, ir.If | ir.Loop | ir.ForEach | ir.Switch):
+            nodes += filter(None, ir.parts(node))
+    return nodes
+
+
+def _same(a: Value, b: Value) -> bool:
+    def anonymous(tensor: v.Tensor) -> v.Tensor:
+        return v.Tensor(tensor.shape, tensor.dtype, frozenset())
+
+    return a is b or v.map_tensors(a, anonymous) == v.map_tensors(b, anonymous)
