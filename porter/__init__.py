@@ -1,1 +1,8 @@
-"""Turns a PyTorch C++/CUDA extension into a native PaddlePaddle operator."""
+"""Turns a PyTorch C++/CUDA extension into a native PaddlePaddle operator, and proves parity."""
+
+from porter.conversion import Conversion, convert, inspect
+from porter.diagnostics import PorterError
+from porter.verify import Case
+
+__version__ = "0.1.0"
+__all__ = ["Case", "Conversion", "PorterError", "convert", "inspect"]

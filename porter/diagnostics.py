@@ -21,6 +21,8 @@ __all__ = ["Message", "PorterError", "catalogue", "describe", "diagnose", "tomll
 class PorterError(Exception):
     """A job could not start or go on. The command line shows it and exits with status 2."""
 
+    status = 2
+
     def __init__(self, message: str, remedy: str = "") -> None:
         super().__init__(f"{message} {remedy}".strip())
         self.message = message

@@ -82,6 +82,11 @@ class Manifest:
     diagnostics: tuple[Diagnostic, ...] = ()
     files: dict[str, str] = field(default_factory=dict)  # generated path -> SHA-256
 
+    @property
+    def complete(self) -> bool:
+        """Whether everything was ported."""
+        return not any(each.severity == "error" for each in self.diagnostics)
+
     def dumps(self) -> str:
         content = {"format": FORMAT, **dataclasses.asdict(self)}
         return json.dumps(content, indent=1, ensure_ascii=False) + "\n"

@@ -1,0 +1,1 @@
+"""Lowers a Python ``autograd.Function`` to the C++ of an operator and its gradient."""

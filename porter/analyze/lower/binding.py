@@ -1,0 +1,115 @@
+"""Builds the operator that stands for one bound function.
+
+An operator may not change its inputs, so it works on a copy of each tensor that the function
+writes and returns that copy. Its Python function then stores the copy in the caller's tensor.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from porter.analyze.lower import code
+from porter.analyze.lower.bound import call_binding
+from porter.analyze.lower.saving import Saved
+from porter.analyze.lower.signature import Typing, declare
+from porter.analyze.lower.trace import Trace
+from porter.analyze.lower.values import (
+    NONE,
+    Choice,
+    NotLowerable,
+    Scalar,
+    Seq,
+    Tensor,
+    Value,
+)
+from porter.model import Binding, Parameter
+from porter.names import Names
+from porter.operators import Argument, Input, Operator, Output
+
+_PYTHON_TYPES = {"bool": "bool", "int": "int", "float": "float"}
+
+
+def lower_binding(binding: Binding) -> Operator:
+    """The operator, still to be named. Raises NotLowerable for types that cannot cross."""
+    for parameter in binding.parameters:
+        if parameter.kind == "other" or (parameter.kind == "tensors" and parameter.written):
+            raise NotLowerable(f"its parameter `{parameter.name}` is a {parameter.cpp_type}")
+    kinds = {p.name: "float" if p.kind == "double" else p.kind for p in binding.parameters}
+    optional = {parameter.name for parameter in binding.parameters if parameter.optional}
+    trace = Trace(Names())
+    signature = declare(trace, Typing(list(kinds), set(), set(), kinds, optional=optional))
+    copies = {
+        parameter.name: _copy(trace, parameter)
+        for parameter in binding.parameters
+        if parameter.kind == "tensor" and (parameter.written or parameter.resized)
+    }
+    arguments = [
+        replace(value, then=copies[name]) if name in copies and isinstance(value, Choice)
+        else copies.get(name, value)
+        for name, value in zip(kinds, signature.values, strict=True)
+    ]  # fmt: skip
+    result = call_binding(trace, binding, arguments, {})
+
+    saved = Saved(trace)
+    members = result.items if isinstance(result, Seq) else () if result == NONE else (result,)
+    parts = [_returned(saved, member) for member in members]
+    writes = {saved.output(copy).code: name for name, copy in copies.items()}
+    if not saved.outputs:  # a static graph aborts on an operator without outputs
+        saved.carry("done", Scalar("bool", "true", replay=False))
+    inputs = signature.inputs or [Input(trace.names.fresh("unused"), None)]
+    singles = ", ".join(each.name for each in inputs if not each.is_list)
+    results = [
+        f"port::output({text})" if output.name in writes else f"port::output({text}, {{{singles}}})"
+        for output, text in saved.outputs
+    ]
+    lines = code.layout(code.prune(trace.block, code.identifiers(results)))
+    lines += ["port::check_launch();", f"return {{{', '.join(results)}}};"]
+    narrow = {parameter.name for parameter in binding.parameters if parameter.kind == "float"}
+    listed = ", ".join(parts)
+    forms = {"none": "None", "value": listed, "tuple": f"({listed},)", "list": f"[{listed}]"}
+    return Operator(
+        name="",
+        python_name="",
+        function=binding.name,
+        module=binding.module,
+        location=binding.location,
+        arguments=tuple(
+            Argument(p.name, p.kind, p.optional, p.default, p.name in copies)
+            for p in binding.parameters
+        ),
+        inputs=tuple(inputs),
+        attributes=tuple(
+            replace(a, encoding="float") if a.argument in narrow and a.role == "value" else a
+            for a in signature.attributes
+            if a.role != "needs_grad"
+        ),
+        outputs=tuple(_plain(output, writes.get(output.name)) for output, _ in saved.outputs),
+        body=tuple(code.renamed(line, trace.renames) for line in lines),
+        result=forms[binding.returns],
+        bindings=(binding,),
+        doc=binding.doc,
+    )
+
+
+def _plain(output: Output, writes: str | None) -> Output:
+    return replace(output, differentiable=False, writes=writes)
+
+
+def _copy(trace: Trace, parameter: Parameter) -> Tensor:
+    given = trace.inputs[parameter.name]
+    copy = trace.tensor(
+        f"port::clone({given.code})", Tensor("", given.shape, given.dtype, dense=True)
+    )
+    trace.named(f"new_{parameter.name}", copy)
+    return copy
+
+
+def _returned(saved: Saved, value: Value) -> str:
+    """Makes a result an output, and gives the Python that reads it back."""
+    if isinstance(value, Tensor):
+        return saved.output(value).code
+    if isinstance(value, Choice):
+        return f"({_returned(saved, value.then)} if {_returned(saved, value.condition)} else None)"
+    assert isinstance(value, Scalar)
+    saved.carry("result", value)
+    return f"_runtime.number({saved.outputs[-1][0].name}, {_PYTHON_TYPES[value.kind]})"

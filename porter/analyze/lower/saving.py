@@ -1,0 +1,89 @@
+"""Carries the state on ``ctx`` from the forward operator to the gradient operator."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from porter.analyze.lower.code import bare
+from porter.analyze.lower.trace import Trace
+from porter.analyze.lower.values import (
+    CPP_TYPES,
+    Choice,
+    Ints,
+    NotLowerable,
+    Scalar,
+    Seq,
+    Storage,
+    Table,
+    Tensor,
+    Value,
+)
+from porter.operators import Output
+
+
+class Saved:
+    """What the gradient cannot compute again from the inputs becomes a hidden output."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.outputs: list[tuple[Output, str]] = []  # each with the C++ that gives it
+        self._tensors: dict[Tensor, Tensor] = {}
+
+    def output(self, tensor: Tensor, hidden: bool = False) -> Tensor:
+        """Makes the tensor an output. Returns it as the gradient operator receives it."""
+        name = self.trace.renames.get(tensor.code, "saved" if hidden else "out")
+        if tensor.repeatable or tensor.code not in self.trace.renames or tensor in self._tensors:
+            name = self.trace.names.fresh(name)
+        code = f"py::or_placeholder({tensor.code})" if tensor.maybe_unset else tensor.code
+        whole = (
+            (tensor.dtype or "")
+            .removeprefix("paddle::DataType::")
+            .startswith(("INT", "UINT", "BOOL"))
+        )
+        differentiable = not (hidden or whole or tensor.non_differentiable)
+        # InferShape is given no dtypes, and InferDtype no shapes.
+        shape = None if ".dtype}" in (tensor.shape or "") else tensor.shape
+        dtype = None if ".shape}" in (tensor.dtype or "") else tensor.dtype
+        self.outputs.append((Output(name, shape, dtype, differentiable, hidden), code))
+        received = Tensor(
+            name, None, tensor.dtype, (Storage(None if hidden else name),), dense=True
+        )
+        ranks = self.trace.path.ranks
+        if tensor.dims is not None or tensor.code in ranks:
+            ranks[name] = ranks[tensor.code] if tensor.dims is None else len(tensor.dims)
+        self._tensors.setdefault(tensor, received)
+        return received
+
+    def carry(self, name: str, value: Value) -> Value:
+        if isinstance(value, Tensor):
+            if value in self._tensors:
+                return self._tensors[value]
+            if not value.replay:
+                return self.output(value, hidden=True)
+            if value.dims and not all(dim.replay for dim in value.dims):
+                value.dims = None
+            return value
+        if isinstance(value, Seq):
+            return replace(value, items=tuple(self.carry(name, item) for item in value.items))
+        if isinstance(value, Table):
+            return Table(tuple((key, self.carry(name, item)) for key, item in value.items))
+        if isinstance(value, Choice):
+            parts = (value.condition, value.then, value.otherwise)
+            return Choice(*(self.carry(name, part) for part in parts))  # type: ignore[arg-type]
+        if isinstance(value, Scalar | Ints) and not value.replay:
+            return self._numbers(name, value)
+        return value
+
+    def _numbers(self, name: str, value: Scalar | Ints) -> Value:
+        kind = value.kind if isinstance(value, Scalar) else "ints"
+        if kind not in ("bool", "int", "float", "ints"):
+            raise NotLowerable(f"`ctx.{name}` holds the {kind} of an intermediate tensor")
+        element, dtype = ("double", "FLOAT64") if kind == "float" else ("int64_t", "INT64")
+        box = self.trace.names.fresh(f"saved_{name}")
+        content = value.code if kind == "ints" else f"{{{element}({bare(value.code)})}}"
+        shape = None if kind == "ints" else "port::Shape{port::Dim(1)}"
+        output = Output(box, shape, f"paddle::DataType::{dtype}", hidden=True)
+        self.outputs.append((output, f"py::boxed<{element}>({content})"))
+        if isinstance(value, Ints):
+            return Ints(f"py::unboxed<int64_t>({box})")
+        return Scalar(value.kind, f"{CPP_TYPES[kind]}(py::unboxed<{element}>({box}).at(0))")

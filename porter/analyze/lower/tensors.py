@@ -1,0 +1,329 @@
+"""Tensor methods, operators and subscripts, through the rows that also port C++."""
+
+from __future__ import annotations
+
+from porter.analyze.lower import coerce, operands, sequences
+from porter.analyze.lower.trace import Trace
+from porter.analyze.lower.values import (
+    CPP_TYPES,
+    NONE,
+    Const,
+    Ints,
+    Method,
+    NotLowerable,
+    Open,
+    Scalar,
+    Seq,
+    Slice,
+    Tensor,
+    Value,
+    literal,
+)
+from porter.rules.cpp import CppRules, Rule, RuleParameter
+
+DTYPES = {
+    "float": "FLOAT32", "double": "FLOAT64", "half": "FLOAT16", "bfloat16": "BFLOAT16",
+    "int": "INT32", "long": "INT64", "short": "INT16", "char": "INT8", "byte": "UINT8",
+    "bool": "BOOL",
+}  # fmt: skip
+_OPERATORS = {
+    "+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floor_divide", "%": "remainder",
+    "**": "pow", "@": "matmul", "&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor",
+    "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
+}  # fmt: skip
+_MIRRORED = {"+": "+", "*": "*", "&": "&", "|": "|", "^": "^", "==": "==", "!=": "!="}
+_MIRRORED |= {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_SYNONYMS = {"ndimension": "dim", "nelement": "numel", "clip": "clamp", "concat": "cat"}
+_SCALAR_RESULTS = {"int64_t": "int", "int": "int", "bool": "bool", "double": "float"}
+_KEEPS_LAYOUT = ("to", "type_as", "view", "view_as", "reshape", "flatten", "squeeze", "unsqueeze")
+_SELF = RuleParameter("self", "Tensor")
+
+
+def dtype_constant(name: str) -> Scalar:
+    return Scalar("dtype", f"paddle::DataType::{name}", f"paddle::DataType::{name}")
+
+
+class Tensors:
+    def __init__(self, trace: Trace, rules: CppRules) -> None:
+        self.trace, self.rules = trace, rules
+
+    def attribute(self, tensor: Tensor, name: str) -> Value:
+        if name == "shape":
+            return self.shape(tensor)
+        if name in ("ndim", "T"):
+            return self.method(tensor, "dim" if name == "ndim" else "t", [], {})
+        if name == "data":
+            return tensor
+        if name == "dtype":
+            return Scalar("dtype", f"{tensor.code}.dtype()", tensor.dtype, tensor.replay)
+        if name == "device":
+            return Scalar("place", f"{tensor.code}.place()", None, tensor.replay)
+        if name in ("is_cuda", "is_cpu"):
+            code = f"{tensor.code}.{'is_gpu' if name == 'is_cuda' else name}()"
+            return Scalar("bool", code, None, tensor.replay)
+        if name == "requires_grad":
+            return self.trace.needs_gradient(tensor)
+        return Method(tensor, name)
+
+    def rank(self, tensor: Tensor) -> int | None:
+        return (
+            len(tensor.dims) if tensor.dims is not None else self.trace.path.ranks.get(tensor.code)
+        )
+
+    def shape(self, tensor: Tensor) -> Seq | Ints:
+        if tensor.dims is not None:
+            return Seq(tensor.dims)
+        ints = Ints(f"{tensor.code}.shape()", tensor.shape, tensor.replay, tensor)
+        rank = self.rank(tensor)
+        if rank is None:
+            return ints
+        return Seq(tuple(coerce.item(ints, literal(axis)) for axis in range(rank)))
+
+    def method(
+        self, tensor: Tensor, name: str, args: list[Value], keywords: dict[str, Value]
+    ) -> Value:
+        name = _SYNONYMS.get(name, name)
+        if not args and not keywords:
+            if name == "size":
+                return self.shape(tensor)
+            if name == "dim":
+                return self._dim(tensor)
+            if name in DTYPES:
+                return self.method(tensor, "to", [dtype_constant(DTYPES[name])], {})
+            if name == "detach" or (name == "contiguous" and tensor.dense):
+                return tensor
+            if name == "is_contiguous" and tensor.dense:
+                return Const(True)
+            if name == "item":
+                return self._item(tensor)
+        if name == "size" and tensor.dims and args and isinstance(args[0], Const):
+            return sequences.subscript(self.trace, Seq(tensor.dims), args[0])
+        if name == "type" and args:
+            name = "to"
+        if name == "to" and args and isinstance(args[0], Const):
+            args = [operands.as_place(self.trace, args[0]), *args[1:]]
+        if name == "cuda" and args:
+            name = "to"
+        if name == "new":
+            if (
+                args
+                and isinstance(args[0], Seq)
+                and not all(isinstance(size, Scalar) for size in args[0].items)
+            ):
+                raise NotLowerable("`new` is given a list, which may be data or sizes")
+            name, args = "new_empty", args or [Const(0)]
+        return self.call(name, [tensor, *args], keywords, method=True)
+
+    def _dim(self, tensor: Tensor) -> Value:
+        rank = self.rank(tensor)
+        if rank is not None:
+            return Const(rank)
+        formula = tensor.shape and f"port::Dim({tensor.shape}.rank())"
+        code = f"{tensor.code}.dims().size()"
+        return Scalar("int", code, formula, tensor.replay, rank=(tensor.code, -1, True))
+
+    def _item(self, tensor: Tensor) -> Value:
+        name = (tensor.dtype or "").removeprefix("paddle::DataType::")
+        if name not in DTYPES.values():
+            raise NotLowerable("`item()` is called on a tensor whose dtype varies")
+        kind = "bool" if name == "BOOL" else "float" if "FLOAT" in name else "int"
+        code = f"port::item<{CPP_TYPES[kind]}>({tensor.code})"
+        return self.trace.named("item", Scalar(kind, code, None, replay=False))  # type: ignore[arg-type]
+
+    def call(
+        self, name: str, args: list[Value], keywords: dict[str, Value], method: bool = False
+    ) -> Value:
+        """``torch.<name>(...)``, or the method of that name on the first argument."""
+        name = _SYNONYMS.get(name, name)
+        keywords = {key: value for key, value in keywords.items() if not _is_neutral(key, value)}
+        fitting = []
+        for rule in self.rules.find(name):
+            if (
+                rule.template
+                or rule.owner not in ("", "Tensor")
+                or rule.kind not in ("method", "function")
+            ):
+                continue
+            parameters = (_SELF, *rule.parameters) if rule.owner else rule.parameters
+            given = operands.arrange(self.trace, parameters, args, keywords)
+            if given is not None:
+                fitting.append((rule, parameters, given))
+        if not fitting:
+            form = f"Tensor.{name}" if method else f"torch.{name}"
+            raise NotLowerable(f"no rule gives `{form}` with these arguments a C++ form")
+        # Where an argument may be a number or a tensor, it is tried as a number.
+        fitting.sort(key=lambda fit: sum(p.type == "Tensor" for p in fit[1]))
+        return self._apply(*fitting[0])
+
+    def _apply(
+        self,
+        rule: Rule,
+        parameters: tuple[RuleParameter, ...],
+        given: dict[str, Value | operands.Options],
+    ) -> Value:
+        found = operands.convert(self.trace, rule, parameters, given)
+        texts = [
+            text if i == 0 else f" {text}" for i, text in enumerate(found.texts[bool(rule.owner) :])
+        ]
+        code = rule.render(texts, found.texts[0] if rule.owner else None)
+        if code is None:
+            raise NotLowerable(f"the rule for `{rule.name}` does not take these arguments")
+        source = found.values.get("self")
+        for value in found.values.values():
+            if isinstance(value, Scalar) and value.guessed and isinstance(source, Tensor):
+                self._guard_guess(source, value)
+        for name in rule.writes:
+            self.trace.write(coerce.as_tensor(self.trace, found.values[name]))
+        if rule.result in _SCALAR_RESULTS:
+            formula = operands.fill_formula(rule.value, found.formulas)
+            formula = formula and (formula if formula.endswith("]") else f"port::Dim({formula})")
+            return Scalar(_SCALAR_RESULTS[rule.result], code, formula, found.replay)  # type: ignore[arg-type]
+        count = rule.result.count("Tensor")
+        if not count or not rule.result.startswith(("Tensor", "std::tuple")):
+            raise NotLowerable(f"`{rule.name}` returns a {rule.result}")
+        results = [self._result(rule, found, position) for position in range(count)]
+        if isinstance(source, Tensor) and ("self" in rule.writes or rule.resizes):
+            self.trace.emit(f"{code};")
+            if rule.resizes:
+                self.trace.reshape(source, results[0].shape)
+                source.dense = source.dense and "transpose" not in rule.name and rule.name != "t_"
+            return source
+        if count == 1:
+            self.trace.tensor(code, results[0], pure=not rule.writes)
+            if not rule.view:
+                self.trace.allocated.add(results[0].code)
+            return results[0]
+        return Seq(self.trace.unpack(code, results, pure=not rule.writes))
+
+    def _guard_guess(self, tensor: Tensor, number: Scalar) -> None:
+        """An int that travels as a double would turn an integer tensor into a float one."""
+        self.trace.scaled |= number.guessed
+        floating = Scalar("bool", f"port::is_floating_point({tensor.code})")
+        self.trace.check(floating, "convert with --autograd pylayer to use integer tensors here")
+
+    def _result(self, rule: Rule, found: operands.Operands, position: int) -> Tensor:
+        shape, dtype = (
+            operands.fill_formula(formulas[position], found.formulas)
+            if formulas[position:]
+            else None
+            for formulas in (rule.shape, rule.dtype)
+        )
+        result = Tensor("", shape, dtype, dense=not rule.view or rule.name == "contiguous")
+        source, size = found.values.get("self"), found.values.get("size")
+        if rule.view and isinstance(source, Tensor):
+            result.storage, result.repeatable = source.storage, found.replay
+            result.dense |= source.dense and rule.name in _KEEPS_LAYOUT
+        if rule.shape[position:] == ("${size}",) and isinstance(size, Seq):
+            result.dims = tuple(coerce.as_int(self.trace, dim) for dim in size.items)
+            result.repeatable |= found.replay and result.hollow
+        elif rule.shape[position:] == ("${self.shape}",) and isinstance(source, Tensor):
+            known = self.shape(source)
+            if isinstance(known, Seq):
+                result.dims = tuple(coerce.as_int(self.trace, dim) for dim in known.items)
+        return result
+
+    def binary(self, symbol: str, left: Value, right: Value, in_place: bool = False) -> Value:
+        if symbol not in _OPERATORS:
+            raise NotLowerable(f"the operator {symbol} is used on tensors")
+        if symbol == "@":
+            left, right = coerce.as_tensor(self.trace, left), coerce.as_tensor(self.trace, right)
+        if not isinstance(left, Tensor):
+            if symbol in _MIRRORED:
+                return self.binary(_MIRRORED[symbol], right, left)
+            rules = self.rules.find(f"operator{symbol}")
+            for rule in rules:
+                given = operands.arrange(self.trace, rule.parameters, [left, right], {})
+                if given is not None and rule.parameters[0].type == "Scalar":
+                    return self._apply(rule, rule.parameters, given)
+            raise NotLowerable(f"a number is on the left of the tensor operator {symbol}")
+        if in_place and not self.rules.find(f"{_OPERATORS[symbol]}_"):
+            return self.call("copy_", [left, self.binary(symbol, left, right)], {})
+        return self.call(_OPERATORS[symbol] + "_" * in_place, [left, right], {}, method=True)
+
+    def get(self, tensor: Tensor, key: Value) -> Value:
+        view, indices = self._basic(tensor, key)
+        if not indices:
+            return view
+        axis = min(indices)
+        if axis == 0:
+            return self.call("index", [view, Seq(tuple(indices.values()))], {})
+        if len(indices) > 1:
+            raise NotLowerable("several index tensors follow a slice")
+        index = indices[axis]
+        self.trace.check(
+            Scalar("bool", f"({index.code}.dims().size() == 1)"),
+            "convert with --autograd pylayer to use an index of several dimensions after a slice",
+        )
+        moved = self.call("transpose", [view, Const(0), Const(axis)], {})
+        picked = self.call("index", [moved, Seq((index,))], {})
+        return self.call("transpose", [picked, Const(0), Const(axis)], {})
+
+    def set(self, tensor: Tensor, key: Value, value: Value) -> None:
+        view, indices = self._basic(tensor, key)
+        value = self.trace.present(value)
+        if not indices:
+            self.call("copy_" if isinstance(value, Tensor) else "fill_", [view, value], {})
+            return
+        if min(indices) != 0:
+            raise NotLowerable("an index tensor follows a slice in an assignment")
+        if not isinstance(value, Tensor):
+            value = self.call("new_full", [view, Seq(()), value], {})
+        self.call("index_put_", [view, Seq(tuple(indices.values())), value], {})
+
+    def _basic(self, tensor: Tensor, key: Value) -> tuple[Tensor, dict[int, Tensor]]:
+        """Applies a subscript's numbers and slices. Gives the view, and index tensors by axis."""
+        parts = [self.trace.resolve(p) for p in (key.items if isinstance(key, Seq) else (key,))]
+        if isinstance(key, Seq) and key.is_list:
+            raise NotLowerable("a tensor is indexed with a list")
+        indices: dict[int, Tensor] = {}
+        view: Value = tensor
+        axis = 0
+        for position, part in enumerate(parts):
+            if part == Const(...):
+                axis = -sum(later != NONE for later in parts[position + 1 :])
+                if NONE in parts[position:-1] or any(
+                    isinstance(p, Tensor) for p in parts[position:]
+                ):
+                    raise NotLowerable("None or an index tensor follows an ellipsis")
+                if parts[-1] == NONE:
+                    rest = self._basic(
+                        coerce.as_tensor(self.trace, view), Seq(tuple(parts[position:-1]))
+                    )
+                    view = self.call("unsqueeze", [rest[0], Const(-1)], {})
+                    break
+                continue
+            if isinstance(part, Tensor):
+                indices[axis] = part
+            elif part == NONE:
+                view = self.call("unsqueeze", [view, Const(axis)], {})
+            elif isinstance(part, Slice):
+                view = self._slice(view, axis, part)
+            elif isinstance(part, Open):
+                raise NotLowerable(f"`{part.name}` is used as an index before its type is known")
+            else:
+                view = self.call("select", [view, Const(axis), coerce.as_int(self.trace, part)], {})
+                axis -= axis >= 0
+            axis += 1
+        after = parts[parts.index(next(iter(indices.values()))) :] if indices else []
+        if any(not isinstance(part, Tensor) and part != Slice(NONE, NONE, NONE) for part in after):
+            raise NotLowerable("a number or a slice follows an index tensor, which may be a mask")
+        if indices and list(indices) != list(range(min(indices), max(indices) + 1)):
+            raise NotLowerable("index tensors are separated by a slice")
+        return coerce.as_tensor(self.trace, view), indices
+
+    def _slice(self, tensor: Value, axis: int, part: Slice) -> Value:
+        if part == Slice(NONE, NONE, NONE):
+            return tensor
+        start = Const(0) if part.start == NONE else part.start
+        stop = (
+            Scalar("int", "INT64_MAX", "port::Dim(INT64_MAX)") if part.stop == NONE else part.stop
+        )
+        bounds = [coerce.as_int(self.trace, bound) for bound in (start, stop)]
+        return self.call("slice", [tensor, Const(axis), *bounds, part.step], {})
+
+
+def _is_neutral(keyword: str, value: Value) -> bool:
+    """Whether a keyword leaves the result's values as they are."""
+    return keyword in ("non_blocking", "stable") or (
+        keyword in ("requires_grad", "pin_memory") and value == Const(False)
+    )

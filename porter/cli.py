@@ -1,0 +1,116 @@
+"""The command line: parses arguments, calls the library and shows the result."""
+
+from __future__ import annotations
+
+import json
+import sys
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from porter import __version__, conversion
+from porter.diagnostics import PorterError
+from porter.doctor import doctor
+from porter.summary import as_json, summary
+from porter.verify.commands import register
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+class Autograd(str, Enum):
+    auto = "auto"
+    pylayer = "pylayer"
+
+
+class Target(str, Enum):
+    package = "package"
+    paddle3d = "paddle3d"
+
+
+Source = Annotated[Path, typer.Argument(metavar="SRC", help="The folder of the torch extension.")]
+AutogradOption = Annotated[
+    Autograd, typer.Option(help="auto makes native operators where it can; pylayer never does.")
+]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Port just this operator and what it needs. Repeatable."),
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"porter {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _porter(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turns a PyTorch C++/CUDA extension into PaddlePaddle operators, and proves parity."""
+
+
+@app.command()
+def inspect(
+    source: Source,
+    json_output: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    autograd: AutogradOption = Autograd.auto,
+    only: Only = None,
+) -> None:
+    """Show what is there and what is portable. Writes nothing."""
+    manifest = conversion.inspect(source, autograd=autograd.value, only=only or ())
+    print(json.dumps(as_json(manifest), indent=1) if json_output else "\n".join(summary(manifest)))
+    raise typer.Exit(0 if manifest.complete else 1)
+
+
+@app.command()
+def convert(
+    source: Source,
+    out: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The port's folder.")],
+    check: Annotated[bool, typer.Option("--check", help="Only fail if OUT is stale.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite hand edits.")] = False,
+    autograd: AutogradOption = Autograd.auto,
+    target: Annotated[
+        Target, typer.Option(help="With paddle3d, OUT is a Paddle3D checkout.")
+    ] = Target.package,
+    only: Only = None,
+) -> None:
+    """Write the Paddle port of an extension."""
+    result = conversion.convert(
+        source,
+        out,
+        autograd=autograd.value,
+        target=target.value,
+        only=only or (),
+        check=check,
+        force=force,
+    )
+    print("\n".join(summary(result.manifest)))
+    if result.edited:
+        print(f"Kept the hand edits in {', '.join(result.edited)}.")
+    if not result.changed:
+        print(f"{out} is up to date.")
+    elif check:
+        print(f"{out} is stale. Converting again would change:", *result.changed, sep="\n  ")
+    else:
+        print(f"Wrote {len(result.changed)} files in {out}.")
+    raise typer.Exit(0 if result.complete and not (check and result.changed) else 1)
+
+
+register(app)
+app.command()(doctor)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a name that the terminal cannot show is no error
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="porter")
+    except PorterError as error:
+        print(f"error: {error.message}\n{error.remedy}".strip(), file=sys.stderr)
+        sys.exit(error.status)

@@ -1,0 +1,70 @@
+"""Breaks long lines of generated code."""
+
+from __future__ import annotations
+
+import re
+
+WIDTH = 100
+_PIECE = re.compile(r'"(?:\\.|[^"\\])*"|.')
+
+
+def _outermost_list(line: str) -> tuple[int, list[int], int] | None:
+    """The longest bracketed list that is nested least: its opening, its commas and its closing."""
+    stack: list[tuple[int, list[int]]] = []
+    found = []
+    for match in _PIECE.finditer(line):
+        piece, position = match[0], match.start()
+        if piece in "([{":
+            stack.append((position, []))
+        elif piece == "," and stack:
+            stack[-1][1].append(position)
+        elif piece in ")]}" and stack:
+            opening, commas = stack.pop()
+            if position - opening > (0 if commas else 30):
+                found.append((-len(stack), position - opening, opening, commas, position))
+    return max(found)[2:] if found else None
+
+
+def _parts(line: str, opening: int, commas: list[int], closing: int) -> list[str]:
+    bounds = [opening, *commas, closing]
+    return [line[a + 1 : b].strip() for a, b in zip(bounds, bounds[1:], strict=False)]
+
+
+def wrap_cpp(line: str) -> list[str]:
+    """Continues a list on further lines, indented by four, filling each."""
+    while len(line) > WIDTH and not line.lstrip().startswith(("//", "#")):
+        found = _outermost_list(line)
+        if found is None:
+            break
+        opening, commas, closing = found
+        while not commas and line[opening + 1] in "{" and line[closing - 1] == "}":
+            inner = _outermost_list(line[opening + 1 : closing])
+            if inner is None or inner[0] != 0:
+                break
+            commas = [opening + 1 + comma for comma in inner[1]]
+            opening, closing = opening + 1, closing - 1
+        indent = " " * (len(line) - len(line.lstrip()) + 4)
+        parts = _parts(line, opening, commas, closing)
+        parts = [f"{part}," for part in parts[:-1]] + [parts[-1] + line[closing:]]
+        lines = [indent + parts[0]]
+        for part in parts[1:]:
+            if len(lines[-1]) + 1 + len(part) <= WIDTH:
+                lines[-1] += f" {part}"
+            else:
+                lines.append(indent + part)
+        return [line[: opening + 1], *(piece for each in lines for piece in wrap_cpp(each))]
+    return [line]
+
+
+def wrap_python(line: str, width: int = WIDTH) -> list[str]:
+    """Gives each member of a list its own line, as Black does."""
+    found = _outermost_list(line) if len(line) > width else None
+    if found is None:
+        return [line]
+    opening, commas, closing = found
+    indent = " " * (len(line) - len(line.lstrip()))
+    is_call = line[opening] != "(" or re.search(r"[\w\])]$", line[:opening])
+    comma = "," if commas or is_call else ""
+    parts = [part for part in _parts(line, opening, commas, closing) if part]
+    inner = [piece for part in parts for piece in wrap_python(f"{indent}    {part}{comma}", width)]
+    return [line[: opening + 1], *inner, indent + line[closing:]]

@@ -1,0 +1,76 @@
+"""Assembles every file of a port."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from porter.analyze.bindings import Facts
+from porter.analyze.operators import Plan
+from porter.emit.cpp import emit_cpp
+from porter.emit.glue import GLUE_FILE, emit_glue
+from porter.emit.glue_python import emit_python_glue
+from porter.emit.helpers import emit_helpers
+from porter.emit.packaging import emit_packaging
+from porter.emit.python import emit_python
+from porter.manifest import Manifest
+from porter.model import Diagnostic, Package, Project
+from porter.native import Native
+from porter.resources import render
+
+_BUILD_FORMAT = 1
+
+
+def emit_package(
+    project: Project, native: Native, facts: Facts, package: Package, plan: Plan
+) -> tuple[dict[str, str], tuple[Diagnostic, ...]]:
+    """The files of the port's Python package, by their path in it."""
+    keep = list(dict.fromkeys(binding for op in plan.operators for binding in op.bindings))
+    cpp = emit_cpp(project, native, facts.dropped, keep)
+    glue = emit_glue(
+        package.name, plan.operators, cuda=cpp.cuda is not None, cpu=cpp.cpu is not None
+    )
+    sources = {**cpp.files, GLUE_FILE: glue}
+    helpers = emit_helpers(sources.values())
+    lowered = {(op.module, op.function): op.python_name for op in plan.functions}
+    python = emit_python(package, lowered, project.config)
+
+    own = [GLUE_FILE, *(name for name in helpers if name.endswith((".cc", ".cu")))]
+    build = {
+        "format": _BUILD_FORMAT,
+        "name": package.name,
+        "operators": [operator.name for operator in plan.operators],
+        "cuda": _units(cpp.cuda, own),
+        "cpu": _units(cpp.cpu, [name for name in own if not name.endswith(".cu")]),
+    }
+    files = {f"csrc/{name}": text for name, text in {**sources, **helpers}.items()}
+    files |= {**emit_python_glue(package, plan), **python.files}
+    files["build.json"] = json.dumps(build, indent=1, ensure_ascii=False) + "\n"
+    return files, (*cpp.diagnostics, *python.diagnostics)
+
+
+def _units(units: Iterable[Mapping[str, Any]] | None, own: list[str]) -> list[Any] | None:
+    plain: dict[str, list[str]] = {"include_dirs": [], "defines": [], "flags": []}
+    return None if units is None else [*units, *({"source": f"csrc/{n}", **plain} for n in own)]
+
+
+def emit_port(manifest: Manifest, package_files: Mapping[str, str]) -> dict[str, str]:
+    """The package with its README and install files, by their path in the port."""
+    build = json.loads(package_files["build.json"])
+    findings = [
+        f"`{each.location.file}:{each.location.line}` {each.code}: {each.message} {each.remedy}"
+        for each in manifest.diagnostics
+        if each.severity != "note"
+    ]
+    readme = render(
+        "readme/README.md.j2",
+        package=manifest.package,
+        cuda=build["cuda"],
+        cpu=build["cpu"],
+        operators=manifest.operators,
+        modules=[module for module in manifest.modules if module.path and module.public],
+        findings=[" ".join(line.split()).replace("<", "&lt;") for line in findings],
+    )
+    files = {f"{manifest.package}/{name}": text for name, text in package_files.items()}
+    return {**files, **emit_packaging(manifest), "README.md": readme}

@@ -1,0 +1,152 @@
+"""The way from sources to a port: read, analyze, emit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from porter.analyze.bindings import analyze_bindings
+from porter.analyze.operators import Plan, plan_operators
+from porter.analyze.selection import select_bindings
+from porter.conversion import Conversion
+from porter.diagnostics import PorterError
+from porter.emit.output import check_destination, write_port
+from porter.emit.paddle3d import operators_folder, write_paddle3d
+from porter.emit.port import emit_package, emit_port
+from porter.manifest import FunctionEntry, Manifest, ModuleEntry, OperatorEntry, ParameterEntry
+from porter.model import Binding, Package, Project
+from porter.operators import Operator
+from porter.read.cpp import read_native
+from porter.read.project import read_project
+from porter.read.wrappers import read_package
+from porter.rules.cpp import load_cpp_rules
+
+_CHOICES = {"autograd": ("auto", "pylayer"), "target": ("package", "paddle3d")}
+
+
+@dataclass(frozen=True)
+class _Translation:
+    project: Project
+    manifest: Manifest
+    files: dict[str, str]
+
+
+def inspect(source: Path, autograd: str, only: Sequence[str]) -> Manifest:
+    _validate(autograd=autograd)
+    return _translate(source, autograd, only).manifest
+
+
+def convert(
+    source: Path,
+    out: Path,
+    autograd: str,
+    target: str,
+    only: Sequence[str],
+    check: bool,
+    force: bool,
+) -> Conversion:
+    _validate(autograd=autograd, target=target)
+    if target == "paddle3d":
+        operators_folder(out)
+    elif source.is_dir():
+        check_destination(source, out)
+    result = _translate(source, autograd, only)
+    project, real_out = result.project, os.path.realpath(out)
+    manifest = replace(
+        result.manifest,
+        source=Path(os.path.relpath(project.root, real_out)).as_posix(),
+        base=Path(os.path.relpath(project.base, real_out)).as_posix(),
+        target=target,
+    )
+    files = emit_port(manifest, result.files)
+    if target == "paddle3d":
+        name = project.config.get("name")
+        outcome = write_paddle3d(out, files, manifest, check=check, force=force, name=name)
+    else:
+        outcome = write_port(out, files, manifest, check=check, force=force)
+    return Conversion(outcome.folder, outcome.manifest, outcome.changed, outcome.edited)
+
+
+def _validate(**options: str) -> None:
+    for name, value in options.items():
+        if value not in _CHOICES[name]:
+            raise PorterError(
+                f"{value!r} is not a value of {name}.", f"Use {' or '.join(_CHOICES[name])}."
+            )
+
+
+def _translate(source: Path, autograd: str, only: Sequence[str]) -> _Translation:
+    project = read_project(source)
+    rules = load_cpp_rules(project.config)
+    native = read_native(project, rules)
+    if not native.bindings and not any(each.severity == "error" for each in native.diagnostics):
+        raise PorterError(
+            f"The sources in {source} bind no function.",
+            "Name the folder that holds the PYBIND11_MODULE or TORCH_LIBRARY block.",
+        )
+    facts = analyze_bindings(native, rules, project.config)
+    package = read_package(project, facts.bindings, facts.derived)
+    bindings = facts.bindings
+    if only:
+        chosen = select_bindings(package, bindings, only)
+        package = read_package(project, bindings, facts.derived, only=sorted(chosen))
+        bindings = tuple(binding for binding in bindings if binding.name in chosen)
+    plan = plan_operators(package, bindings, rules, lower_autograd=autograd == "auto")
+    files, emitted = emit_package(project, native, facts, package, plan)
+
+    blockers = [blocker for binding in plan.bindings for blocker in binding.blockers]
+    stages = (project, native, facts, package, plan)
+    found = {*blockers, *emitted, *(each for stage in stages for each in stage.diagnostics)}
+    manifest = Manifest(
+        package=package.name,
+        source=".",
+        base=".",
+        autograd=autograd,
+        only=tuple(only),
+        extensions=project.extensions,
+        modules=tuple(_modules(package, plan)),
+        operators=tuple(map(_operator_entry, plan.operators)),
+        functions=tuple(
+            _function_entry(b) for b in plan.bindings if not b.name.startswith("_cpp_")
+        ),
+        autograd_functions=plan.autograd,
+        diagnostics=tuple(sorted(found, key=lambda each: (each.location, each.code, each.message))),
+    )
+    return _Translation(project, manifest, files)
+
+
+def _modules(package: Package, plan: Plan) -> Iterable[ModuleEntry]:
+    for wrapper in package.wrappers:
+        if wrapper.name:
+            yield ModuleEntry(wrapper.name, wrapper.port_name, wrapper.path, wrapper.public)
+    for name, port_name in package.extension_modules.items():
+        public = tuple(
+            op.function for op in plan.plain if op.module == name and op.function[0] != "_"
+        )
+        yield ModuleEntry(name, port_name, "", public)
+
+
+def _operator_entry(operator: Operator) -> OperatorEntry:
+    differentiable = {each.argument for each in operator.inputs if each.differentiable}
+    return OperatorEntry(
+        operator.name,
+        operator.function,
+        operator.module,
+        tuple(
+            ParameterEntry(a.name, a.kind, a.optional, a.written, a.name in differentiable)
+            for a in operator.arguments
+        ),
+        tuple(binding.name for binding in operator.bindings),
+        has_gradient=operator.gradient is not None,
+        infers_shapes=operator.infers_shapes,
+    )
+
+
+def _function_entry(binding: Binding) -> FunctionEntry:
+    parameters = tuple(
+        ParameterEntry(p.name, p.kind, p.optional, p.written) for p in binding.parameters
+    )
+    reason = binding.blockers[0].message if binding.blockers else ""
+    return FunctionEntry(binding.name, binding.module, not binding.blockers, parameters, reason)

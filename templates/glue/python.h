@@ -1,0 +1,124 @@
+template <class T>
+T at(const std::vector<T>& values, int64_t i) {
+  return values.at(i < 0 ? i + values.size() : i);
+}
+
+inline std::vector<int64_t> slice(const std::vector<int64_t>& values, int64_t start, int64_t stop) {
+  const int64_t count = values.size();
+  start = std::clamp<int64_t>(start < 0 ? start + count : start, 0, count);
+  stop = std::clamp<int64_t>(stop < 0 ? stop + count : stop, start, count);
+  return {values.begin() + start, values.begin() + stop};
+}
+
+inline std::vector<int64_t> join(std::vector<int64_t> a, const std::vector<int64_t>& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+inline std::vector<int64_t> range(int64_t start, int64_t stop) {
+  std::vector<int64_t> values;
+  for (int64_t i = start; i < stop; ++i) values.push_back(i);
+  return values;
+}
+
+inline port::Shape range_shape(port::Dim start, port::Dim stop) {
+  port::Shape values;
+  for (auto i = start; (i < stop).is(1); i = i + 1) values.dims.push_back(i);
+  return values;
+}
+
+// One integer stands for `count` equal ones.
+inline std::vector<int64_t> repeated(const std::vector<int64_t>& values, size_t count) {
+  return values.size() == 1 ? std::vector<int64_t>(count, values[0]) : values;
+}
+
+inline port::Shape repeated_shape(port::Shape values, size_t count) {
+  if (values.dims.size() == 1) values.dims.assign(count, port::Dim(values.dims[0]));
+  return values;
+}
+
+inline int64_t product(const std::vector<int64_t>& values) {
+  int64_t result = 1;
+  for (int64_t value : values) result *= value;
+  return result;
+}
+
+// Python's %, whose result has the sign of the divisor.
+inline int64_t floor_mod(int64_t a, int64_t b) {
+  PD_CHECK(b != 0, "integer modulo by zero");
+  return (a % b + b) % b;
+}
+
+// Python's //, which rounds down.
+inline int64_t floor_div(int64_t a, int64_t b) {
+  PD_CHECK(b != 0, "integer division by zero");
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+inline int64_t power(int64_t base, int64_t exponent) {
+  PD_CHECK(exponent >= 0, "an integer is raised to a negative power");
+  int64_t result = 1;
+  while (exponent-- > 0) result *= base;
+  return result;
+}
+
+inline paddle::Place current_gpu() {
+#ifdef PADDLE_WITH_CUDA
+  return paddle::GPUPlace(port::current_device());
+#else
+  PD_THROW("this operator needs a build with CUDA");
+#endif
+}
+
+// A copy of a tensor's handle for a `Tensor&` parameter, which the callee may assign to.
+inline paddle::Tensor& handle(paddle::Tensor&& copy) { return copy; }
+
+// Becomes a vector of whatever element type a parameter has.
+template <class From>
+struct Converted {
+  std::vector<From> values;
+  template <class To>
+  operator std::vector<To>() const {
+    return std::vector<To>(values.begin(), values.end());
+  }
+};
+
+template <class Result>
+Result no_kernel(const char* name) {
+  PD_THROW(name, " has no kernel for the device of its arguments");
+}
+
+inline paddle::Tensor unwrapped(const std::optional<paddle::Tensor>& t) {
+  return t.value_or(paddle::Tensor());
+}
+
+// An operator must define every output, also one that this call has no use for.
+inline paddle::Tensor or_placeholder(const paddle::Tensor& t) {
+  return t.defined() ? t : paddle::empty({1}, paddle::DataType::FLOAT32, paddle::CPUPlace());
+}
+
+// In eager mode, the gradient of an output that nothing used is undefined.
+inline paddle::Tensor or_zeros(const paddle::Tensor& gradient, const paddle::Tensor& output) {
+  return gradient.defined() && gradient.initialized() ? gradient : port::zeros_like(output);
+}
+
+// Numbers leave an operator as a tensor on the CPU.
+template <class T>
+paddle::Tensor boxed(const std::vector<T>& values) {
+  const auto dtype = std::is_integral_v<T> ? paddle::DataType::INT64 : paddle::DataType::FLOAT64;
+  auto box = paddle::empty({int64_t(values.size())}, dtype, paddle::CPUPlace());
+  std::copy(values.begin(), values.end(), port::data<T>(box));
+  return box;
+}
+
+template <class T>
+std::vector<T> unboxed(const paddle::Tensor& box) {
+  const auto host = port::cpu(box);
+  return {port::data<T>(host), port::data<T>(host) + host.numel()};
+}
+
+inline std::vector<double> exact(const std::vector<std::string>& texts) {
+  std::vector<double> values;
+  for (const auto& text : texts) values.push_back(port::exact(text));
+  return values;
+}
