@@ -161,6 +161,18 @@ def test_jit_load(tmp_path):
     assert (extension.name, extension.jit, extension.build.sources) == ("lazy", True, BOTH)
 
 
+def test_jit_load_through_a_helper_module(tmp_path):
+    loader = """
+        import torch.utils.cpp_extension
+        def plugin(name, **options):
+            return torch.utils.cpp_extension.load(name=name, **options)
+    """
+    user = f"from . import loader\ndef init():\n    loader.plugin('p', sources={BOTH})"
+    make(tmp_path, {"src/op.cpp": BINDING, "src/op.cu": "", "loader.py": loader, "op.py": user})
+    project = read_project(tmp_path)
+    assert ([e.name for e in project.extensions], codes(project)) == (["p"], [])
+
+
 def test_setup_wins_over_a_jit_fallback(tmp_path):
     script = f"setup(ext_modules=[CUDAExtension('m', {BOTH})])"
     project = read_project(with_setup(tmp_path, script, **{"op.py": LAZY_LOAD}))

@@ -59,6 +59,8 @@ class _Search:
             code = [read_code(path) for path in recipe.sources if _is_unit(path)]
             if not any(re.search("torch/|ATen/", text) for text in code):
                 return False
+        if recipe.kind == "load" and not recipe.name and not recipe.sources:
+            return False  # a helper that loads whatever its callers name
         ours = recipe.place[0].is_relative_to(self.root)
         return ours or any(source.is_relative_to(self.root) for source in recipe.sources)
 
@@ -176,8 +178,12 @@ def _discover(search: _Search, files: list[Path]) -> None:
     for path in files:
         is_test = any(re.match(r"tests?\b|test_", part) for part in path.relative_to(root).parts)
         is_module = path.suffix == ".py" and path not in scripts and not is_test
-        if is_module and _mentions(path, "cpp_extension"):
-            search.read(path)
+        if is_module and _mentions(path, r"""cpp_extension|\.(cpp|cu)['"]"""):
+            try:
+                search.read(path)
+            except PorterError:
+                if not search.found and _mentions(path, "cpp_extension"):
+                    raise
     if not search.found and all(item.code != "P106" for item in search.diagnostics):
         recipes = bare_recipes(root, files, _identifier(root.name))
         if recipes:  # these stand in for what the scripts would not tell
@@ -200,9 +206,9 @@ def _outer_scripts(root: Path) -> list[Path]:
     return scripts
 
 
-def _mentions(path: Path, word: str) -> bool:
+def _mentions(path: Path, pattern: str) -> bool:
     try:
-        return path.stat().st_size <= MAX_FILE_BYTES and word in read_source(path)
+        return path.stat().st_size <= MAX_FILE_BYTES and bool(re.search(pattern, read_source(path)))
     except (PorterError, OSError):
         return False
 
@@ -218,7 +224,9 @@ def _stands_alone(cpu: Recipe, build: Recipe) -> bool:
         return True
     if any(REGISTRATION.search(read_code(path)) for path in lacking):
         return True
-    macros = [define.partition("=")[0] for define in set(build.defines) ^ set(cpu.defines)]
+    macros = [
+        re.escape(define.partition("=")[0]) for define in set(build.defines) ^ set(cpu.defines)
+    ]
     folders = {path.parent for path in cpu.sources} | set(cpu.include_dirs)
     headers = [path for folder in folders for path in folder.glob("*") if path.suffix in HEADERS]
     return any(_mentions(path, macro) for path in cpu.sources + headers for macro in macros)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import operator
+import re
 import sys
 import warnings
 from collections import ChainMap
@@ -123,7 +124,7 @@ class Interpreter:
         with contextlib.suppress(ScriptRaise, _Jump):
             self._block(tree.body, scope)
         for function in [] if as_main else list(self._functions):
-            if not function.called and "load" in ast.unparse(function.node):
+            if not function.called and re.search(r"load|\.cpp|\.cu\b", ast.unparse(function.node)):
                 with contextlib.suppress(ScriptRaise):
                     self._call_function(function, [], {})
 

@@ -129,7 +129,7 @@ def _search(path: Path, tree: ast.Module) -> Script:
         if places:
             tried.add(place := places[0])
             recipes, other = run(script.switches, true | {place})
-            if recipes != best and reach(recipes):
+            if reach([recipe for recipe in recipes if recipe not in best]):
                 script.guesses[place] = reach(recipes) > reach(best)
             if reach(recipes) > reach(best):
                 best, interpreter, true = recipes, other, true | {place}

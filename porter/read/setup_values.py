@@ -162,6 +162,8 @@ class Machine:
     def constant(self, name: str) -> Any:
         if name == "torch.utils.cpp_extension.CUDA_HOME":
             return CUDA_HOME if self.cuda else None
+        if name == "torch.has_cuda":
+            return self.cuda
         if name == "torch.version.cuda":
             return "12.0" if self.cuda else None
         return _CONSTANTS.get(name, Ref(name))
