@@ -219,6 +219,7 @@ class Function:
     external: bool = False  # a plain function that another unit can declare and call
     owner: str = ""  # the qualified class of a method
     bases: tuple[str, ...] = ()  # of that class
+    broken_lines: tuple[int, ...] = ()  # where it does not parse, so that the tree lacks code
 
 
 @dataclass(frozen=True)

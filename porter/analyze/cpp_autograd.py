@@ -19,7 +19,6 @@ from porter.model import Binding, Implementation, Kind, Location, Parameter, Res
 from porter.native import Native
 
 _LISTS: dict[Kind, Kind] = {"int": "ints", "float": "doubles", "double": "doubles"}
-_PARSE_ERRORS = ("P201", "P202", "P203")  # clang leaves out the code that it reports
 
 
 def autograd_users(graph: CallGraph) -> frozenset[str]:
@@ -192,10 +191,11 @@ class _Translation:
         return function
 
     def _writer(self, function: ir.Function, recorded: bool) -> FunctionWriter:
-        problems = self._module._native.blocked.get(function.origin, ())
-        self.parse_errors += [problem for problem in problems if problem.code in _PARSE_ERRORS]
-        if self.parse_errors:
-            raise Untranslatable("it does not parse", Location(function.location.file))
+        if function.broken_lines:
+            problems = self._module._native.blocked.get(function.origin, ())
+            self.parse_errors += [p for p in problems if p.location.line in function.broken_lines]
+            place = Location(function.location.file, function.broken_lines[0])
+            raise Untranslatable("it does not parse", place)
         return FunctionWriter(function, self, recorded)
 
 

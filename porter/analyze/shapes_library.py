@@ -31,7 +31,8 @@ class RuleCall:
         self._rule = rule
         receiver = [("self", rule.owner)] if rule.kind == "method" else []
         self._types = dict(receiver + [(p.name, p.type) for p in rule.parameters])
-        self._values = {p.name: _default(p.default, p.type) for p in rule.parameters}
+        self._values: dict[str, Value] = dict.fromkeys(self._types)
+        self._values.update((p.name, _default(p.default, p.type)) for p in rule.parameters)
         self._values.update(zip(self._types, values, strict=False))
         self._operands = dict(zip(self._types, operands, strict=False))
 

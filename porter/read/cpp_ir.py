@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterator
 
-from clang.cindex import Cursor, CursorKind, LinkageKind, TranslationUnit
+from clang.cindex import Cursor, CursorKind, Diagnostic, LinkageKind, TranslationUnit
 
 from porter import ir
 from porter.model import Location
@@ -49,6 +49,11 @@ class _UnitReader:
         self._selective: dict[str, bool] = {}
         self._functions: dict[str, ir.Function] = {}
         self._origins: dict[str, str] = {}
+        self._errors = [
+            (error.location.file.name, error.location.line)
+            for error in unit.diagnostics
+            if error.severity >= Diagnostic.Error and error.location.file
+        ]
         self.types = cursors.Types(self.is_users)
 
     def read(self) -> ir.Program:
@@ -151,6 +156,12 @@ class _UnitReader:
             and not cursors.is_inline(cursor),
             owner=cursors.qualified_name(parent) if is_method else "",
             bases=tuple(self.types(base.type).name for base in bases),
+            broken_lines=tuple(
+                line
+                for file, line in self._errors
+                if cursor.extent.start.line <= line <= cursor.extent.end.line
+                and file == cursor.location.file.name
+            ),
         )
 
     def _declarations(self, scope: Cursor, templated: bool) -> Iterator[tuple[Cursor, bool]]:

@@ -360,7 +360,7 @@ def _of_kind(found: list[Cursor], kind: K) -> list[Cursor]:
 def _is_default(cursor: Cursor, argument: ir.Expression) -> bool:
     if not isinstance(argument, ir.Opaque) or argument.parts:
         return False
-    return bool(kind_of(cursor) == K.UNEXPOSED_EXPR and not cursors.file_of(cursor))
+    return bool(kind_of(cursor) == K.UNEXPOSED_EXPR and cursor.extent.start.file is None)
 
 
 def _number(cursor: Cursor, type_: ir.Type) -> ir.Expression:
