@@ -113,6 +113,16 @@ inline paddle::Tensor remainder(const Operand& a, const Operand& b) {
                       [](auto x, auto y) { return paddle::experimental::remainder(x, y); });
 }
 
+// `number - t` in torch's C++, which does not promote.
+inline paddle::Tensor number_minus(Scalar number, const paddle::Tensor& t) {
+  return port::sub(port::new_full(t, {}, number), t);
+}
+
+// `number % t` in torch's C++, which does not promote.
+inline paddle::Tensor number_modulo(Scalar number, const paddle::Tensor& t) {
+  return port::remainder(port::new_full(t, {}, number), t);
+}
+
 inline paddle::Tensor floor_divide(const Operand& a, const Operand& b) {
   namespace op = paddle::experimental;
   // Removing the remainder first makes the quotient whole, however Paddle rounds it.
