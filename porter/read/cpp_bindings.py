@@ -109,6 +109,9 @@ class Binder:
                 usable += [entry] if entry.registration.target else []
             elif key != "Meta":
                 self.diagnostics.append(diagnose("P216", place, name=name, key=key))
+        # Of two registrations of one function, the first is tried first.
+        distinct = {(e.registration.dispatch_key, _key(e)): e for e in reversed(usable)}
+        usable = [entry for entry in usable if any(entry is e for e in distinct.values())]
         with_cuda = [entry for entry in usable if "cuda" in entry.builds]
         autograd = [e for e in usable if e.registration.dispatch_key.startswith("Autograd")]
         return autograd or with_cuda or usable
@@ -164,6 +167,10 @@ class Binder:
             )
         )
         return qualified
+
+
+def _key(entry: Entry) -> str:
+    return entry.registration.target.key if entry.registration.target else ""
 
 
 def _dedent(body: str) -> str:

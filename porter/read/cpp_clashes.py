@@ -61,13 +61,12 @@ def find_clashes(units: Sequence[Unit]) -> Clashes:
 
 def _clash(ours: Definitions, theirs: Definitions) -> bool:
     """The linker picks one of two weak definitions, so those clash unless they are one text."""
-    return any(
-        a.keys & b.keys
-        and (source != other if a.linkage == "strong" else (a.path, a.start) != (b.path, b.start))
-        and (other, b) not in ours
-        for source, a in ours
-        for other, b in theirs
-    )
+
+    def identities(definitions: Definitions) -> dict[tuple[str, int], Declaration]:
+        return {(s if d.linkage == "strong" else d.path, d.start): d for s, d in definitions}
+
+    mine, rival = identities(ours), identities(theirs)
+    return any(mine[place].keys & d.keys for place in mine.keys() - rival for d in rival.values())
 
 
 def _can_hide(declaration: Declaration, exported: set[str]) -> bool:

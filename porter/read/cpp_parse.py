@@ -31,6 +31,7 @@ RULES_HEADER = f"{_VIRTUAL}/torch.h"
 BINDINGS_HEADER = f"{_VIRTUAL}/bindings.h"
 _KEEP_GOING = 0x200
 _LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-std=c++17", "-w")
+_NVCC = ("-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")  # kernels as the device sees them
 _TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
     "-ferror-limit=0",
     "-fno-spell-checking",
@@ -71,7 +72,7 @@ class Parser:
         flags += [f"-I{self.sources.absolute(folder)}" for folder in variant.include_dirs]
         flags += ["-I", f"{_VIRTUAL}/include"]
         if source.endswith(".cu"):
-            flags += ["-D__CUDACC__", "-D__NVCC__", "-include", f"{_VIRTUAL}/cuda.h"]
+            flags += [*_NVCC, "-include", f"{_VIRTUAL}/cuda.h"]
         files += stand_ins.items()
         for rebuild in (False, True):
             if compiled := self._precompile(rebuild):
