@@ -93,7 +93,7 @@ class Call:
 
     type: Type
     name: str  # qualified; only the last part is known in code that depends on a template
-    arguments: tuple[Expression, ...]  # without trailing defaults that are not constants
+    arguments: tuple[Expression, ...]  # without a library's defaults
     receiver: Expression | None = None
     keys: tuple[str, ...] = ()  # several where overloads are not resolved
     target: Expression | None = None

@@ -144,7 +144,7 @@ class _Translation:
         return self._native_function(callee)
 
     def _python_function(self, callee: ir.Function, recorded: bool) -> str:
-        names, key = self._module._names, (self._extension, callee.key)
+        names, key = self._module._names, (callee.location.file, callee.key)
         if key not in names:
             name = names[key] = self._module.claim("_" + callee.name.rpartition("::")[2])
             self._module._definitions[name] = self._writer(callee, recorded).helper(name)

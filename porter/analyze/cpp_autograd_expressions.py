@@ -299,7 +299,7 @@ class ExpressionWriter:
             if parameter.type == "TensorOptions":
                 options = self._options(argument)
                 texts += [f"{key}={value}" for key, value in options.items()]
-            elif parameter.type != "MemoryFormat" and not _is_default(parameter.default, argument):
+            elif parameter.type != "MemoryFormat":
                 by_name = by_name or (bool(texts) and parameter.name in _KEYWORD_ONLY)
                 texts.append(f"{parameter.name}=" * by_name + self.text(argument))
                 continue
@@ -331,10 +331,6 @@ class ExpressionWriter:
     def options(self, expression: ir.Expression) -> tuple[str, str]:
         given = self._options(expression)
         return given.get("dtype", "None"), given.get("device", "None")
-
-
-def _is_default(default: str | None, argument: ir.Expression) -> bool:
-    return isinstance(argument, ir.Constant) and str(argument.value).lower() == default
 
 
 def _is_natural(number: ir.Expression) -> bool:

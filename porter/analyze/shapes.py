@@ -53,12 +53,12 @@ def _symbol(parameter: Parameter) -> Value:
     symbols: dict[str, Value] = {
         "tensor": containers.new_tensor(v.Sizes(named(".shape")), v.DType(named(".dtype"))),
         "int": v.Count(named()),
-        "bool": v.Count(named()),
+        "bool": v.Count(named(), is_flag=True),
         "ints": v.Sizes(named()),
         "string": v.Text(named()),
     }
     symbol = symbols.get(parameter.kind)
-    return v.Maybe(v.Count(named(".given")), symbol) if parameter.optional else symbol
+    return v.Maybe(v.Count(named(".given"), is_flag=True), symbol) if parameter.optional else symbol
 
 
 class _Interpreter(Flow):

@@ -13,6 +13,7 @@ from porter.rules.cpp import Rule
 
 _NAME = re.compile(r"\$\{(\w+)(?:\.(\w+))?\}")
 _QUERY = re.compile(r"(\$\{[\w.]+\})(?:\[(\$\{\w+\})\]|\.(rank|numel)\(\))?")
+_HELPER = re.compile(r"port::shape::(\w+)\(((?:(?:\$\{[\w.]+\}|-?\d+)(?:, )?)+)\)")
 _LISTS = frozenset({"vector", "ArrayRef", "initializer_list", "array"})
 _NUMBER_TYPES = {"bool": "BOOL", "int": "INT64", "float": "FLOAT32"}
 _identities = itertools.count()
@@ -74,11 +75,14 @@ class RuleCall:
         return first if owner else v.Options()
 
     def _shape(self, formula: str | None) -> Value:
-        if self._rule.name in ("view", "reshape", "_unsafe_view"):
-            wanted = list(self._values.values())[1]
-            if isinstance(wanted, v.Items) and all(map(_is_size, wanted.items)):
-                return wanted
-        return self._size(formula, is_list=True) if formula else None
+        if not formula:
+            return None
+        if helper := _HELPER.fullmatch(formula):
+            texts = helper[2].split(", ")
+            values = [self._named(x) if x.startswith("$") else int(x) for x in texts]
+            if (shape := _rearranged(helper[1], values[0], values[1:])) is not None:
+                return shape
+        return self._size(formula, is_list=True)
 
     def _size(self, formula: str, *, is_list: bool) -> Value:
         if query := _QUERY.fullmatch(formula):  # worked out here, so that known ranks stay known
@@ -112,6 +116,8 @@ class RuleCall:
             render = v.dtype_text
         elif name[2] == "shape" or ("IntArrayRef" in declared and not name[2]):
             render = v.shape_text
+        elif "optional" in declared and not name[2] and self._values[name[1]] == v.ABSENT:
+            return "std::nullopt"
         elif isinstance(value, float):
             return repr(value)
         else:
@@ -161,6 +167,35 @@ def _number_type(operand: ir.Expression | None) -> Value:
         operand = operand.arguments[0]
     name = _NUMBER_TYPES.get(operand.type.category) if operand else None
     return v.DType(f"paddle::DataType::{name}") if name else None
+
+
+def _rearranged(helper: str, shape: Value, given: Sequence[Value]) -> Value:
+    """What a helper of ``port::shape`` gives, where that can be written out size by size."""
+    wanted = given[0] if given else None
+    if helper in ("reshape", "expand") and isinstance(wanted, v.Items):
+        others = v.Items(tuple(size for size in wanted.items if size != -1))
+        if all(map(_is_size, others.items)) and (helper == "reshape" or others == wanted):
+            missing = v.binary("/", v.product(shape), v.product(others))
+            return v.Items(tuple(missing if size == -1 else size for size in wanted.items))
+    if not isinstance(shape, v.Items):
+        return None
+    sizes = list(shape.items)
+    count = len(sizes) + (helper == "unsqueeze")
+    numbers = wanted.items if isinstance(wanted, v.Items) else given
+    axes = [axis % count for axis in numbers if isinstance(axis, int) and -count <= axis < count]
+    if not axes or len(axes) != len(numbers):
+        return None
+    if helper == "permute":
+        sizes = [sizes[axis] for axis in axes]
+    elif helper == "transpose":
+        sizes[axes[0]], sizes[axes[1]] = sizes[axes[1]], sizes[axes[0]]
+    elif helper == "unsqueeze" and len(axes) == 1:
+        sizes.insert(axes[0], 1)
+    elif helper == "select":
+        del sizes[axes[0]]
+    else:
+        return None
+    return v.Items(tuple(sizes))
 
 
 def _is_size(value: Value) -> bool:

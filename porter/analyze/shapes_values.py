@@ -11,7 +11,8 @@ from porter import ir
 
 UNKNOWN_DIM = "port::Dim::unknown()"
 _LONGEST = 1500  # characters; a longer formula helps no reader, and counts as unknown
-_ATOM = 9
+_NOT, _ATOM = 7, 9
+_FLAGS = (1, 2, 3, 4, _NOT)  # the precedences of the operators that give 0 or 1
 _PRECEDENCE = {
     **{"||": 1, "&&": 2, "==": 3, "!=": 3, "<": 4, "<=": 4, ">": 4, ">=": 4},
     **{"+": 5, "-": 5, "*": 6, "/": 6, "%": 6},
@@ -31,6 +32,7 @@ class Count:
 
     text: str
     precedence: int = _ATOM
+    is_flag: bool = False  # it is 0 or 1
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Sizes:
     """A formula of type ``port::Shape``, whose rank is not known here."""
 
     text: str
+    rank: Value = None  # a shorter formula for its rank
 
 
 @dataclass(frozen=True)
@@ -121,11 +124,11 @@ ABSENT = Maybe(0, None)
 
 
 def count(text: str, precedence: int = _ATOM) -> Count | None:
-    return Count(text, precedence) if len(text) <= _LONGEST else None
+    return Count(text, precedence, precedence in _FLAGS) if len(text) <= _LONGEST else None
 
 
-def sizes(text: str) -> Sizes | None:
-    return Sizes(text) if len(text) <= _LONGEST else None
+def sizes(text: str, rank: Value = None) -> Sizes | None:
+    return Sizes(text, rank) if len(text) <= _LONGEST else None
 
 
 def dim_text(value: Value, precedence: int = 0) -> str:
@@ -160,13 +163,13 @@ def truth(value: Value) -> Value:
     if isinstance(value, Maybe):
         return value.given
     if isinstance(value, Count):
-        return value if value.precedence <= 4 else binary("!=", value, 0)
+        return value if value.is_flag else binary("!=", value, 0)
     return int(bool(value)) if isinstance(value, int | float) else None
 
 
 def negate(condition: Value) -> Value:
     if isinstance(condition, Count):
-        return count("!" + operand_text(condition), 7)
+        return count("!" + operand_text(condition), _NOT)
     return int(not condition) if isinstance(condition, int) else None
 
 
@@ -216,13 +219,13 @@ def _compare_strings(symbol: str, left: str | Text, right: str | Text) -> Value:
         return int((left == right) == (symbol == "=="))
     text, literal = (left, right) if isinstance(left, Text) else (right, left)
     if isinstance(text, Text) and isinstance(literal, str) and literal.isidentifier():
-        return Count(f'port::Dim(std::string({text.text}) {symbol} "{literal}")')
+        return Count(f'port::Dim(std::string({text.text}) {symbol} "{literal}")', is_flag=True)
     return None
 
 
 def rank(value: Value) -> Value:
     if isinstance(value, Sizes):
-        return count(f"{value.text}.rank()")
+        return value.rank or count(f"{value.text}.rank()")
     return len(value.items) if isinstance(value, Items) else None
 
 
@@ -256,7 +259,7 @@ def with_part(value: Value, step: Value, new: Value) -> Value:
         at = [binary("==", step, index) for index in range(len(value.items))]
         return Items(tuple(pick(here, new, old) for here, old in zip(at, value.items, strict=True)))
     if isinstance(value, Sizes):
-        return sizes(f"{value.text}.with({dim_text(step)}, {dim_text(new)})")
+        return sizes(f"{value.text}.with({dim_text(step)}, {dim_text(new)})", rank(value))
     return None
 
 
@@ -311,7 +314,13 @@ def pick(condition: Value, a: Value, b: Value, *, widen: bool = False) -> Value:
         return Record(tuple((name, inner(field, part(b, name))) for name, field in a.fields))
     if isinstance(a, Options) and isinstance(b, Options):
         return Options(inner(a.dtype, b.dtype), a.has_dtype or b.has_dtype)
-    return None if widen else _choice(condition, a, b)
+    same_rank = rank(a) if rank(a) == rank(b) else None
+    chosen = None if widen else _choice(condition, a, b)
+    if isinstance(chosen, Sizes):
+        return replace(chosen, rank=same_rank)
+    if chosen is None and isinstance(same_rank, Count):
+        return sizes(f"port::Shape::unknown({same_rank.text})", same_rank)
+    return chosen
 
 
 def _given(value: Value) -> Value:

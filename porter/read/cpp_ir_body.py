@@ -63,20 +63,24 @@ class BodyReader:
         self._types = unit.types
         self._variables: dict[int, list[tuple[Cursor, ir.Variable]]] = {}
         self._names: Counter[str] = Counter()
+        self._this = ir.THIS
 
     def function(
         self, cursor: Cursor, children: list[Cursor]
     ) -> tuple[tuple[ir.Variable, ...], ir.Block]:
         declared = list(cursor.get_arguments()) or _of_kind(children, K.PARM_DECL)
         parameters = tuple(self._declare(parameter) for parameter in declared)
-        this = ir.Operation(ir.UNKNOWN, "*", (ir.THIS,))
+        if cursor.semantic_parent.kind in cursors.RECORDS:
+            own = self._types(cursor.semantic_parent.type)
+            self._this = replace(ir.THIS, type=replace(ir.THIS.type, arguments=(own,)))
+        this = ir.Operation(self._this.type.arguments[0], "*", (self._this,))
         body: list[ir.Node] = []
         for before, child in zip([cursor, *children], children, strict=False):
             if kind_of(before) == K.MEMBER_REF and _is_expression(child):  # a member initialiser
                 member = self._field(this, before.referenced)
                 body.append(ir.Operation(member.type, "=", (member, self.expression(child))))
             elif kind_of(child) == K.CALL_EXPR:  # of a base class's constructor
-                body.append(ir.Operation(ir.UNKNOWN, "=", (this, self.expression(child))))
+                body.append(ir.Operation(this.type, "=", (this, self.expression(child))))
         return parameters, (*body, *self._statement(children[-1]))
 
     def global_variable(self, cursor: Cursor) -> ir.Block:
@@ -250,7 +254,7 @@ class BodyReader:
     def _object(self, access: Cursor) -> ir.Expression:
         """What stands left of the dot or the arrow."""
         parts = [part for part in children_of(access) if _is_expression(part)]
-        base = self.expression(parts[0]) if parts else ir.THIS
+        base = self.expression(parts[0]) if parts else self._this
         if base.type.category in ("pointer", "array"):
             return ir.Operation(base.type.arguments[0], "*", (base,))
         return base
@@ -281,9 +285,8 @@ class BodyReader:
     def _call(self, cursor: Cursor, type_: ir.Type) -> ir.Expression:
         callee = cursor.referenced
         given = list(cursor.get_arguments())
-        arguments = [self.expression(argument) for argument in given]
-        while arguments and _is_default(given[len(arguments) - 1], arguments[-1]):
-            arguments.pop()
+        is_library = callee is not None and not self._unit.is_users(callee)
+        arguments = [self.expression(x) for x in given if not (is_library and _is_default(x))]
         head = next((c for c in children_of(cursor) if _is_expression(c) and c not in given), None)
         while head is not None and kind_of(head) in _WRAPPERS and (inner := children_of(head)):
             head = inner[0]
@@ -357,9 +360,7 @@ def _of_kind(found: list[Cursor], kind: K) -> list[Cursor]:
     return [cursor for cursor in found if kind_of(cursor) == kind]
 
 
-def _is_default(cursor: Cursor, argument: ir.Expression) -> bool:
-    if not isinstance(argument, ir.Opaque) or argument.parts:
-        return False
+def _is_default(cursor: Cursor) -> bool:
     return bool(kind_of(cursor) == K.UNEXPOSED_EXPR and cursor.extent.start.file is None)
 
 
