@@ -34,6 +34,14 @@ _OLD_APIS = {
     "dispatch on Tensor.type()": re.compile(rb"AT_DISPATCH\w+\([^\"]*?\.type\(\)\s*,"),
     "AT_CHECK": re.compile(rb"\bAT_CHECK\b"),
 }
+_UMBRELLAS = [
+    f"torch/{name}.h" for name in ("extension", "torch", "all", "script", "serialize/tensor")
+]
+_PARTS = {
+    "PYBIND": re.compile(rb"PYBIND11|pybind11|\bpy::"),
+    "AUTOGRAD": re.compile(rb"autograd|GradGuard|GradMode"),
+    "REGISTRY": re.compile(rb"RegisterOperators"),
+}
 _NVCC_FLAGS = (
     "-D__CUDA_NO_HALF_OPERATORS__",
     "-D__CUDA_NO_HALF_CONVERSIONS__",
@@ -187,10 +195,15 @@ class _Toolchain:
 
     def _starting(self, unit: Unit) -> Sequence[str]:
         flags = []
-        if not self.gpu and "old_aten.h" in unit.command:
-            flags = staging.precompiled(
-                "torch/extension.h", self.host, self.torch.identity, self.progress
-            )
+        if "old_aten.h" in unit.command:
+            names, _ = builder.included(self.root, unit.source, unit.include_dirs)
+            text = b"".join((self.root / name).read_bytes() for name in names)
+            flags = [f"-DPORTER_USES_{part}" for part, use in _PARTS.items() if use.search(text)]
+            lean = staging.stage(dict.fromkeys(_UMBRELLAS, b"#include <lean_torch.h>\n"))
+            flags.append(f"-I{lean}")
+            if not self.gpu:
+                identity = self.torch.identity
+                flags += staging.precompiled("torch/types.h", self.host, identity, self.progress)
         self.progress(f"compiling the original's {unit.source}")
         return flags
 
