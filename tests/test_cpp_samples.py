@@ -70,11 +70,7 @@ def all_samples() -> list[str]:
     edges = (FIXTURES / "edges.txt").read_text().splitlines()
     rng = random.Random(0)
     return [
-        *dict.fromkeys(
-            ("!" if rule.kind == "macro" and "DISPATCH" not in rule.name else "") + rule.sample
-            for rule in RULES.rules
-            if rule.sample
-        ),
+        *dict.fromkeys(rule.sample for rule in RULES.rules if rule.sample),
         *(line for line in edges if line and not line.startswith("#")),
         *(view_chain(rng) for _ in range(20)),
     ]

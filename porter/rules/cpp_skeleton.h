@@ -47,6 +47,8 @@ struct Half {
   unsigned short x;
   Half() = default;
   PORTER_ANYWHERE Half(float);
+  template <class T, class = std::enable_if_t<std::is_same_v<T, __half>>> PORTER_ANYWHERE Half(T);
+  template <class T, class = std::enable_if_t<std::is_same_v<T, __half>>> PORTER_ANYWHERE operator T() const;
   PORTER_ANYWHERE operator float() const;
 };
 struct BFloat16 {
@@ -165,6 +167,15 @@ class Tensor {
   Tensor(const Tensor&);
   Tensor& operator=(const Tensor&) &;
   // rows: Tensor
+};
+
+struct TensorArg {
+  TensorArg(const Tensor& tensor, const char* name, int pos);
+  const Tensor& operator*() const;
+  const Tensor* operator->() const;
+  const Tensor& tensor;
+  const char* name;
+  int pos;
 };
 
 // rows: functions

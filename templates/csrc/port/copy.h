@@ -265,6 +265,22 @@ inline paddle::Tensor randn(const Ints& size, const Options& options = {}) {
                                         options.device());
 }
 
+inline paddle::Tensor rand_like(const paddle::Tensor& t) {
+  return port::rand(t.shape(), port::options(t));
+}
+
+inline paddle::Tensor randn_like(const paddle::Tensor& t) {
+  return port::randn(t.shape(), port::options(t));
+}
+
+inline paddle::Tensor linspace(Scalar start, Scalar end, int64_t steps, const Options& options = {}) {
+  PD_CHECK(steps >= 0, "the number of steps must not be negative");
+  const double first = start.toDouble(), last = end.toDouble();
+  std::vector<double> values(steps, first);
+  for (int64_t i = 1; i < steps; ++i) values[i] = first + (last - first) * i / (steps - 1);
+  return port::tensor(values, options);
+}
+
 inline paddle::Tensor randperm(int64_t n, const Options& options = {}) {
   const Options wanted = options.over(paddle::DataType::INT64);
   if (n == 0) return port::empty(0, wanted);

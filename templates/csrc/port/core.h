@@ -11,9 +11,14 @@
 #include <tuple>
 
 #include "paddle/extension.h"
-#include "paddle/phi/core/dense_tensor.h"
 #include "port/device.h"
 #include "port/dtype.h"
+
+// With PADDLE_WITH_CUDA this header would need cuDNN's and cuBLAS's, for nothing that is used here.
+#pragma push_macro("PADDLE_WITH_CUDA")
+#undef PADDLE_WITH_CUDA
+#include "paddle/phi/core/dense_tensor.h"
+#pragma pop_macro("PADDLE_WITH_CUDA")
 
 // PD_CHECK that needs no semicolon after it.
 #define PORT_CHECK(CONDITION, ...) \
@@ -216,6 +221,18 @@ inline bool is_contiguous(const paddle::Tensor& t) {
   int64_t expected = 1;
   for (int i = meta.dims.size() - 1; i >= 0; expected *= meta.dims[i--]) {
     if (meta.dims[i] != 1 && meta.strides[i] != expected) return false;
+  }
+  return true;
+}
+
+inline bool is_non_overlapping_and_dense(const paddle::Tensor& t) {
+  const auto strides = port::strides(t);
+  std::multimap<int64_t, int64_t> sizes;
+  for (size_t i = 0; i < strides.size(); ++i) sizes.emplace(strides[i], t.dims()[i]);
+  int64_t expected = 1;
+  for (const auto& [stride, size] : sizes) {
+    if (size > 1 && stride != expected) return false;
+    expected *= std::max<int64_t>(size, 1);
   }
   return true;
 }

@@ -185,6 +185,34 @@ inline paddle::Tensor ceil_(const paddle::Tensor& t) { return port::assign(t, po
 
 inline paddle::Tensor round_(const paddle::Tensor& t) { return port::assign(t, port::round(t)); }
 
+inline paddle::Tensor div_rounded_(const paddle::Tensor& t, const Operand& other,
+                                   const std::string& mode) {
+  return port::assign(t, port::div_rounded(t, other, mode));
+}
+
+inline paddle::Tensor addcmul(const paddle::Tensor& t, const paddle::Tensor& a,
+                              const paddle::Tensor& b, Scalar value = 1) {
+  return port::add(t, port::mul(a, b), value);
+}
+
+inline paddle::Tensor addcmul_(const paddle::Tensor& t, const paddle::Tensor& a,
+                               const paddle::Tensor& b, Scalar value = 1) {
+  return port::assign(t, port::addcmul(t, a, b, value));
+}
+
+inline paddle::Tensor elu(const paddle::Tensor& t, Scalar alpha = 1) {
+  return port::where(port::gt(t, 0), t, port::mul(port::expm1(t), alpha));
+}
+
+inline paddle::Tensor leaky_relu(const paddle::Tensor& t, Scalar negative_slope = 0.01) {
+  return port::where(port::gt(t, 0), t, port::mul(t, negative_slope));
+}
+
+inline paddle::Tensor bernoulli(const paddle::Tensor& t, const Operand& p) {
+  return port::convert(port::lt(port::rand(t.shape(), t.place()), p), t.dtype());
+}
+inline paddle::Tensor bernoulli(const paddle::Tensor& t) { return port::bernoulli(t, t); }
+
 inline paddle::Tensor clamp_(const paddle::Tensor& t, std::optional<Scalar> min,
                              std::optional<Scalar> max = {}) {
   return port::assign(t, port::clamp(t, min, max));

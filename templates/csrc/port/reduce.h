@@ -184,6 +184,12 @@ inline paddle::Tensor matmul(const paddle::Tensor& a, const paddle::Tensor& b) {
   return port::convert(paddle::experimental::matmul(x, y, x_turns, y_turns), a.dtype());
 }
 
+inline paddle::Tensor matmul_out(const paddle::Tensor& out, const paddle::Tensor& a,
+                                 const paddle::Tensor& b) {
+  const auto product = port::matmul(a, b);
+  return port::copy_(port::resize_(out, product.shape()), product);
+}
+
 inline paddle::Tensor addmm(const paddle::Tensor& t, const paddle::Tensor& mat1,
                             const paddle::Tensor& mat2, Scalar beta = 1, Scalar alpha = 1) {
   const auto product = port::scaled(port::matmul(mat1, mat2), alpha);

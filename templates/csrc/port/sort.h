@@ -74,4 +74,11 @@ inline std::tuple<paddle::Tensor, paddle::Tensor, paddle::Tensor> unique_dim(
   return {port::index_select(t, dim, firsts), inverse, counts};
 }
 
+inline std::tuple<paddle::Tensor, paddle::Tensor> unique(const paddle::Tensor& t,
+                                                         bool /*sorted*/ = true,
+                                                         bool /*return_inverse*/ = false) {
+  const auto [values, inverse, counts] = port::unique_dim(port::flatten(t), 0);
+  return {values, port::view(inverse, t.shape())};
+}
+
 }  // namespace port

@@ -1,0 +1,58 @@
+// Checks on an operator's arguments.
+#pragma once
+
+#include "port/core.h"
+
+namespace port {
+
+// A tensor with the name and position that a message calls it by.
+struct TensorArg {
+  TensorArg(const paddle::Tensor& tensor, const char* name, int pos)
+      : tensor(tensor), name(name), pos(pos) {}
+  const paddle::Tensor& operator*() const { return tensor; }
+  const paddle::Tensor* operator->() const { return &tensor; }
+
+  paddle::Tensor tensor;
+  const char* name;
+  int pos;
+};
+
+inline void check_same_gpu(const char* function, const std::vector<TensorArg>& args) {
+  for (const TensorArg& arg : args) {
+#ifndef PORTER_CUDA_ON_CPU
+    PD_CHECK(arg->is_gpu(), function, ": '", arg.name, "' must be on the GPU");
+#endif
+    PD_CHECK(arg->place() == args[0]->place(), function, ": '", arg.name, "' and '", args[0].name,
+             "' must be on the same device");
+  }
+}
+
+inline void check_same_type(const char* function, const std::vector<TensorArg>& args) {
+  for (const TensorArg& arg : args) {
+    PD_CHECK(arg->dtype() == args[0]->dtype(), function, ": '", arg.name, "' is of ", arg->dtype(),
+             ", but '", args[0].name, "' is of ", args[0]->dtype());
+  }
+}
+
+inline void check_same_size(const char* function, const std::vector<TensorArg>& args) {
+  for (const TensorArg& arg : args) {
+    PD_CHECK(arg->shape() == args[0]->shape(), function, ": '", arg.name, "' and '", args[0].name,
+             "' must have the same shape");
+  }
+}
+
+inline void check_contiguous(const char* function, const std::vector<TensorArg>& args) {
+  for (const TensorArg& arg : args) {
+    PD_CHECK(port::is_contiguous(*arg), function, ": '", arg.name, "' must be contiguous");
+  }
+}
+
+inline void check_dim(const char* function, const TensorArg& arg, int64_t rank) {
+  PD_CHECK(arg->dims().size() == rank, function, ": '", arg.name, "' must have rank ", rank);
+}
+
+inline void check_type(const char* function, const TensorArg& arg, paddle::DataType dtype) {
+  PD_CHECK(arg->dtype() == dtype, function, ": '", arg.name, "' must be of ", dtype);
+}
+
+}  // namespace port
