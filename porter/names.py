@@ -38,12 +38,15 @@ class Names:
 
 
 def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", name).lower()
+    return re.sub(
+        r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", name
+    ).lower()
 
 
 def operator_name(package: str, function: str) -> str:
     """A name that no built-in operator has, and that Paddle does not take for a gradient's."""
-    stem = re.sub(r"[^a-z0-9]+", "_", f"{package}_{function}".lower()).strip("_")
+    stem = function if function.startswith(package.lower()) else f"{package}_{function}"
+    stem = re.sub(r"[^a-z0-9]+", "_", stem.lower()).strip("_")
     return re.sub(r"^(?=\d)", "op_", stem).replace("_grad", "_dgrad") + "_op"
 
 

@@ -88,7 +88,8 @@ def plan_operators(
 def _named(operator: Operator, package: str, names: Names) -> Operator:
     stem = snake_case(operator.function).removeprefix("_cpp_")
     python_name = names.fresh(stem.removesuffix("_function"))
-    return replace(operator, name=operator_name(package, python_name), python_name=python_name)
+    name = names.fresh(operator_name(package, python_name))
+    return replace(operator, name=name, python_name=python_name)
 
 
 def _names_in_use(scopes: Scopes, functions: list[Operator]) -> Iterator[str]:

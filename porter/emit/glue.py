@@ -10,7 +10,7 @@ from porter.analyze.lower.code import identifiers
 from porter.emit.helpers import includes
 from porter.emit.layout import wrap_cpp
 from porter.model import Binding, Implementation
-from porter.names import cpp_comment, cpp_string
+from porter.names import Names, cpp_comment, cpp_string
 from porter.operators import Attribute, Input, Operator
 from porter.resources import TEMPLATES, render
 
@@ -162,6 +162,7 @@ def _operator(operator: Operator, launch_check: list[str]) -> str:
         name=operator.name,
         heading=cpp_comment(f"{operator.function.removeprefix('_cpp_')}, from {source}"),
         stem=operator.python_name.title().replace("_", ""),
+        kernel="Forward" if operator.gradient else "Kernel",
         forward=forward,
         backward=backward,
         second=second,
@@ -200,6 +201,9 @@ def _kernel(
 def _inference(operator: Operator, shapes: bool) -> _Part:
     attributes = {each.name: each for each in operator.attributes}
     named: set[str] = set()
+    names = Names([*attributes, *(each.name for each in operator.inputs)])
+    suffix = "shape" if shapes else "dtype"
+    given = {each.name: names.fresh(f"{each.name}_{suffix}") for each in operator.inputs}
 
     def fill(match: re.Match[str]) -> str:
         name, part = match[1], match[2]
@@ -207,7 +211,7 @@ def _inference(operator: Operator, shapes: bool) -> _Part:
         if name in attributes:
             encoding = _ENCODINGS[attributes[name].encoding]
             return encoding.in_formulas.format(raw=_raw(attributes[name]))
-        return name if part == ".shape" else f"{name}Dtype"
+        return name if part == ".shape" else given[name]
 
     if not operator.infers_shapes:
         message = (
@@ -215,12 +219,11 @@ def _inference(operator: Operator, shapes: bool) -> _Part:
         )
         body = [f"PD_THROW({cpp_string(message)});"]
     elif shapes:
-        results = [
-            _sizes(_FIELD.sub(fill, out.shape or "port::Shape{-1}")) for out in operator.outputs
-        ]
+        formulas = [_FIELD.sub(fill, out.shape or "port::Shape{-1}") for out in operator.outputs]
+        results = [given.get(formula, f"{formula}.sizes()") for formula in formulas]
         used = identifiers(results)
         body = [
-            f"const auto {each.name} = port::Shape::of({each.name}Shape);"
+            f"const auto {each.name} = port::Shape::of({given[each.name]});"
             for each in operator.inputs
             if each.name in used
         ]
@@ -229,16 +232,12 @@ def _inference(operator: Operator, shapes: bool) -> _Part:
         fallback = "paddle::DataType::FLOAT32"
         results = [_FIELD.sub(fill, out.dtype or fallback) for out in operator.outputs]
         body = [f"return {{{', '.join(results)}}};"]
-    typed = [_inferred_parameter(each, shapes) for each in operator.inputs]
+    typed = [(_inferred_type(each, shapes), given[each.name]) for each in operator.inputs]
     typed += _typed(operator.attributes) if named & set(attributes) else []
     return _Part(_parameters(typed, body), body)
 
 
-def _sizes(formula: str) -> str:
-    return f"{formula}Shape" if formula.isidentifier() else f"{formula}.sizes()"
-
-
-def _inferred_parameter(tensor: Input, shapes: bool) -> tuple[str, str]:
+def _inferred_type(tensor: Input, shapes: bool) -> str:
     kind = "std::vector<int64_t>" if shapes else "paddle::DataType"
     kind = f"std::vector<{kind}>" if tensor.is_list else kind
-    return f"const {kind}&" if "<" in kind else kind, tensor.name + ("Shape" if shapes else "Dtype")
+    return f"const {kind}&" if "<" in kind else kind

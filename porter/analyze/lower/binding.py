@@ -34,7 +34,9 @@ def lower_binding(binding: Binding) -> Operator:
     for parameter in binding.parameters:
         if parameter.kind == "other" or (parameter.kind == "tensors" and parameter.written):
             raise NotLowerable(f"its parameter `{parameter.name}` is a {parameter.cpp_type}")
-    kinds = {p.name: "float" if p.kind == "double" else p.kind for p in binding.parameters}
+    kinds: dict[str, str] = {
+        p.name: "float" if p.kind == "double" else p.kind for p in binding.parameters
+    }
     optional = {parameter.name for parameter in binding.parameters if parameter.optional}
     trace = Trace(Names())
     signature = declare(trace, Typing(list(kinds), set(), set(), kinds, optional=optional))
@@ -59,10 +61,10 @@ def lower_binding(binding: Binding) -> Operator:
     inputs = signature.inputs or [Input(trace.names.fresh("unused"), None)]
     singles = ", ".join(each.name for each in inputs if not each.is_list)
     results = [
-        f"port::output({text})" if output.name in writes else f"port::output({text}, {{{singles}}})"
+        f"port::output({text})" if output.name in writes or output.hidden else f"port::output({text}, {{{singles}}})"
         for output, text in saved.outputs
     ]
-    lines = code.layout(code.prune(trace.block, code.identifiers(results)))
+    lines = trace.pruned(trace.block, results)
     lines += ["port::check_launch();", f"return {{{', '.join(results)}}};"]
     narrow = {parameter.name for parameter in binding.parameters if parameter.kind == "float"}
     listed = ", ".join(parts)

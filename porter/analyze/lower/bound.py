@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from porter.analyze.lower import coerce
 from porter.analyze.lower.code import Line, bare
@@ -23,6 +24,7 @@ from porter.analyze.lower.values import (
     Value,
 )
 from porter.model import Binding, Parameter, Result
+from porter.names import cpp_string
 
 Formulas = dict[str, str | None]
 
@@ -41,27 +43,45 @@ def call_binding(
         raise NotLowerable(f"a call does not match the parameters of `{binding.name}`")
     trace.bindings[binding] = None
 
+    borrowed = _borrow(trace, binding, given)
     formulas: Formulas = {}
     texts = [_argument(trace, p, given[p.name], formulas) for p in binding.parameters]
     tensors = {p: _tensor_in(trace.resolve(given[p.name])) for p in binding.parameters}
     first = next((t for p, t in tensors.items() if t and not p.optional), None)
     code = _dispatch(binding, ", ".join(texts), first)
     for parameter, tensor in tensors.items():
-        if tensor and parameter.resized:
+        if tensor and parameter.resized and tensor not in borrowed:
             trace.reshape(tensor, fill_formula(parameter.shape, formulas))
         if tensor and parameter.written:
             trace.write(tensor)
-    if binding.returns == "none":
-        trace.emit(f"{code};")
-        return NONE
     whole = trace.names.fresh("returned")
     trace.block.append(Line(f"auto {whole} = {code};", whole, effect=f"{code};"))
+    for alias, tensor in borrowed.items():
+        message = f"{binding.name} changed an argument's shape; convert with --autograd pylayer"
+        trace.emit(
+            f"PD_CHECK({alias.code}.shape() == {tensor.code}.shape(), {cpp_string(message)});"
+        )
+    if binding.returns == "none":
+        return NONE
     access = {"value": "{0}", "tuple": "std::get<{1}>({0})", "list": "{0}.at({1})"}[binding.returns]
     results = [
         _result(trace, result, access.format(whole, position), formulas)
         for position, result in enumerate(binding.results)
     ]
     return results[0] if binding.returns == "value" else Seq(tuple(results))
+
+
+def _borrow(trace: Trace, binding: Binding, given: dict[str, Value]) -> dict[Tensor, Tensor]:
+    """Lends aliases of the operator's inputs to a function that may reshape them for a while."""
+    borrowed = {}
+    for parameter in binding.parameters:
+        tensor = trace.resolve(given[parameter.name])
+        if not parameter.resized or parameter.written or not isinstance(tensor, Tensor):
+            continue
+        if any(storage.owner for storage in tensor.storage):
+            alias = trace.tensor(f"port::alias({tensor.code})", replace(tensor))
+            given[parameter.name], borrowed[alias] = alias, tensor
+    return borrowed
 
 
 def _constant(value: object) -> Value:
@@ -159,6 +179,9 @@ def _result(trace: Trace, result: Result, code: str, formulas: Formulas) -> Valu
         tensor = Tensor(
             code, fill_formula(result.shape, formulas), fill_formula(result.dtype, formulas)
         )
+        if not result.optional and code.isidentifier():
+            trace.temporaries.add(code)
+            return tensor
         if not result.optional:
             return trace.tensor(code, tensor)
         tensor.maybe_unset = True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 
@@ -77,6 +77,31 @@ def declares(block: Block, code: str) -> bool:
     """Whether the block declares a variable that the expression names."""
     declared = (_DECLARATION.match(item.text) for item in block if isinstance(item, Line))
     return bool({match[1] for match in declared if match} & identifiers([code]))
+
+
+def inlined(block: Block, temporaries: Collection[str], later: Iterable[str]) -> Block:
+    """Moves each temporary that is read once into the statement that reads it."""
+    text = "\n".join([*layout(block), *later])
+    single = {name for name in temporaries if count(text, name) == 2}
+    return _inline(block, single)
+
+
+def _inline(block: Block, single: set[str]) -> Block:
+    result: Block = []
+    for item in block:
+        if isinstance(item, Branch):
+            then, otherwise = _inline(item.then, single), _inline(item.otherwise, single)
+            result.append(replace(item, then=then, otherwise=otherwise))
+            continue
+        # Only the directly preceding definitions move, so that none passes a write.
+        while result and isinstance(last := result[-1], Line) and last.defines in single:
+            value = last.text.partition(f"auto {last.defines} = ")[2].removesuffix(";")
+            if not value or last.effect or last.defines not in identifiers([item.text]) or "?" in value:
+                break
+            item = replace(item, text=renamed(item.text, {last.defines or "": value}))
+            result.pop()
+        result.append(item)
+    return result
 
 
 def has_code(block: Block) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from porter.analyze.lower.code import bare
-from porter.analyze.lower.trace import Trace, negate
+from porter.analyze.lower.trace import Trace, is_single, negate
 from porter.analyze.lower.values import (
     NONE,
     Choice,
@@ -31,6 +31,10 @@ def refuse(value: Value, kind: str) -> Exception:
         return Retype(frozenset([value.name]), kind)
     if isinstance(value, Scalar) and value.guessed:
         return Retype(value.guessed, kind)
+    if isinstance(value, Choice):
+        for side in (value.then, value.otherwise):
+            if isinstance(lesson := refuse(side, kind), Retype):
+                return lesson
     return NotLowerable(f"{describe(value)} is used where {kind} is expected")
 
 
@@ -50,7 +54,7 @@ def as_number(trace: Trace, value: Value) -> Scalar:
     if isinstance(value, Const) and isinstance(value.value, bool | int | float):
         return literal(value.value)
     if isinstance(value, Ints) and value.or_int:
-        trace.emit(f'PD_CHECK({value.code}.size() == 1, "expected one integer");')
+        trace.check(is_single(value), "expected one integer")
         return item(value, literal(0))
     if isinstance(value, Scalar) and value.kind == "bool" and value.guessed:
         raise Retype(value.guessed, "float", guess=True)
@@ -69,8 +73,10 @@ def _widened(trace: Trace, choice: Choice) -> Value:
 
 def as_int(trace: Trace, value: Value) -> Scalar:
     value = trace.present(value)
-    if isinstance(value, Open) or (isinstance(value, Scalar) and value.guessed):
-        raise refuse(value, "int")
+    if isinstance(lesson := refuse(value, "int"), Retype):
+        raise lesson
+    if isinstance(value, Choice):
+        value = trace.each(value, lambda side: as_int(trace, side))
     number = as_number(trace, value)
     if number.kind == "float":
         raise refuse(number, "int")
@@ -165,7 +171,7 @@ def as_flag(trace: Trace, value: Value) -> Scalar:
 
 
 def is_none(trace: Trace, value: Value) -> Value:
-    if isinstance(value, Open):
+    if isinstance(value, Open) and not value.optional:
         raise Retype(frozenset([value.name]), "optional")
     value = trace.resolve(value)
     if isinstance(value, Choice):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from porter.analyze.lower import coerce, library, numbers, sequences
+from porter.analyze.lower import coerce, indexing, library, numbers, sequences
 from porter.analyze.lower.bound import call_binding
 from porter.analyze.lower.scopes import Assigned, Scopes
 from porter.analyze.lower.tensors import Tensors
@@ -256,13 +256,13 @@ class Expressions:
         if isinstance(owner, Open) and isinstance(key, Seq | Tensor):
             owner = coerce.as_tensor(self.trace, owner)
         if isinstance(owner, Tensor):
-            return self.tensors.get(owner, key)
+            return indexing.get(self.tensors, owner, key)
         return self.trace.each(owner, lambda side: sequences.subscript(self.trace, side, key))
 
     def _Call(self, node: ast.Call) -> Value:
         function = self.trace.present(self.evaluate(node.func))
         spread = self._spread(node.args)
-        args = list(spread.items) if isinstance(spread, Seq) else [spread]
+        args: list[Value] = list(spread.items) if isinstance(spread, Seq) else [spread]
         if not isinstance(spread, Seq) and not library.takes_sizes(function):
             raise NotLowerable("a sequence of run-time length is spread into a call")
         if any(keyword.arg is None for keyword in node.keywords):

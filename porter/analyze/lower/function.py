@@ -172,8 +172,8 @@ class _Attempt:
             text if slot in trace.allocated else f"port::output({text}, {{{given}}})"
             for text, slot in zip(checked, gradients.values(), strict=True)
         ]
-        live = code.identifiers(checked)
-        body = code.prune(code.replayed(forward) + trace.block, live)
+        body = trace.pruned(code.replayed(forward) + trace.block, checked)
+        live = code.identifiers([*body, *checked])
         prologue, received = [], []
         several = sum(output.differentiable for output in visible) > 1
         for output, tensor in zip(visible, incoming, strict=True):
@@ -188,7 +188,7 @@ class _Attempt:
                 received.append((output.name, name))
             if text != tensor.code and tensor.code in live:
                 prologue.append(f"auto {tensor.code} = {text};")
-        lines = self._finish([*prologue, *code.layout(body)], checked)
+        lines = self._finish([*prologue, *body], checked)
         used = code.identifiers(lines)
         operands = [
             *(each.name for each in self.signature.inputs),
@@ -218,7 +218,7 @@ class _Attempt:
             replace(i, differentiable=i.name in differentiable) for i in self.signature.inputs
         ]
         results = [self._output(text, inputs) for _, text in outputs]
-        body = self._finish(code.layout(code.prune(forward, code.identifiers(results))), results)
+        body = self._finish(self.trace.pruned(forward, results), results)
         text = [*body, *(gradient.body if gradient else ())]
         formulas = " ".join(f"{o.shape} {o.dtype}" for o, _ in outputs)
         used = code.identifiers(text) | set(re.findall(r"\$\{(\w+)", formulas))

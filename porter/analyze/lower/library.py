@@ -9,7 +9,7 @@ from dataclasses import replace
 from porter.analyze.lower import coerce, numbers, operands
 from porter.analyze.lower.code import bare
 from porter.analyze.lower.tensors import DTYPES, Tensors, dtype_constant
-from porter.analyze.lower.trace import Trace
+from porter.analyze.lower.trace import Trace, is_single, negate
 from porter.analyze.lower.values import (
     NONE,
     Choice,
@@ -139,7 +139,14 @@ def _is_instance(trace: Trace, value: Value, kind: str) -> Value:
     if isinstance(value, Open) and (sequence or kind == "builtins.int"):
         raise Retype(frozenset([value.name]), "int_or_ints")
     if isinstance(value, Ints) and value.or_int and (sequence or kind == "builtins.int"):
-        return numbers.compare(trace, "!=" if sequence else "==", coerce.length(value), Const(1))
+        return negate(is_single(value)) if sequence else is_single(value)
+    if isinstance(value, Open) and kind == "torch.Tensor":
+        raise Retype(frozenset([value.name]), "tensor")
+    if isinstance(value, Tensor) and kind == "torch.Tensor" and value in trace.inputs.values():
+        trace.type_tests.add(f"{value.code}.defined()")
+        return Scalar("bool", f"{value.code}.defined()", "port::Dim(1)")
+    if isinstance(value, Tensor) and value in trace.inputs.values():
+        raise NotLowerable("it takes a tensor or something else in the same place")
     if isinstance(value, Tensor) or value == NONE:
         return Const(kind == "torch.Tensor" and value != NONE)
     if isinstance(value, Scalar) and value.kind == "int" and value.code not in trace.parameters:

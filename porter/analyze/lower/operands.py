@@ -199,9 +199,9 @@ def _convert(
         return text
     if kind == "TensorList":
         tensors = [coerce.as_tensor(trace, member) for member in coerce.as_items(trace, value)]
-        for part in ("shape", "dtype"):
-            known = [getattr(tensor, part) for tensor in tensors]
-            formulas[f"{name}.{part}"] = "{" + ", ".join(known) + "}" if all(known) else None
+        for aspect in ("shape", "dtype"):
+            known = [getattr(tensor, aspect) for tensor in tensors]
+            formulas[f"{name}.{aspect}"] = "{" + ", ".join(known) + "}" if all(known) else None
         operands.replay = False
         return "{" + ", ".join(tensor.code for tensor in tensors) + "}"
     result: Tensor | Ints | Scalar

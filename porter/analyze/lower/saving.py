@@ -31,8 +31,10 @@ class Saved:
 
     def output(self, tensor: Tensor, hidden: bool = False) -> Tensor:
         """Makes the tensor an output. Returns it as the gradient operator receives it."""
-        name = self.trace.renames.get(tensor.code, "saved" if hidden else "out")
-        if tensor.repeatable or tensor.code not in self.trace.renames or tensor in self._tensors:
+        name = self.trace.renames.get(tensor.code, tensor.code)
+        if tensor.code in self.trace.temporaries:
+            name = self.trace.names.fresh("saved" if hidden else "out")
+        elif tensor.repeatable or tensor in self._tensors:
             name = self.trace.names.fresh(name)
         code = f"py::or_placeholder({tensor.code})" if tensor.maybe_unset else tensor.code
         whole = (

@@ -109,7 +109,7 @@ def declare(trace: Trace, typing: Typing) -> Signature:
         kind = typing.kinds.get(name)
         optional = name in typing.optional
         code = trace.names.fresh(name)
-        value = _value(name, code, kind, name in typing.guessed)
+        value = _value(name, code, kind, name in typing.guessed) if kind else Open(name, optional)
         trace.needs[name] = Const(False) if kind else Open(name)
         if isinstance(value, Tensor):
             signature.inputs.append(Input(code, name, optional))
@@ -136,9 +136,7 @@ def _flag(code: str) -> Scalar:
     return Scalar("bool", code, f"${{{code}}}")
 
 
-def _value(name: str, code: str, kind: str | None, guessed: bool) -> Value:
-    if kind is None:
-        return Open(name)
+def _value(name: str, code: str, kind: str, guessed: bool) -> Value:
     if kind == "tensor":
         shape, dtype = f"${{{code}.shape}}", f"${{{code}.dtype}}"
         return Tensor(code, shape, dtype, (Storage(name),), dense=True, repeatable=True)

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from porter.analyze.lower import coerce
+from porter.analyze.lower import coerce, indexing
 from porter.analyze.lower.code import Line
 from porter.analyze.lower.expressions import SYMBOLS, Expressions, Keywords
 from porter.analyze.lower.values import (
@@ -222,7 +222,7 @@ class Interpreter(Expressions):
             items[key.value] = value
             self._rebind(owner, Seq(tuple(items)))
         elif isinstance(owner, Open) or isinstance(self.trace.present(owner), Tensor):
-            self.tensors.set(coerce.as_tensor(self.trace, owner), key, value)
+            indexing.put(self.tensors, coerce.as_tensor(self.trace, owner), key, value)
         else:
             raise NotLowerable("an element of a run-time sequence is assigned")
 

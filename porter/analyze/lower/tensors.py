@@ -6,15 +6,12 @@ from porter.analyze.lower import coerce, operands, sequences
 from porter.analyze.lower.trace import Trace
 from porter.analyze.lower.values import (
     CPP_TYPES,
-    NONE,
     Const,
     Ints,
     Method,
     NotLowerable,
-    Open,
     Scalar,
     Seq,
-    Slice,
     Tensor,
     Value,
     literal,
@@ -239,87 +236,6 @@ class Tensors:
         if in_place and not self.rules.find(f"{_OPERATORS[symbol]}_"):
             return self.call("copy_", [left, self.binary(symbol, left, right)], {})
         return self.call(_OPERATORS[symbol] + "_" * in_place, [left, right], {}, method=True)
-
-    def get(self, tensor: Tensor, key: Value) -> Value:
-        view, indices = self._basic(tensor, key)
-        if not indices:
-            return view
-        axis = min(indices)
-        if axis == 0:
-            return self.call("index", [view, Seq(tuple(indices.values()))], {})
-        if len(indices) > 1:
-            raise NotLowerable("several index tensors follow a slice")
-        index = indices[axis]
-        self.trace.check(
-            Scalar("bool", f"({index.code}.dims().size() == 1)"),
-            "convert with --autograd pylayer to use an index of several dimensions after a slice",
-        )
-        moved = self.call("transpose", [view, Const(0), Const(axis)], {})
-        picked = self.call("index", [moved, Seq((index,))], {})
-        return self.call("transpose", [picked, Const(0), Const(axis)], {})
-
-    def set(self, tensor: Tensor, key: Value, value: Value) -> None:
-        view, indices = self._basic(tensor, key)
-        value = self.trace.present(value)
-        if not indices:
-            self.call("copy_" if isinstance(value, Tensor) else "fill_", [view, value], {})
-            return
-        if min(indices) != 0:
-            raise NotLowerable("an index tensor follows a slice in an assignment")
-        if not isinstance(value, Tensor):
-            value = self.call("new_full", [view, Seq(()), value], {})
-        self.call("index_put_", [view, Seq(tuple(indices.values())), value], {})
-
-    def _basic(self, tensor: Tensor, key: Value) -> tuple[Tensor, dict[int, Tensor]]:
-        """Applies a subscript's numbers and slices. Gives the view, and index tensors by axis."""
-        parts = [self.trace.resolve(p) for p in (key.items if isinstance(key, Seq) else (key,))]
-        if isinstance(key, Seq) and key.is_list:
-            raise NotLowerable("a tensor is indexed with a list")
-        indices: dict[int, Tensor] = {}
-        view: Value = tensor
-        axis = 0
-        for position, part in enumerate(parts):
-            if part == Const(...):
-                axis = -sum(later != NONE for later in parts[position + 1 :])
-                if NONE in parts[position:-1] or any(
-                    isinstance(p, Tensor) for p in parts[position:]
-                ):
-                    raise NotLowerable("None or an index tensor follows an ellipsis")
-                if parts[-1] == NONE:
-                    rest = self._basic(
-                        coerce.as_tensor(self.trace, view), Seq(tuple(parts[position:-1]))
-                    )
-                    view = self.call("unsqueeze", [rest[0], Const(-1)], {})
-                    break
-                continue
-            if isinstance(part, Tensor):
-                indices[axis] = part
-            elif part == NONE:
-                view = self.call("unsqueeze", [view, Const(axis)], {})
-            elif isinstance(part, Slice):
-                view = self._slice(view, axis, part)
-            elif isinstance(part, Open):
-                raise NotLowerable(f"`{part.name}` is used as an index before its type is known")
-            else:
-                view = self.call("select", [view, Const(axis), coerce.as_int(self.trace, part)], {})
-                axis -= axis >= 0
-            axis += 1
-        after = parts[parts.index(next(iter(indices.values()))) :] if indices else []
-        if any(not isinstance(part, Tensor) and part != Slice(NONE, NONE, NONE) for part in after):
-            raise NotLowerable("a number or a slice follows an index tensor, which may be a mask")
-        if indices and list(indices) != list(range(min(indices), max(indices) + 1)):
-            raise NotLowerable("index tensors are separated by a slice")
-        return coerce.as_tensor(self.trace, view), indices
-
-    def _slice(self, tensor: Value, axis: int, part: Slice) -> Value:
-        if part == Slice(NONE, NONE, NONE):
-            return tensor
-        start = Const(0) if part.start == NONE else part.start
-        stop = (
-            Scalar("int", "INT64_MAX", "port::Dim(INT64_MAX)") if part.stop == NONE else part.stop
-        )
-        bounds = [coerce.as_int(self.trace, bound) for bound in (start, stop)]
-        return self.call("slice", [tensor, Const(axis), *bounds, part.step], {})
 
 
 def _is_neutral(keyword: str, value: Value) -> bool:

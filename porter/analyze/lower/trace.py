@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from porter.analyze.lower.code import Block, Branch, Line, bare, declares, negated
+from porter.analyze.lower.code import (
+    Block,
+    Branch,
+    Line,
+    bare,
+    declares,
+    identifiers,
+    inlined,
+    layout,
+    negated,
+    prune,
+)
 from porter.analyze.lower.values import (
     CPP_TYPES,
     NONE,
@@ -55,6 +66,12 @@ def negate(flag: Scalar) -> Scalar:
     return replace(flag, code=negated(flag.code), formula=formula, rank=rank)
 
 
+def is_single(ints: Ints) -> Scalar:
+    """Whether a parameter that takes one integer or several was given one."""
+    formula = ints.formula and f"({ints.formula}.rank() == 1)"
+    return Scalar("bool", f"({ints.code}.size() == 1)", formula, ints.replay)
+
+
 def pick(
     condition: Scalar, then: str | None, otherwise: str | None, dtype: bool = False
 ) -> str | None:
@@ -78,6 +95,8 @@ class Trace:
         self.needs: dict[str, Value] = {}  # by parameter: whether it needs a gradient
         self.renames: dict[str, str] = {}  # temporary -> the Python variable that took it
         self.allocated: set[str] = set()  # tensor variables that surely share no input's memory
+        self.type_tests: set[str] = set()  # flags that only guard an error, never a branch
+        self.temporaries: set[str] = set()  # variables that no Python name has held yet
         self.depth = 0  # of branches around the current statement
         self.narrowed: list[str] = []  # the code of each number that was passed as a C++ float
         self.scaled: set[str] = set()  # guessed parameters that met a tensor in arithmetic
@@ -87,10 +106,16 @@ class Trace:
 
     def tensor(self, code: str, value: Tensor, pure: bool = True) -> Tensor:
         """Stores a tensor expression in a new variable, which ``value`` then stands for."""
-        value.code, value.unnamed = self.names.fresh("tmp"), True
+        value.code = self.names.fresh("tmp")
+        self.temporaries.add(value.code)
         defines = value.code if pure else None
         self.block.append(Line(f"auto {value.code} = {code};", defines, value.repeatable))
         return value
+
+    def pruned(self, block: Block, results: list[str]) -> list[str]:
+        """The lines that the results need."""
+        block = prune(block, identifiers(results))
+        return layout(inlined(block, self.temporaries, results))
 
     def unpack(self, code: str, tensors: list[Tensor], pure: bool) -> tuple[Tensor, ...]:
         """Stores an expression that gives a tuple of tensors."""
@@ -119,8 +144,8 @@ class Trace:
 
     def named(self, name: str, value: Value) -> Value:
         """Gives a value the name of the Python variable that receives it."""
-        if isinstance(value, Tensor) and value.unnamed:
-            value.unnamed = False
+        if isinstance(value, Tensor | Scalar | Ints) and value.code in self.temporaries:
+            self.temporaries.remove(value.code)
             self.renames[value.code] = self.names.fresh(name)
         elif isinstance(value, Scalar | Ints) and not value.code.lstrip("!").isidentifier():
             variable = self.names.fresh(name)
@@ -179,7 +204,10 @@ class Trace:
         outer, start = self.block, self.path
         sides = [self._follow(start, flag, True, then), self._follow(start, flag, False, otherwise)]
         self.block, self.path = outer, start
-        for failed, alive, guard in ((*sides, negate(flag)), (*sides[::-1], flag)):
+        for failed, alive, guard in (
+            (sides[0], sides[1], negate(flag)),
+            (sides[1], sides[0], flag),
+        ):
             if failed.raised is not None:
                 self.check(guard, failed.raised)
                 self.block += alive.block
@@ -187,6 +215,8 @@ class Trace:
                 if alive.raised is not None:
                     raise Raised(alive.raised)
                 return alive.value
+        if flag.code.lstrip("!") in self.type_tests:
+            raise NotLowerable("it takes a tensor or something else in the same place")
         return _Join(self, flag, *sides).finish()
 
     def _follow(self, start: Path, flag: Scalar, holds: bool, run: Callable[[], Value]) -> _Side:
@@ -263,6 +293,10 @@ class _Join:
         if all(isinstance(value, Ints) for value in given):
             return self._plain(name, "ints", left, right)  # type: ignore[arg-type]
         scalars = [_as_scalar(value) for value in (left, right)]
+        for side, value in enumerate((left, right)):
+            if isinstance(value, Ints) and self.sides[side].path.flags.get(is_single(value).code):
+                formula = value.formula and f"{value.formula}[0]"
+                scalars[side] = Scalar("int", f"{value.code}.at(0)", formula, value.replay)
         kinds = {scalar.kind for scalar in scalars if scalar}
         texts = all(isinstance(v, Const) and isinstance(v.value, str) for v in given)
         if sum(map(bool, scalars)) == len(given) and len(kinds) == 1 and not texts:
@@ -275,7 +309,7 @@ class _Join:
                 for part in (first.condition, first.then, first.otherwise)
             ]
             return Choice(*parts)  # type: ignore[arg-type]
-        if isinstance(first, Const):
+        if not self._is_local(first):
             return first
         raise NotLowerable(f"`{name}` is set in a branch to something that C++ cannot hold")
 
@@ -291,6 +325,8 @@ class _Join:
 
     def _hoist(self, name: str, kind: str, codes: list[str | None], replay: bool) -> str:
         variable = self.trace.names.fresh(name)
+        if name == "result":
+            self.trace.temporaries.add(variable)
         empty = "{}" if kind in _NUMBERS or kind == "dtype" else ""
         self.trace.block.append(Line(f"{CPP_TYPES[kind]} {variable}{empty};", variable, replay))
         for side, code in zip(self.sides, codes, strict=True):
@@ -302,7 +338,7 @@ class _Join:
         given = [tensor for tensor in (left, right) if tensor]
         first, last = given[0], given[-1]
         replay = self.flag.replay and all(tensor.replay for tensor in given)
-        code = self._hoist(name, "tensor", [t and t.code for t in (left, right)], replay)
+        code = self._hoist(name, "tensor", [t.code if t else None for t in (left, right)], replay)
         storage: tuple[Storage, ...] = tuple(dict.fromkeys(first.storage + last.storage))
         return Tensor(
             code,

@@ -67,6 +67,7 @@ class Open:
     """A parameter whose type no use has shown yet."""
 
     name: str
+    optional: bool = False  # the case of None is handled around it
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,6 @@ class Tensor:
     repeatable: bool = False
     non_differentiable: bool = False
     maybe_unset: bool = False  # only one side of a branch defines it
-    unnamed: bool = False  # no Python variable has held it yet
 
     @property
     def hollow(self) -> bool:
