@@ -317,7 +317,7 @@ std::vector<T> vec(const std::vector<T>& items) {
 }
 
 template <class T>
-std::vector<T> sublist(const std::vector<T>& items, size_t start, size_t count = -1) {
+std::vector<T> sublist(const std::vector<T>& items, size_t start, size_t count = SIZE_MAX) {
   PD_CHECK(start <= items.size(), "the slice starts beyond the list's end");
   return {items.begin() + start, items.begin() + start + std::min(count, items.size() - start)};
 }

@@ -6,14 +6,14 @@
 namespace port {
 
 // Paddle 3 can sort stably.
-template <class T>
-auto stable_order(const T& t, int dim, bool descending, int)
-    -> decltype(paddle::experimental::argsort(t, dim, descending, true), paddle::Tensor()) {
-  return std::get<1>(paddle::experimental::argsort(t, dim, descending, true));
+template <class... Flag>
+auto stable_order(const paddle::Tensor& t, int dim, bool descending, Flag... stable)
+    -> decltype(paddle::experimental::argsort(t, dim, descending, stable...), paddle::Tensor()) {
+  return std::get<1>(paddle::experimental::argsort(t, dim, descending, stable...));
 }
 // Paddle 2 cannot, so each key is made unique by its position.
 template <class T>
-paddle::Tensor stable_order(const T& t, int dim, bool descending, long) {
+paddle::Tensor stable_order(const T& t, int dim, bool descending, int /*stable*/) {
   const int64_t size = t.dims()[dim];
   Ints sizes = std::vector<int64_t>(t.dims().size(), 1);
   sizes[dim] = size;
@@ -35,7 +35,7 @@ paddle::Tensor stable_order(const T& t, int dim, bool descending, long) {
 inline paddle::Tensor argsort(const paddle::Tensor& t, int64_t dim = -1, bool descending = false) {
   dim = port::wrap_dim(dim, t.dims().size());
   if (t.numel() <= 1) return port::new_zeros(t, t.shape(), paddle::DataType::INT64);
-  return port::stable_order(port::widen(t), dim, descending, 0);
+  return port::stable_order(port::widen(t), dim, descending, true);
 }
 
 inline std::tuple<paddle::Tensor, paddle::Tensor> sort(const paddle::Tensor& t, int64_t dim = -1,
