@@ -1,0 +1,146 @@
+"""A framework's worker process, which is started again whenever a call kills it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import IO, Any
+
+from porter.verify.workers import store
+
+LAUNCHER = Path(store.__file__).with_name("launch.py")
+_START_SECONDS = 300
+
+
+class CallFailed(Exception):
+    """``kind`` is the name of the worker's exception, or ``crash`` or ``hang``."""
+
+    def __init__(self, kind: str, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.log = log
+
+    @property
+    def fatal(self) -> bool:
+        return self.kind in ("crash", "hang")
+
+
+def gist(text: str, kind: str = "") -> str:
+    """The line that matters in a framework's long error text."""
+    text = text.rpartition("Error Message Summary:")[2]
+    lines = [line.strip() for line in text.splitlines() if line.strip(" -\t")]
+    named = [line for line in lines if re.match(r"\w*(Error|Exception): |what\(\)", line)]
+    if named:
+        return named[-1][:400]
+    return f"{kind}: {' '.join(lines[:2])}".strip(": ")[:400]
+
+
+class Worker:
+    def __init__(self, framework: str, python: str, timeout: float) -> None:
+        self.framework = framework
+        self.python = python
+        self.timeout = timeout
+        self.setup: dict[str, Any] = {}  # the arguments of the worker's ``Side``
+        self.version = ""
+        self._folder = tempfile.TemporaryDirectory(prefix="porter-")
+        self._log = Path(self._folder.name, "log")
+        self._process: subprocess.Popen[bytes] | None = None
+        self._pipes: tuple[IO[bytes], IO[bytes]]
+        self._ready = False
+
+    def spawn(self) -> None:
+        """Starts importing the framework, without waiting for it."""
+        if self._process:
+            return
+        environment = {
+            "OMP_NUM_THREADS": "1",
+            **os.environ,
+            "PYTORCH_JIT": "0",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "NVIDIA_TF32_OVERRIDE": "0",
+            # Blocks from glibc's per-thread cache would escape the poisoning of new memory.
+            "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
+        }
+        (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
+        self._pipes = open(our_out, "wb", 0), open(our_in, "rb", 0)  # noqa: SIM115
+        command = [self.python, LAUNCHER, f"{self.framework}_side", str(their_in), str(their_out)]
+        with self._log.open("ab") as log:
+            self._process = subprocess.Popen(
+                [os.fspath(word) for word in command],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                cwd=self._folder.name,
+                pass_fds=(their_in, their_out),
+            )
+        os.close(their_in)
+        os.close(their_out)
+
+    def start(self) -> None:
+        if not self._ready:
+            self.spawn()
+            try:
+                self.version = self._exchange("start", self.setup, _START_SECONDS)["version"]
+            except CallFailed:
+                self.stop()
+                raise
+            self._ready = True
+
+    def ask(self, action: str, **arguments: Any) -> dict[str, Any]:
+        self.start()
+        return self._exchange(action, arguments, self.timeout)
+
+    def _exchange(self, action: str, arguments: dict[str, Any], timeout: float) -> dict[str, Any]:
+        assert self._process
+        path = Path(self._folder.name, "message.npz")
+        store.save(path, (action, arguments))
+        seen = self._log.stat().st_size
+        requests, replies = self._pipes
+        with contextlib.suppress(BrokenPipeError):
+            requests.write(json.dumps(str(path)).encode() + b"\n")
+        if not select.select([replies], [], [], timeout)[0]:
+            self.stop()
+            raise CallFailed("hang", f"no answer within {timeout:g} s (see --timeout)")
+        if not replies.read(1):
+            status = self._process.wait()
+            self.stop()
+            log = self._log.read_bytes()[seen if self.version else 0 :].decode(errors="replace")
+            raise CallFailed("crash", _death(status, log), log[-6000:])
+        reply: dict[str, Any] = store.load(path)
+        if "error" in reply:
+            if re.search(r"CUDA error|cudaError|illegal memory access", reply["error"]):
+                self.stop()  # the CUDA context stays broken
+            raise CallFailed(reply["kind"], gist(reply["error"], reply["kind"]), reply["trace"])
+        return reply
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+            for pipe in self._pipes:
+                pipe.close()
+        self._process, self._ready = None, False
+
+    def close(self) -> None:
+        self.stop()
+        self._folder.cleanup()
+
+
+def _death(status: int, log: str) -> str:
+    how = f"exited with status {status}"
+    if status < 0:
+        how = f"was killed by {signal.Signals(-status).name}"
+    said = log.partition("Fatal Python error")[0]
+    if "what():" in said:
+        said = said.rpartition("what():")[2]
+    elif "Error Message Summary:" not in said:
+        said = "\n".join(said.strip().splitlines()[-1:])
+    return f"the process {how}. {gist(said)}".strip()

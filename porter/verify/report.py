@@ -1,0 +1,232 @@
+"""What a verification found, as plain data."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from porter.diagnostics import PorterError
+
+FORMAT = 1
+Status = Literal["passed", "failed", "skipped"]
+CHECKS = (
+    "values",
+    "reference",
+    "memory",
+    "strides",
+    "subsets",
+    "unused-outputs",
+    "retain-graph",
+    "second-order",
+    "dtypes",
+    "stream",
+    "shapes",
+    "static",
+    "export",
+)
+
+
+@dataclass
+class Comparison:
+    """One output, gradient or changed argument."""
+
+    name: str
+    passed: bool
+    message: str = ""
+    dtype: str = ""
+    shape: list[int] = field(default_factory=list)
+    compared: int = 0  # elements
+    mismatched: int = 0
+    undefined: int = 0  # elements that the original leaves uninitialised
+    all_zero: bool = False  # or NaN, in the original
+    error: float = 0.0  # the largest absolute one
+    rtol: float = 0.0
+    atol: float = 0.0
+    noise: float = 0.0
+    error_map: list[list[float]] = field(default_factory=list)  # shares of the tolerance
+    map_step: list[int] = field(default_factory=list)  # rows and columns in one of its cells
+
+
+@dataclass
+class CheckResult:
+    name: str
+    status: Status
+    message: str = ""
+    comparisons: list[Comparison] = field(default_factory=list)
+    log: str = ""
+
+
+@dataclass
+class CaseResult:
+    function: str
+    name: str
+    checks: list[CheckResult] = field(default_factory=list)
+    mode: str = ""  # "gpu", "emulated" or "host"
+    launches: int | None = None  # of the port's kernels; counted on the CPU only
+    operators: dict[str, bool] = field(default_factory=dict)  # true if a gradient went through
+    replay: str = ""
+    seconds: float = 0.0
+
+    @property
+    def status(self) -> Status:
+        if any(check.status == "failed" for check in self.checks):
+            return "failed"
+        return "passed" if self.checks and self.checks[0].status == "passed" else "skipped"
+
+    @property
+    def substantial(self) -> bool:
+        """Whether any value other than zero was compared."""
+        first = self.checks[0].comparisons if self.checks else []
+        return any(item.compared and not item.all_zero for item in first)
+
+
+@dataclass
+class Subject:
+    """An operator, or a bound function of the original, that the cases ought to reach."""
+
+    name: str
+    module: str = ""
+    status: str = "unverified"  # or "verified", "failed", "not ported"
+    reason: str = ""
+    bindings: list[str] = field(default_factory=list)  # that an operator calls
+    has_gradient: bool = False
+
+
+@dataclass
+class Report:
+    package: str
+    port: str = ""  # its folder, relative to the current one
+    device: str = ""  # where the kernels ran
+    versions: dict[str, str] = field(default_factory=dict)
+    seed: int = 0
+    cases: list[CaseResult] = field(default_factory=list)
+    operators: list[Subject] = field(default_factory=list)
+    functions: list[Subject] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # that belong to no case
+    notes: list[str] = field(default_factory=list)
+    shards: list[int] = field(default_factory=lambda: [1])
+    shard_count: int = 1
+    seconds: float = 0.0
+
+    @property
+    def complete(self) -> bool:
+        return len(self.shards) == self.shard_count
+
+    @property
+    def passed(self) -> bool:
+        """For a shard, whether nothing failed; coverage is judged once all shards are merged."""
+        return not any(self.problems())
+
+    @property
+    def exported(self) -> list[str]:
+        """The functions whose exported model gave the original's results."""
+        passed = {
+            case.function
+            for case in self.cases
+            for check in case.checks
+            if check.name == "export" and check.status == "passed"
+        }
+        return sorted(passed - {case.function for case in self.cases if case.status == "failed"})
+
+    def problems(self) -> Iterator[str]:
+        """Each reason why the verdict is not parity."""
+        for case in self.cases:
+            for check in case.checks:
+                if check.status == "failed":
+                    yield f"{case.function} ({case.name}), {check.name}: {check.message}"
+        yield from self.gaps()
+
+    def gaps(self) -> Iterator[str]:
+        """The problems that belong to no case."""
+        yield from self.errors
+        if self.complete and not self.errors:
+            gaps = [item for item in self.operators if item.status == "unverified"]
+            yield from (f"{item.name} is unverified: {item.reason}" for item in gaps)
+            if not gaps and all(case.status == "skipped" for case in self.cases):
+                yield "no case was compared"
+
+    def judge(self) -> None:
+        """Sets the status of operators and functions from the cases."""
+        for operator in self.operators:
+            operator.status, operator.reason = self._coverage(operator)
+        direct = {item.name: item for item in self.operators if item.status != "unverified"}
+        for operator in self.operators:
+            # A binding that a lowered operator calls is exercised by that operator's cases.
+            if operator.status == "unverified" and not operator.has_gradient:
+                for other in direct.values():
+                    if operator.bindings and set(operator.bindings) <= set(other.bindings):
+                        if other.has_gradient and other.status == "verified":
+                            operator.status, operator.reason = "verified", f"through {other.name}"
+        for function in self.functions:
+            if function.status != "not ported":
+                users = [item for item in self.operators if function.name in item.bindings]
+                found = {item.status for item in users}
+                order = ("failed", "verified", "unverified")
+                function.status = next((s for s in order if s in found), "unverified")
+
+    def _coverage(self, operator: Subject) -> tuple[str, str]:
+        cases = [case for case in self.cases if operator.name in case.operators]
+        if any(case.status == "failed" for case in cases):
+            return "failed", ""
+        cases = [case for case in cases if case.status == "passed"]
+        if not cases:
+            return "unverified", "no case ran it"
+        if not any(case.substantial for case in cases):
+            return "unverified", "its cases compared nothing but zeros or empty tensors"
+        if operator.has_gradient and not any(case.operators[operator.name] for case in cases):
+            return "unverified", "no case ran its gradient (give one `grad=`)"
+        return "verified", ""
+
+    def to_json(self) -> str:
+        content = {"format": FORMAT, "passed": self.passed, **dataclasses.asdict(self)}
+        for case, entry in zip(self.cases, content["cases"], strict=True):
+            entry["status"] = case.status
+        return json.dumps(content, allow_nan=False) + "\n"
+
+
+def read_report(path: Path) -> Report:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+        if content.pop("format") > FORMAT:
+            raise PorterError(f"{path} has a newer format.", "Upgrade porter.")
+        del content["passed"]
+        for case in content["cases"]:
+            del case["status"]
+            for check in case["checks"]:
+                check["comparisons"] = [Comparison(**item) for item in check["comparisons"]]
+            case["checks"] = [CheckResult(**check) for check in case["checks"]]
+        content["cases"] = [CaseResult(**case) for case in content["cases"]]
+        for key in ("operators", "functions"):
+            content[key] = [Subject(**item) for item in content[key]]
+        return Report(**content)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise PorterError(
+            f"{path} is not a report: {error!r}", "Write one with `porter verify --json`."
+        ) from None
+
+
+def merge_reports(reports: Sequence[Report]) -> Report:
+    first = reports[0]
+    if len({(r.package, r.shard_count, r.seed) for r in reports}) > 1:
+        raise PorterError("The reports are not shards of one run.", "Merge one port's shards.")
+    shards = sorted(shard for report in reports for shard in report.shards)
+    if len(set(shards)) < len(shards):
+        raise PorterError("A shard is given twice.", "Name each report once.")
+    merged = dataclasses.replace(
+        first,
+        device="; ".join(dict.fromkeys(report.device for report in reports)),
+        cases=[case for report in reports for case in report.cases],
+        errors=list(dict.fromkeys(text for report in reports for text in report.errors)),
+        notes=list(dict.fromkeys(text for report in reports for text in report.notes)),
+        shards=shards,
+        seconds=sum(report.seconds for report in reports),
+    )
+    if not merged.complete:
+        missing = sorted(set(range(1, merged.shard_count + 1)) - set(shards))
+        merged.errors.append(f"the reports of shards {missing} are missing")
+    merged.judge()
+    return merged

@@ -1,0 +1,219 @@
+"""One verification, from the target's name to the report."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import os
+import re
+import tempfile
+import time
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from porter import builder
+from porter.diagnostics import PorterError
+from porter.verify import cases as case_files
+from porter.verify import generate
+from porter.verify.case import Case
+from porter.verify.cases import Call
+from porter.verify.checks import PortChecks
+from porter.verify.expectations import Expectation, expect, read_expected, save_expected, size_of
+from porter.verify.report import CHECKS, CaseResult, Report, Subject
+from porter.verify.target import Progress, SideFailed, Sides, StrPath, Target, find_target
+from porter.verify.workers import store
+
+_EVERY_CASE = {"values", "reference", "memory", "shapes", "stream"}
+_GRAPHS = {"static", "export"}
+_VARIED_CASES = 2  # of each function
+_VARIED_SIZE = 1 << 22  # input elements
+
+
+def gather_calls(target: Target, cases: StrPath | Iterable[Case] | None, seed: int) -> list[Call]:
+    if seed < 0:
+        raise PorterError(f"{seed} is not a seed.", "Use a number from 0 up.")
+    if cases is None:
+        files = case_files.case_files(target.port, target.source)
+        calls = [call for path in files for call in case_files.read_calls(path, seed)]
+    elif isinstance(cases, (str, os.PathLike)):
+        calls = case_files.read_calls(Path(cases), seed)
+    else:
+        calls = [case_files.to_call(case, seed) for case in cases]
+    case_files.name_calls(calls)
+    return [call for call in calls if _is_of(target, call)] or calls
+
+
+def _is_of(target: Target, call: Call) -> bool:
+    return target.name in ("", *call["function"].split("."))
+
+
+def _plan(calls: list[Call], checks: Collection[str]) -> list[set[str]]:
+    """The checks of each call. The costly ones go to the first cases of each function."""
+    counts: collections.Counter[object] = collections.Counter()
+    plan = []
+    for call in calls:
+        arrays = case_files.arrays_of(call).values()
+        kind = call["function"], call["host"], any(array.grad for array in arrays)
+        wanted = {"values", *checks}
+        if call["raises"] or size_of(call) > _VARIED_SIZE or not all(a.data.size for a in arrays):
+            wanted &= _EVERY_CASE
+        else:
+            counts[kind] += 1
+            if counts[kind] > 1:
+                wanted -= _GRAPHS
+            if counts[kind] > _VARIED_CASES:
+                wanted &= _EVERY_CASE
+        plan.append(wanted)
+    return plan
+
+
+def _new_report(target: Target, seed: int, shard: tuple[int, int]) -> Report:
+    report = Report(target.manifest.package, seed=seed, shards=[shard[0]], shard_count=shard[1])
+    report.port = os.path.relpath(target.port)
+    report.operators = [
+        Subject(one.name, one.module, bindings=list(one.bindings), has_gradient=one.has_gradient)
+        for one in target.operators
+    ]
+    bindings = {name for operator in target.operators for name in operator.bindings}
+    report.functions = [
+        Subject(one.name, one.module, "unverified" if one.portable else "not ported", one.reason)
+        for one in target.manifest.functions
+        if not target.name or one.name in bindings
+    ]
+    return report
+
+
+def run(
+    name: StrPath,
+    *,
+    device: str,
+    torch_python: StrPath | None,
+    paddle_python: StrPath | None,
+    cases: StrPath | Iterable[Case] | None,
+    checks: Collection[str],
+    seed: int,
+    shard: tuple[int, int],
+    timeout: float,
+    expected: StrPath | None,
+    strict: bool,
+    progress: Progress,
+) -> Report:
+    started = time.monotonic()
+    if unknown := sorted(set(checks) - set(CHECKS)):
+        raise PorterError(f"There is no check {unknown[0]!r}.", f"Use {', '.join(CHECKS)}.")
+    if not 1 <= shard[0] <= shard[1]:
+        raise PorterError(f"There is no shard {shard[0]}/{shard[1]}.", "Count from 1, as in 1/4.")
+    if expected is not None and cases is not None:
+        raise PorterError("Saved results hold their own cases.", "Drop --cases or --expected.")
+    target = find_target(name)
+    report = _new_report(target, seed, shard)
+    pythons = {"torch": torch_python, "paddle": paddle_python}
+    saved: list[Expectation] = []
+    if expected is None:
+        calls = gather_calls(target, cases, seed)
+    else:
+        origin, saved = read_expected(Path(expected), target.manifest.package)
+        saved = [one for one in saved if _is_of(target, one.call)] or saved
+        calls = [one.call for one in saved]
+        report.notes.append(f"The original's results were saved earlier: {origin}.")
+        del pythons["torch"]
+    with Sides(target, device, pythons, timeout, progress) as sides:
+        report.device = sides.describe_device()
+        report.versions = {name: one.version for name, one in sides.frameworks.items()}
+        for mode in dict.fromkeys(map(sides.mode_of, calls or [{"host": False}])):
+            for framework in reversed(pythons):
+                sides.start_build(framework, mode)
+            sides.spawn("paddle", mode)
+        text = "" if saved else generate.original_text(target)
+        generated = not calls and cases is None and expected is None
+        if generated:
+            calls = generate.generate_calls(sides, text, seed)
+        plan = _plan(calls, checks)
+        share = range(shard[0] - 1, len(calls), shard[1])
+        dtypes = generate.dispatched_dtypes(text)
+
+        def original(index: int) -> tuple[Expectation, set[str]]:
+            found = saved[index] if saved else expect(sides, calls[index], plan[index], dtypes)
+            return found, plan[index]
+
+        pool = ThreadPoolExecutor(1)  # the original runs ahead of the port
+        try:
+            _check_port(sides, report, pool.map(original, share), strict)
+        except SideFailed as error:
+            report.errors.append(str(error))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        report.notes += sides.notes()
+    report.judge()
+    missing = {item.name for item in report.operators if item.status == "unverified"}
+    if generated and missing and not report.errors and report.complete:
+        operators = [one for one in target.operators if one.name in missing]
+        report.notes.append(
+            f"Inputs could not be made safely. Fill in {generate.write_skeleton(target, operators, text)}"
+            ", or capture real calls with `porter record`."
+        )
+    report.seconds = time.monotonic() - started
+    return report
+
+
+def _check_port(
+    sides: Sides, report: Report, work: Iterator[tuple[Expectation, set[str]]], strict: bool
+) -> None:
+    calls = []
+    absent: set[str] = set()
+    with tempfile.TemporaryDirectory(prefix="porter-") as folder:
+        port = PortChecks(sides, Path(folder))
+        for expectation, checks in work:
+            sides.progress(f"checking {expectation.call['function']} ({expectation.call['name']})")
+            report.cases.append(port.check_case(expectation, checks))
+            calls.append(expectation.call)
+            absent.update(expectation.absent)
+        port.predict()
+    for result, call in zip(report.cases, calls, strict=True):
+        for check in result.checks:
+            if strict and check.status == "skipped" and "the original" not in check.message[:12]:
+                check.status = "failed"
+        if result.status == "failed":
+            _save_replay(report.package, result, call)
+    if absent:
+        report.notes.append(f"The original imports {', '.join(sorted(absent))}: absent, not used.")
+
+
+def _save_replay(package: str, result: CaseResult, call: Call) -> None:
+    name = re.sub(r"\W+", "_", f"{package} {result.function} {result.name}", flags=re.ASCII)[:80]
+    key = builder.digest(package, result.function, result.name, call["seed"])[:8]
+    path = builder.cache_folder() / "failures" / f"{name.strip('_')}-{key}.npz"
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        store.save(path, {"call": call})
+        result.replay = str(path)
+
+
+def save_original(
+    name: StrPath,
+    path: Path,
+    *,
+    device: str,
+    torch_python: StrPath | None,
+    cases: StrPath | None,
+    seed: int,
+    timeout: float,
+    progress: Progress,
+) -> int:
+    """Runs only the original, saves its results for ``expected``, and counts the cases."""
+    target = find_target(name)
+    calls = gather_calls(target, cases, seed)
+    with Sides(target, device, {"torch": torch_python}, timeout, progress) as sides:
+        text = generate.original_text(target)
+        calls = calls or generate.generate_calls(sides, text, seed)
+        if not calls:
+            raise PorterError(
+                "There are no cases.", "Write porter_cases.py or run `porter record`."
+            )
+        dtypes = generate.dispatched_dtypes(text)
+        plan = zip(calls, _plan(calls, CHECKS), strict=True)
+        expectations = [expect(sides, call, checks, dtypes) for call, checks in plan]
+        origin = f"torch {sides.frameworks['torch'].version} on {sides.describe_device()}"
+    save_expected(path, {"package": target.manifest.package, "origin": origin}, expectations)
+    return len(expectations)

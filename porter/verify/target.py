@@ -1,0 +1,197 @@
+"""Finds the port that a command names, and builds and starts its two sides."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from porter import build
+from porter.diagnostics import PorterError
+from porter.manifest import FILE_NAME, Manifest, OperatorEntry, read_manifest
+from porter.verify.process import CallFailed, Worker
+
+Progress = Callable[[str], None]
+StrPath = str | os.PathLike[str]
+_SEARCH_LIMIT = 50_000  # folders
+
+
+@dataclass(frozen=True)
+class Target:
+    port: Path
+    manifest: Manifest
+    name: str = ""  # the one operator or function that was asked for
+
+    @property
+    def source(self) -> Path:
+        return self.port / self.manifest.source
+
+    @property
+    def operators(self) -> list[OperatorEntry]:
+        return [one for one in self.manifest.operators if not self.name or self.name in _names(one)]
+
+
+def _names(operator: OperatorEntry) -> set[str]:
+    return {operator.name, operator.function, *operator.bindings}
+
+
+def find_target(name: StrPath) -> Target:
+    path = Path(name)
+    if (path / FILE_NAME).exists():
+        return Target(path.resolve(), read_manifest(path))
+    text = os.fspath(name)
+    found, damaged = [], []
+    for port in _ports_below(Path.cwd()) if len(path.parts) == 1 else ():
+        try:
+            manifest = read_manifest(port)
+        except PorterError as error:
+            damaged.append(error)
+            continue
+        names = {name for operator in manifest.operators for name in _names(operator)}
+        names |= {name for module in manifest.modules for name in module.public}
+        if text == manifest.package or text in names:
+            whole = text == manifest.package or len(manifest.operators) == 1
+            found.append(Target(port, manifest, "" if whole else text))
+    if len(found) == 1:
+        return found[0]
+    if found:
+        listed = ", ".join(os.path.relpath(target.port) for target in found)
+        raise PorterError(f"Several ports have {text}: {listed}.", "Name the port's folder.")
+    if damaged:
+        raise damaged[0]
+    raise PorterError(
+        f"{text} is neither a port's folder nor a name in a port at or below {Path.cwd()}.",
+        "Run `porter convert SRC -o OUT`, then name OUT.",
+    )
+
+
+def _ports_below(root: Path) -> list[Path]:
+    ports = []
+    for count, (folder, children, files) in enumerate(os.walk(root)):
+        if count > _SEARCH_LIMIT:
+            raise PorterError(f"{root} has too many folders to search.", "Name the port's folder.")
+        if FILE_NAME in files:
+            ports.append(Path(folder))
+        if "pyvenv.cfg" in files:
+            children.clear()
+        children[:] = sorted(c for c in children if c[0] != "." and c != "site-packages")
+    return ports
+
+
+class SideFailed(Exception):
+    """The original or the port does not compile or load."""
+
+
+class Sides:
+    """The builds and workers of one run. Each is made when it is first needed."""
+
+    def __init__(
+        self,
+        target: Target,
+        device: str,
+        pythons: dict[str, StrPath | None],
+        timeout: float,
+        progress: Progress,
+    ) -> None:
+        if device not in ("auto", "gpu", "cpu"):
+            raise PorterError(f"{device!r} is not a device.", "Use auto, gpu or cpu.")
+        if not 0 < timeout < 1e7:
+            raise PorterError(f"{timeout} is not a usable timeout.", "Give a number of seconds.")
+        if "torch" in pythons and not target.source.is_dir():
+            raise PorterError(
+                f"The original is no longer at {os.path.normpath(target.source)}.",
+                "Put it back, convert again from where it is now, or use --expected.",
+            )
+        self.target = target
+        self.timeout = timeout
+        self.progress = progress
+        self.frameworks = {name: build.probe(name, python) for name, python in pythons.items()}
+        self.mode: build.Mode = "host"
+        if build.has_cuda(target.manifest):
+            self.mode = build.choose_mode(device, *self.frameworks.values())
+        self._pool = ThreadPoolExecutor(4)
+        self._builds: dict[tuple[str, str], Future[build.Built]] = {}
+        self._workers: dict[tuple[str, str, str], Worker] = {}
+
+    def __enter__(self) -> Sides:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        for worker in list(self._workers.values()):
+            worker.close()
+
+    def mode_of(self, call: dict[str, Any]) -> build.Mode:
+        return "host" if call["host"] and self.mode == "emulated" else self.mode
+
+    def start_build(self, framework: str, mode: build.Mode) -> Future[build.Built]:
+        if (framework, mode) not in self._builds:
+            make = build.build_original if framework == "torch" else build.build_port
+            python = self.frameworks[framework].python
+            self._builds[framework, mode] = self._pool.submit(
+                make, self.target.port, self.target.manifest, mode, python, self.progress
+            )
+        return self._builds[framework, mode]
+
+    def built(self, framework: str, mode: build.Mode) -> build.Built:
+        try:
+            return self.start_build(framework, mode).result()
+        except build.BuildError as error:
+            if framework == "torch":
+                remedy = "Verify on a GPU." if isinstance(error, build.NeedsGpu) else ""
+                raise PorterError(f"The original does not build: {error}", remedy) from None
+            raise SideFailed(f"the port does not build: {error}") from None
+
+    def spawn(self, framework: str, mode: build.Mode, purpose: str = "") -> Worker:
+        key = framework, mode, purpose
+        if key not in self._workers:
+            self._workers[key] = Worker(framework, self.frameworks[framework].python, self.timeout)
+        self._workers[key].spawn()
+        return self._workers[key]
+
+    def worker(self, framework: str, mode: build.Mode, purpose: str = "") -> Worker:
+        """A running worker; each ``purpose`` has a process of its own."""
+        worker = self.spawn(framework, mode, purpose)
+        worker.setup = worker.setup or self.setup(framework, mode)
+        try:
+            worker.start()
+        except CallFailed as error:
+            if framework == "torch":
+                raise PorterError(
+                    f"torch does not start: {error}", "Run `porter doctor`."
+                ) from None
+            raise SideFailed(f"the port does not load: {error}") from None
+        return worker
+
+    def setup(self, framework: str, mode: build.Mode) -> dict[str, Any]:
+        built, manifest = self.built(framework, mode), self.target.manifest
+        bound = {function.module for function in manifest.functions}
+        # Wrappers come first. One that porter derived from C++ has the extension's name.
+        modules = sorted(manifest.modules, key=lambda one: not one.path and one.name in bound)
+        return {
+            "path": str(built.path),
+            "mode": mode,
+            "libraries": {name: str(path) for name, path in built.libraries.items()},
+            "modules": [
+                (one.name, one.name if framework == "torch" else one.port_name, one.public)
+                for one in modules
+            ],
+            "package": manifest.package,
+            "builtins_on_cpu": built.builtins_on_cpu,
+            "differentiable_operators": [op.name for op in manifest.operators if op.has_gradient],
+        }
+
+    def notes(self) -> list[str]:
+        builds = [f.result() for f in self._builds.values() if f.done() and not f.exception()]
+        return list(dict.fromkeys(note for built in builds for note in built.notes))
+
+    def describe_device(self) -> str:
+        if self.mode == "gpu" and (gpu := build.find_gpu()):
+            return f"{gpu.name} (compute capability {gpu.capability})"
+        return "CPU, through porter's CUDA runtime" if self.mode == "emulated" else "CPU"

@@ -1,0 +1,299 @@
+"""Makes one call and collects all that it produced, in the same way for both frameworks."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import ctypes
+import importlib
+import time
+import types
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .store import FLOATS, Array, argument_leaves, leaves, map_leaves, rounded
+
+POISON = 0x7F  # as a float 3.4e38, as a half NaN, as an integer far out of range
+_M_PERTURB = -6
+
+
+class UnknownFunction(LookupError):
+    pass
+
+
+def random_like(seed: int, label: str, shape: Sequence[int], dtype: str) -> Array:
+    """Values that depend only on the arguments, whatever the process and the NumPy version."""
+    state = np.random.RandomState(zlib.crc32(f"{seed} {label}".encode()))
+    return Array(rounded(state.standard_normal(tuple(shape)), dtype), dtype)
+
+
+class Caller(abc.ABC):
+    """``modules`` lists, for each module of the manifest: the original's name, the name on this
+    side, and the public names."""
+
+    def __init__(self, mode: str, modules: list[Any], libraries: dict[str, str]) -> None:
+        self.mode = mode
+        self.modules = modules
+        self.libraries = libraries
+
+    @abc.abstractmethod
+    def is_tensor(self, value: Any) -> bool: ...
+
+    @abc.abstractmethod
+    def tensor(self, array: Array) -> Any: ...
+
+    @abc.abstractmethod
+    def array(self, tensor: Any) -> Array: ...
+
+    @abc.abstractmethod
+    def needs_grad(self, tensor: Any) -> bool: ...
+
+    @abc.abstractmethod
+    def on_cpu(self, tensor: Any) -> bool: ...
+
+    @abc.abstractmethod
+    def strided(self, array: Array) -> tuple[Any, Any]:
+        """A new leaf, and a tensor of the same values that derives from it and is not dense."""
+
+    @abc.abstractmethod
+    def attach(self, tensor: Any, source: Any) -> Any:
+        """The values of ``tensor``, computed from the trainable ``source``."""
+
+    @abc.abstractmethod
+    def gradients(
+        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
+    ) -> list[Any]: ...
+
+    @abc.abstractmethod
+    def weights(self, layer: Any, call: dict[str, Any]) -> dict[str, Any]:
+        """Sets the layer's weights, and returns the trainable ones by their torch names."""
+
+    @abc.abstractmethod
+    def side_stream(self) -> contextlib.AbstractContextManager[Any]: ...
+
+    @abc.abstractmethod
+    def synchronize(self) -> None: ...
+
+    @abc.abstractmethod
+    def peak_memory(self, step: Callable[[], Any]) -> int:
+        """The most GPU memory that one step allocates, in bytes."""
+
+    def dtype(self, tensor: Any) -> str:
+        return str(tensor.dtype).rpartition(".")[2]
+
+    def module(self, name: str) -> Any:
+        return importlib.import_module(name)
+
+    def resolve(self, dotted: str) -> Any:
+        """The callable that a case names. Public names win, then the earlier module."""
+        parts = dotted.split(".")
+        candidates = []
+        for split in reversed(range(len(parts))):
+            prefix = "".join(f".{part}" for part in parts[:split])
+            for original, name, public in self.modules:
+                if f".{original}".endswith(prefix):
+                    candidates.append((parts[split] not in public, name, parts[split:]))
+        failure = None
+        for _, name, attributes in sorted(candidates, key=lambda candidate: candidate[0]):
+            try:
+                found = self.module(name)
+            except Exception as error:
+                failure = failure or error
+                continue
+            with contextlib.suppress(AttributeError):
+                for attribute in attributes:
+                    found = getattr(found, attribute)
+                if isinstance(found, type) and hasattr(found, "backward"):
+                    return found.apply  # type: ignore[attr-defined]
+                if callable(found) and not isinstance(found, types.ModuleType):
+                    return found
+        raise failure or UnknownFunction(f"no module defines {dotted}")
+
+    def function(self, call: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The callable of ``call`` and its trainable weights."""
+        if call.get("external"):
+            root, *attributes = call["function"].split(".")
+            found = importlib.import_module(root)
+            for attribute in attributes:
+                found = getattr(found, attribute)
+            return found, {}
+        function = self.resolve(call["function"])
+        if call["init"] is None:
+            return function, {}
+        init = self.tensors(call["init"])
+        layer = function(**init) if isinstance(init, dict) else function(*init)
+        layer.eval()  # dropout would draw different numbers on each side
+        return layer, self.weights(layer, call)
+
+    def tensors(self, tree: Any) -> Any:
+        return map_leaves(lambda leaf: self.tensor(leaf) if isinstance(leaf, Array) else leaf, tree)
+
+    def arguments(self, call: dict[str, Any], layout: str) -> tuple[Any, Any, dict[str, Any]]:
+        """Positional and keyword arguments, and the leaf behind each differentiable one."""
+        given = argument_leaves(call["args"], call["kwargs"])
+        made, trainable = {}, {}
+        for label, array in given.items():
+            if not isinstance(array, Array):
+                made[label] = array
+                continue
+            if layout == "strided" and array.floating and array.data.size > 1:
+                leaf, made[label] = self.strided(array)
+            else:
+                leaf = made[label] = self.tensor(array)
+            if array.grad:
+                trainable[label] = leaf
+        if layout in ("derived", "attached"):
+            made.update({label: leaf.clone() for label, leaf in trainable.items()})
+        if layout == "attached":
+            source = next(iter(trainable.values()))
+            for label, array in given.items():
+                if isinstance(array, Array) and not array.grad and not array.cpu:
+                    made[label] = self.attach(made[label], source)
+        ordered = iter(made.values())
+        args, kwargs = map_leaves(lambda _: next(ordered), (call["args"], call["kwargs"]))
+        return args, kwargs, trainable
+
+    def plain(self, value: Any) -> Any:
+        if self.is_tensor(value):
+            return self.array(value)
+        if isinstance(value, np.ndarray):
+            return Array(value, value.dtype.name)
+        return value
+
+    def cotangent(self, seed: int, label: str, like: Any, grad: bool = False) -> Array:
+        array = random_like(seed, label, like.shape, self.dtype(like))
+        return Array(array.data, array.dtype, self.on_cpu(like), grad)
+
+    def run(
+        self,
+        call: dict[str, Any],
+        layout: str = "dense",
+        outputs: list[str] | None = None,
+        backward: str = "once",
+        poison: bool = False,
+        stream: bool = False,
+    ) -> dict[str, Any]:
+        """``outputs`` are those that get a gradient; by default, all that can."""
+        function, weights = self.function(call)
+        args, kwargs, trainable = self.arguments(call, layout)
+        trainable.update(weights)
+        launches = self.launches()
+        on_stream = self.side_stream() if stream else contextlib.nullcontext()
+        with self.memory_filled(POISON if poison else 0), on_stream:
+            results = dict(leaves(function(*args, **kwargs), "out"))
+            values = {label: self.plain(value) for label, value in results.items()}
+            after = argument_leaves(args, kwargs)
+            for label, before in argument_leaves(call["args"], call["kwargs"]).items():
+                if isinstance(before, Array):
+                    now = self.array(after[label])
+                    if now.data.shape != before.data.shape or (
+                        now.data.tobytes() != before.data.tobytes()
+                    ):
+                        values[label] = now
+            live = self.differentiable(results, outputs)
+            if trainable and live:
+                values.update(self.backward(call["seed"], live, trainable, layout, backward))
+        return {"values": values, "outputs": list(live), "launches": self.launches() - launches}
+
+    def differentiable(self, results: dict[str, Any], wanted: list[str] | None) -> dict[str, Any]:
+        return {
+            label: value
+            for label, value in results.items()
+            if (wanted is None or label in wanted)
+            and self.is_tensor(value)
+            and self.needs_grad(value)
+            and self.dtype(value) in FLOATS
+        }
+
+    def backward(
+        self, seed: int, live: dict[str, Any], inputs: dict[str, Any], layout: str, how: str
+    ) -> dict[str, Any]:
+        second = how == "second order"
+        arrays = [self.cotangent(seed, label, value, second) for label, value in live.items()]
+        seeds = [
+            self.strided(array)[1]
+            if layout == "strided" and array.data.size > 1
+            else self.tensor(array)
+            for array in arrays
+        ]
+        outputs, sources = list(live.values()), list(inputs.values())
+        if how == "twice":
+            self.gradients(outputs, seeds, sources, True, False)
+        found = self.gradients(outputs, seeds, sources, second, second)
+        grads = {f"grad of {label}": grad for label, grad in zip(inputs, found, strict=True)}
+        values = {label: self.gradient_array(label, grad) for label, grad in grads.items()}
+        if second and (again := self.differentiable(grads, None)):
+            weights = [self.tensor(self.cotangent(seed, *item)) for item in again.items()]
+            found = self.gradients(list(again.values()), weights, sources + seeds, False, False)
+            for label, grad in zip([*inputs, *live], found, strict=True):
+                values[f"second grad of {label}"] = self.gradient_array(label, grad)
+        return values
+
+    def gradient_array(self, label: str, grad: Any) -> Array | None:
+        return None if grad is None else self.array(grad)
+
+    @contextlib.contextmanager
+    def memory_filled(self, byte: int) -> Iterator[None]:
+        """Makes new allocations start out as ``byte``, as far as the allocators allow."""
+        if self.mode == "gpu":
+            # Both frameworks keep freed blocks and hand them out again.
+            sizes = [2**power for power in range(9, 25) for _ in range(4)]
+            blocks = [self.tensor(Array(np.full(size, byte, "uint8"), "uint8")) for size in sizes]
+            del blocks
+        mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+        mallopt(_M_PERTURB, byte ^ 0xFF)
+        try:
+            yield
+        finally:
+            mallopt(_M_PERTURB, 0)
+
+    def launches(self) -> int:
+        """How many kernels have run on the CPU so far."""
+        total = 0
+        for path in set(self.libraries.values()) if self.mode != "gpu" else ():
+            with contextlib.suppress(OSError, AttributeError):
+                counter = ctypes.CDLL(path, mode=4).porter_kernel_launches  # RTLD_NOLOAD
+                counter.restype = ctypes.c_ulonglong
+                total += counter()
+        return total
+
+    def step(self, call: dict[str, Any], backward: bool) -> Callable[[], Any]:
+        function, weights = self.function(call)
+        args, kwargs, trainable = self.arguments(call, "dense")
+        if not backward:
+            return lambda: function(*args, **kwargs)
+        sources = [*trainable.values(), *weights.values()]
+        live = self.differentiable(dict(leaves(function(*args, **kwargs), "out")), None)
+        seeds = [self.tensor(self.cotangent(call["seed"], *item)) for item in live.items()]
+
+        def step() -> Any:
+            results = dict(leaves(function(*args, **kwargs), "out"))
+            return self.timed_gradients([results[label] for label in live], seeds, sources)
+
+        return step
+
+    def timed_gradients(self, outputs: list[Any], seeds: list[Any], inputs: list[Any]) -> Any:
+        return self.gradients(outputs, seeds, inputs, False, False)
+
+    def time(self, call: dict[str, Any], backward: bool, seconds: float) -> dict[str, Any]:
+        """Seconds per step for several batches of steps, each synchronised at its end."""
+        step = self.step(call, backward)
+
+        def batch(count: int) -> float:
+            self.synchronize()
+            start = time.perf_counter()
+            for _ in range(count):
+                step()
+            self.synchronize()
+            return (time.perf_counter() - start) / count
+
+        batch(2)
+        count = max(1, int(seconds / 6 / batch(2)))
+        samples = [batch(count) for _ in range(6)][1:]
+        return {
+            "samples": samples,
+            "memory": self.peak_memory(step) if self.mode == "gpu" else None,
+        }

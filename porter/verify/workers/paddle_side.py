@@ -1,0 +1,212 @@
+"""Runs the port."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import paddle
+
+from . import paddle_static
+from .calls import Caller
+from .store import Array, leaves, map_leaves
+
+_BUFFER_NAMES = {"_mean": "running_mean", "_variance": "running_var"}
+_DTYPE_NAMES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
+
+
+class Side(Caller):
+    def __init__(
+        self,
+        path: str,
+        mode: str,
+        modules: list[Any],
+        libraries: dict[str, str],
+        package: str,
+        builtins_on_cpu: bool,
+        differentiable_operators: list[str],
+    ) -> None:
+        super().__init__(mode, modules, libraries)
+        self.device = "gpu" if mode == "gpu" else "cpu"
+        self.differentiable_operators = differentiable_operators
+        self.builtins_on_cpu = builtins_on_cpu
+        self.operator_calls: list[dict[str, Any]] = []
+        warnings.simplefilter("ignore")
+        paddle.set_device(self.device)
+        sys.path.insert(0, path)
+        importlib.import_module(f"{package}._build").load_library()
+        self.runtime: Any = importlib.import_module(f"{package}._runtime")
+
+    def describe(self) -> dict[str, Any]:
+        return {"version": paddle.__version__}
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, paddle.Tensor)
+
+    def dtype(self, tensor: Any) -> str:
+        name = super().dtype(tensor).lower()
+        return _DTYPE_NAMES.get(name, name)
+
+    def tensor(self, array: Array) -> Any:
+        data = np.array(array.data, order="C")
+        if array.dtype == "bfloat16":  # Paddle takes uint16 as the bits of bfloat16
+            bits = data.reshape(-1).view("uint32") >> 16
+            data = bits.astype("uint16").reshape(data.shape)
+        place = paddle.CUDAPlace(0) if self.mode == "gpu" and not array.cpu else paddle.CPUPlace()
+        return paddle.to_tensor(data, place=place, stop_gradient=not array.grad)
+
+    def array(self, tensor: Any) -> Array:
+        dtype = self.dtype(tensor)
+        if 0 in tensor.shape:
+            return Array(np.zeros(tensor.shape, "float32" if dtype == "bfloat16" else dtype), dtype)
+        self.synchronize()
+        return paddle_static.from_numpy(np.array(tensor.numpy(), order="C"))
+
+    def needs_grad(self, tensor: Any) -> bool:
+        return not tensor.stop_gradient
+
+    def on_cpu(self, tensor: Any) -> bool:
+        return bool(tensor.place.is_cpu_place())
+
+    def strided(self, array: Array) -> tuple[Any, Any]:
+        shape = array.data.shape
+        leaf = self.tensor(array)
+        if len(shape) < 2:
+            return leaf, paddle.stack([leaf, leaf.detach()], -1)[:, 0]
+        order = list(reversed(range(len(shape))))
+        return leaf, paddle.transpose(paddle.transpose(leaf, order).contiguous(), order)
+
+    def attach(self, tensor: Any, source: Any) -> Any:
+        if self.dtype(tensor) == "bool" or 0 in (*source.shape, *tensor.shape):
+            return tensor
+        return tensor + (source.flatten()[:1].sum() * 0).astype(tensor.dtype)
+
+    def gradients(
+        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
+    ) -> list[Any]:
+        if graph or self.builtins_on_cpu:
+            # Only with create_graph are gradients summed by an operator, which can fall back.
+            return list(paddle.grad(outputs, inputs, seeds, True, True, allow_unused=True))
+        paddle.autograd.backward(outputs, seeds, retain_graph=keep)
+        found = [None if leaf.grad is None else leaf.grad.detach() for leaf in inputs]
+        for leaf in inputs:
+            leaf.clear_gradient(False)
+        return found
+
+    def timed_gradients(self, outputs: list[Any], seeds: list[Any], inputs: list[Any]) -> Any:
+        return paddle.grad(outputs, inputs, seeds, allow_unused=True)
+
+    def function(self, call: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        paddle.set_device("cpu" if call["host"] else self.device)
+        return super().function(call)
+
+    def weights(self, layer: Any, call: dict[str, Any]) -> dict[str, Any]:
+        if call["dtype"]:
+            layer.to(dtype=call["dtype"])
+        state, trainable = dict(call["state"]), {}
+        for name, weight in layer.state_dict().items():
+            owner, dot, last = name.rpartition(".")
+            name = owner + dot + _BUFFER_NAMES.get(last, last)
+            if name not in state:
+                raise KeyError(f"the original module has no weight named {name}")
+            array = state.pop(name)
+            if list(array.data.shape) != list(weight.shape):
+                raise ValueError(f"{name} has shape {weight.shape}, not {list(array.data.shape)}")
+            weight.set_value(self.tensor(array))
+            if not weight.stop_gradient:
+                trainable[name] = weight
+        if missing := [name for name in state if not name.endswith("num_batches_tracked")]:
+            raise KeyError(f"the ported module has no weight named {missing[0]}")
+        return trainable
+
+    @contextlib.contextmanager
+    def observed(self) -> Iterator[None]:
+        """Notes the shapes and dtypes of each operator call in ``operator_calls``."""
+        call = self.runtime.call
+        self.operator_calls = []
+
+        def describe(value: Any) -> Any:
+            if not self.is_tensor(value):
+                return None
+            shape, dtype = list(value.shape), self.dtype(value)
+            return paddle_static.Seen(shape, dtype, self.needs_grad(value))
+
+        def observe(name: str, inputs: Any, attrs: Any, outputs: Any, *more: Any) -> Any:
+            noted = {"name": name, "inputs": map_leaves(describe, inputs), "more": more}
+            results = call(name, inputs, attrs, outputs, *more)
+            noted.update(attrs=attrs, outputs=outputs, results=map_leaves(describe, results))
+            self.operator_calls.append(noted)
+            return results
+
+        self.runtime.call = observe
+        try:
+            yield
+        finally:
+            self.runtime.call = call
+
+    def run(self, call: dict[str, Any], *args: Any, **options: Any) -> dict[str, Any]:
+        with self.observed():
+            outcome = super().run(call, *args, **options)
+        operators: dict[str, bool] = {}  # whether a gradient went through
+        for noted in self.operator_calls:
+            live = any(seen and seen.grad for _, seen in leaves(noted["results"], ""))
+            operators[noted["name"]] = operators.get(noted["name"], False) or (
+                live and bool(outcome["outputs"])
+            )
+        return {**outcome, "operators": operators}
+
+    def infer(self, call: dict[str, Any], **options: Any) -> dict[str, Any]:
+        self.run(call, **options)
+        distinct = {repr(noted): noted for noted in self.operator_calls}
+        problems = [paddle_static.check_inference(self, noted) for noted in distinct.values()]
+        return {"problems": [text for text in problems if text], "count": len(distinct)}
+
+    def static(self, call: dict[str, Any], outputs: list[str]) -> dict[str, Any]:
+        return paddle_static.train(self, call, outputs)
+
+    def export(self, call: dict[str, Any], prefix: str, unknown: bool) -> dict[str, Any]:
+        return paddle_static.export(self, call, prefix, unknown)
+
+    def predict(self, call: dict[str, Any], prefix: str, labels: list[str]) -> dict[str, Any]:
+        return paddle_static.predict(self, call, prefix, labels)
+
+    def builtins(self, call: dict[str, Any], backward: bool) -> dict[str, Any]:
+        """The built-in operators that a step uses, by Paddle's own count of kernel choices."""
+        step = self.step(call, backward)
+
+        def counts() -> dict[str, str]:
+            return dict(paddle.base.core.get_low_precision_op_list())
+
+        paddle.set_flags({"FLAGS_low_precision_op_list": 1})
+        try:
+            before = counts()
+            step()
+            return {"names": sorted(name for name, n in counts().items() if before.get(name) != n)}
+        finally:
+            paddle.set_flags({"FLAGS_low_precision_op_list": 0})
+
+    @contextlib.contextmanager
+    def side_stream(self) -> Iterator[None]:
+        self.synchronize()
+        with paddle.device.stream_guard(paddle.device.Stream()):
+            yield
+            self.synchronize()
+
+    def synchronize(self) -> None:
+        if self.mode == "gpu":
+            paddle.device.synchronize("gpu:0")
+
+    def peak_memory(self, step: Callable[[], Any]) -> int:
+        cuda = paddle.device.cuda
+        # Paddle 2.6 cannot reset the peak, so a ballast lifts the allocation up to it.
+        gap = cuda.max_memory_allocated() - cuda.memory_allocated()
+        ballast = paddle.empty([gap + 1], "uint8")
+        before = cuda.memory_allocated()
+        step()
+        del ballast
+        return int(cuda.max_memory_allocated() - before)

@@ -1,0 +1,188 @@
+"""The port outside eager mode: shape inference, ``to_static``, ``jit.save`` and the predictor."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import paddle
+
+from .store import Array, argument_leaves, leaves, map_leaves
+
+if TYPE_CHECKING:
+    from .paddle_side import Side
+
+
+class Untraceable(Exception):
+    """Paddle could not turn the wrapper's Python into a graph."""
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A tensor that an operator took or gave in eager mode."""
+
+    shape: list[int]
+    dtype: str
+    grad: bool
+
+
+def from_numpy(data: np.ndarray) -> Array:
+    if data.dtype != np.uint16:
+        return Array(data, data.dtype.name)
+    bits = data.reshape(-1).astype("uint32") << 16
+    return Array(bits.view("float32").reshape(data.shape), "bfloat16")
+
+
+def check_inference(side: Side, noted: dict[str, Any]) -> str:
+    """Puts one operator call into graphs, and says how their shapes or dtypes are wrong."""
+    views: dict[str, Callable[[list[int]], list[int]]] = {
+        "": lambda shape: shape,
+        " with unknown first sizes": lambda shape: [-1][: len(shape)] + shape[1:],
+        " with unknown sizes": lambda shape: [-1] * len(shape),
+    }
+    device = paddle.get_device()
+    paddle.enable_static()
+    try:
+        for text, view in views.items():
+            with paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+                if problem := _infer(side, noted, view, gradients=not text):
+                    return f"{noted['name']}{text}: {problem}"
+        return ""
+    finally:
+        paddle.disable_static()
+        paddle.set_device(device)
+
+
+def _infer(side: Side, noted: dict[str, Any], view: Any, gradients: bool) -> str:
+    trainable: list[tuple[Seen, Any]] = []
+    names = (f"x{index}" for index in range(1 << 20))
+
+    def placeholder(seen: Seen | None) -> Any:
+        if seen is None:
+            return None
+        value = paddle.static.data(next(names), view(seen.shape), seen.dtype)
+        if seen.grad:
+            value.stop_gradient = False
+            trainable.append((seen, value))
+        return value
+
+    def differs(what: str, seen: Seen, value: Any) -> str:
+        shape = list(value.shape)
+        sizes = zip(shape, seen.shape, strict=False)
+        if len(shape) != len(seen.shape) or any(a not in (-1, b) for a, b in sizes):
+            return f"InferShape gives {shape} for {what}, whose real shape is {seen.shape}"
+        if side.dtype(value) != seen.dtype:
+            return f"InferDtype gives {side.dtype(value)} for {what}, which is {seen.dtype}"
+        return ""
+
+    inputs = map_leaves(placeholder, noted["inputs"])
+    results = side.runtime.call(
+        noted["name"], inputs, noted["attrs"], noted["outputs"], *noted["more"]
+    )
+    live = []
+    for name, seen, value in zip(noted["outputs"], noted["results"], results, strict=True):
+        if isinstance(seen, Seen):
+            # A shape of [-1] stands for a result of which not even the rank is known.
+            if list(value.shape) != [-1] and (problem := differs(name, seen, value)):
+                return problem
+            if seen.grad and "float" in seen.dtype:
+                live.append(value)
+    if gradients and live and trainable and noted["name"] in side.differentiable_operators:
+        grads = paddle.static.gradients(live, [value for _, value in trainable])
+        for (seen, _), grad in zip(trainable, grads, strict=False):
+            if len(grads) == len(trainable) and grad is not None:
+                if problem := differs("a gradient", seen, grad):
+                    return problem
+    return ""
+
+
+class _Model(paddle.nn.Layer):
+    """A call as a layer: its tensors are the inputs, and all else is fixed."""
+
+    def __init__(self, function: Any, call: dict[str, Any]) -> None:
+        super().__init__()
+        self.function = function
+        # Paddle 2.6's predictor loads no model without a parameter.
+        self.unit = self.create_parameter([1], dtype="float32")
+        self.labels: list[str] = []
+        self.traced = False
+
+        def place(tensors: Any) -> Any:
+            ordered = iter(tensors)
+            tree = (call["args"], call["kwargs"])
+            return map_leaves(lambda leaf: next(ordered) if isinstance(leaf, Array) else leaf, tree)
+
+        def collect(result: Any) -> list[Any]:
+            found = {name: v for name, v in leaves(result, "out") if hasattr(v, "stop_gradient")}
+            self.labels, self.traced = list(found), True
+            return [*found.values(), paddle.assign(self.unit)]
+
+        self.place = paddle.jit.not_to_static(place)
+        self.collect = paddle.jit.not_to_static(collect)
+
+    def forward(self, *tensors: Any) -> list[Any]:
+        args, kwargs = self.place(tensors)
+        return self.collect(self.function(*args, **kwargs))
+
+
+def _arrays(call: dict[str, Any]) -> dict[str, Array]:
+    given = argument_leaves(call["args"], call["kwargs"])
+    return {label: value for label, value in given.items() if isinstance(value, Array)}
+
+
+def train(side: Side, call: dict[str, Any], outputs: list[str]) -> dict[str, Any]:
+    function, weights = side.function(call)
+    tensors = {label: side.tensor(array) for label, array in _arrays(call).items()}
+    model = _Model(function, call)
+    try:
+        found = paddle.jit.to_static(model, full_graph=True)(*tensors.values())
+    except Exception as error:
+        if model.traced:
+            raise
+        raise Untraceable(str(error)) from error
+    results = dict(zip(model.labels, found, strict=False))
+    values = {label: side.array(value) for label, value in results.items()}
+    trainable = {label: x for label, x in tensors.items() if side.needs_grad(x)} | weights
+    if trainable and (live := side.differentiable(results, outputs)):
+        values.update(side.backward(call["seed"], live, trainable, "dense", "once"))
+    return {"values": values}
+
+
+def export(side: Side, call: dict[str, Any], prefix: str, unknown: bool) -> dict[str, Any]:
+    specs = []
+    for index, array in enumerate(_arrays(call).values()):
+        shape = list(array.data.shape)
+        if unknown and shape:
+            shape[0] = -1
+        specs.append(paddle.static.InputSpec(shape, array.dtype, f"x{index}"))
+    model = _Model(side.function(call)[0], call)
+    model.eval()
+    try:
+        paddle.jit.save(paddle.jit.to_static(model, specs, full_graph=True), prefix)
+    except Exception as error:
+        if model.traced:
+            raise
+        raise Untraceable(str(error)) from error
+    return {"labels": model.labels}
+
+
+def predict(side: Side, call: dict[str, Any], prefix: str, labels: list[str]) -> dict[str, Any]:
+    from paddle import inference
+
+    program = f"{prefix}.json" if os.path.exists(f"{prefix}.json") else f"{prefix}.pdmodel"
+    config = inference.Config(program, f"{prefix}.pdiparams")
+    config.disable_glog_info()
+    if side.mode == "gpu" and not call["host"]:
+        config.enable_use_gpu(64, 0)
+    else:  # oneDNN hands custom operators its own memory layout
+        (getattr(config, "disable_onednn", None) or config.disable_mkldnn)()
+    predictor = inference.create_predictor(config)
+    arrays = {f"x{index}": array for index, array in enumerate(_arrays(call).values())}
+    for name in predictor.get_input_names():
+        predictor.get_input_handle(name).copy_from_cpu(np.array(arrays[name].data, order="C"))
+    predictor.run()
+    found = [predictor.get_output_handle(n).copy_to_cpu() for n in predictor.get_output_names()]
+    return {"values": dict(zip(labels, map(from_numpy, found), strict=False))}

@@ -1,0 +1,157 @@
+"""Prepares torch to run a staged original, also where its kernels run on the CPU."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import importlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import sys
+import types
+from pathlib import Path
+from typing import Any
+
+import torch
+
+_TYPED = ("Float", "Double", "Half", "BFloat16", "Int", "Long", "Short", "Char", "Byte", "Bool")
+
+
+def _to_cpu(value: Any) -> Any:
+    if isinstance(value, torch.device) and value.type == "cuda":
+        return torch.device("cpu")
+    if isinstance(value, str) and value.partition(":")[0] == "cuda":
+        return "cpu"
+    return value
+
+
+class ClaimCuda(torch.overrides.TorchFunctionMode):
+    """Tells Python code that CPU tensors are on a GPU, and keeps on the CPU what it moves there."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(func, "__name__", "")
+        if name == "__get__":
+            claims = {"is_cuda": True, "is_cpu": False, "device": torch.device("cuda", 0)}
+            attribute = getattr(func.__self__, "__name__", "")
+            if attribute in claims:
+                return claims[attribute]
+        elif name in ("cuda", "pin_memory"):
+            return args[0]
+        elif name == "get_device":
+            return 0
+        if func is not torch.device:
+            args = [_to_cpu(value) for value in args]
+            kwargs = {
+                key: "cpu" if key == "device" and value is not None else value
+                for key, value in (kwargs or {}).items()
+            }
+        return func(*args, **(kwargs or {}))
+
+
+def claim_cuda() -> None:
+    """From now on, this thread's tensors pass for CUDA tensors."""
+    for name in _TYPED:
+        setattr(torch.cuda, f"{name}Tensor", getattr(torch, f"{name}Tensor"))
+    torch.cuda.is_available = lambda: True
+    torch.cuda.device_count = lambda: 1
+    torch.cuda.current_device = lambda: 0
+    torch.cuda.synchronize = torch.cuda.set_device = lambda *_, **__: None
+    torch.cuda.device = torch.cuda.device_of = contextlib.nullcontext
+    ClaimCuda().__enter__()
+
+
+def use_prebuilt(libraries: dict[str, str]) -> None:
+    """Makes the original's own ways of loading its extensions find the staged libraries."""
+    load_library = torch.ops.load_library
+
+    def load(name: str, *_: Any, is_python_module: bool = True, **__: Any) -> Any:
+        known = name if name in libraries or len(libraries) > 1 else next(iter(libraries))
+        if known not in libraries:  # the CPU and CUDA twins of one extension are built as one
+            stem = name.rpartition("_")[0]
+            known = next((other for other in libraries if other.startswith(stem)), name)
+        if is_python_module:
+            return importlib.import_module(known)
+        load_library(libraries[known])
+        return libraries[known]
+
+    # The real module takes a second to import, and is only wanted for these two functions.
+    def lazily(attribute: str) -> Any:
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        real = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(real)  # type: ignore[union-attr]
+        vars(module).update({**vars(real), **vars(module)})
+        return getattr(real, attribute)
+
+    name = "torch.utils.cpp_extension"
+    spec: Any = importlib.util.find_spec(name)
+    module = types.ModuleType(name)
+    vars(module).update(load=load, load_inline=load, __getattr__=lazily)
+    sys.modules[name] = torch.utils.cpp_extension = module
+
+
+class _Absent(type):
+    """Stands for a name of a package that is not installed: a decorator or a base class that does
+    nothing, and an error for any other use."""
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("_") or "_absent" not in vars(cls):
+            raise AttributeError(name)
+        return _absent(f"{cls.__name__}.{name}")
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if "_absent" not in vars(cls):
+            return super().__call__(*args, **kwargs)
+        if not _importing():
+            raise ImportError(f"{cls.__name__} is used, but its package is not installed")
+        if len(args) == 1 and callable(args[0]) and not kwargs:
+            return args[0]
+        return cls
+
+
+def _absent(name: str) -> Any:
+    return _Absent(name, (), {"_absent": True})
+
+
+def _importing() -> bool:
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return frame is not None and frame.f_globals["__name__"] != "__main__"
+
+
+class _AbsentModule(types.ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return _absent(f"{self.__name__}.{name}")
+
+
+class AbsentPackages(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Lets the original import what is not installed, unless it has a fallback of its own."""
+
+    def __init__(self, staged: str) -> None:
+        self.staged = staged
+        self.names: set[str] = set()
+
+    def find_spec(self, fullname: str, path: Any, target: Any = None) -> Any:
+        frame: Any = sys._getframe(1)
+        while frame.f_code.co_filename.startswith("<frozen importlib._"):
+            frame = frame.f_back
+        file = frame.f_code.co_filename
+        if not file.startswith(self.staged) or frame.f_code.co_name != "<module>":
+            return None
+        for statement in ast.parse(Path(file).read_bytes()).body:
+            if statement.lineno <= frame.f_lineno <= (statement.end_lineno or 0):
+                if not isinstance(statement, (ast.Import, ast.ImportFrom)):
+                    return None
+                self.names.add(fullname)
+                return importlib.machinery.ModuleSpec(fullname, self, is_package=True)
+        return None
+
+    def create_module(self, spec: Any) -> types.ModuleType:
+        return _AbsentModule(spec.name)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        pass
