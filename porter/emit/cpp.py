@@ -12,6 +12,7 @@ from typing import Any
 from porter.cpp_tokens import Tokens
 from porter.diagnostics import diagnose
 from porter.emit.cpp_includes import include_edits
+from porter.emit.cpp_layout import lay_out
 from porter.emit.cpp_select import Selection, select
 from porter.model import Binding, Diagnostic, Project, Variant
 from porter.native import Build, Declaration, Edit, Native, Unit
@@ -120,7 +121,8 @@ class _Writer:
             text = _rename(Tokens(text), renamed)
         own = [include.name for include in file.includes if include.path]
         edits = include_edits(Tokens(text), own, path in self._with_torch)
-        return _tidy(_apply(text, [edit._replace(text=edit.text or _GAP + "\n") for edit in edits]))
+        text = _apply(text, [edit._replace(text=edit.text or _GAP + "\n") for edit in edits])
+        return lay_out(_tidy(text), file.tokens.text)
 
     def _declaration_edits(self, path: str) -> Iterable[Edit]:
         source = self._native.files[path].tokens.text

@@ -38,6 +38,11 @@ _STANDARD = {
     "unordered_set": r"std::unordered_set",
     "vector": r"(std::)?vector",
 }
+_WITH_DEVICE = "algorithm cassert cfloat climits cmath cstdint cstdio iostream limits string vector"
+_IMPLIED = {
+    "port/device.h": _WITH_DEVICE.split(),
+    "port/tensor.h": f"{_WITH_DEVICE} functional map memory optional sstream tuple".split(),
+}
 _C_NAMES = {"cassert", "cfloat", "climits", "cmath", "cstdint", "cstdio", "cstring"}
 _INCLUDE = re.compile(r'#\s*include\s*[<"]([^>"]+)')
 
@@ -55,7 +60,8 @@ def include_edits(tokens: Tokens, own: Sequence[str], relied_on_torch: bool) -> 
     if not wanted and any(re.search("cuda|THC", lines[index]) for index in torch):
         wanted = ['"port/device.h"']  # for the CUDA runtime, which these bring in
     if relied_on_torch:
-        wanted = [*_standard(code, list(lines.values())), *wanted]
+        implied = [name for header in wanted for name in _IMPLIED.get(header.strip('"'), ())]
+        wanted = [*_standard(code, [*lines.values(), *implied]), *wanted]
     block = "".join(f"#include {header}\n" for header in wanted)
     edits = [Edit(*_line(tokens, index), "") for index in torch]
     head = _head(tokens)

@@ -95,6 +95,7 @@ class _Reader:
             if declarations[-1].is_binding_block:
                 for cursor in filter(is_binding_block, span.cursors):
                     registrations.read(cursor)
+        reader.read_instantiations(parsed)
         self._diagnostics += registrations.diagnostics
         made = self._made_by[extension, source] = []
         for found in registrations.registrations:

@@ -76,6 +76,8 @@ def spans(unit: TranslationUnit, sources: Sources) -> list[Span]:
 def _top_level(scope: Cursor, sources: Sources) -> Iterator[tuple[Cursor, Cursor]]:
     """Each declaration, and the cursor whose text holds it: itself, or its ``extern "C"``."""
     for cursor in filter(is_own, children_of(scope)):
+        if _is_instantiation(cursor):
+            continue
         if kind_of(cursor) not in _SCOPES:
             yield cursor, cursor
             continue
@@ -84,6 +86,14 @@ def _top_level(scope: Cursor, sources: Sources) -> Iterator[tuple[Cursor, Cursor
         braced = tokens[first].text != "extern" or tokens[first + 2].text == "{"
         for inner, outer in _top_level(cursor, sources):
             yield inner, outer if braced else cursor
+
+
+def _is_instantiation(cursor: Cursor) -> bool:
+    """libclang lists these among the unit's declarations, at their template's place."""
+    template = cursors.template_of(cursor)
+    if template == cursor:
+        return False
+    return any(cursor.location == t.location for t in (template, template.get_definition()) if t)
 
 
 def key_of(declaration: Cursor) -> str:
@@ -173,6 +183,12 @@ class DeclarationReader:
                     if kind_of(target) in FUNCTIONS:
                         found |= self._instance_uses(target)
         return found
+
+    def read_instantiations(self, unit: TranslationUnit) -> None:
+        """Shows the observer those that nothing in the unit calls: the explicit ones."""
+        for cursor in filter(is_own, children_of(unit.cursor)):
+            if kind_of(cursor) in FUNCTIONS and _is_instantiation(cursor):
+                self._instance_uses(cursor)
 
     def _instance_uses(self, function: Cursor) -> set[str]:
         """Only an instantiation knows the types of the expressions in a template."""

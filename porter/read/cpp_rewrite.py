@@ -209,7 +209,8 @@ class Rewriter:
             target = receiver(text) if receiver else None
             given = arguments(tokens, opening, text)
             texts = {rule.render(given, target, template) for rule in rules}
-            return texts.pop() if len(texts) == 1 else None
+            result = texts.pop() if len(texts) == 1 else None
+            return _plain_dereference(result, target) if result and target else result
 
         names = range(name if receiver else first, name + 1)
         return Site(first, tokens.partner[opening], names, render)
@@ -268,6 +269,15 @@ class Rewriter:
 def arguments(tokens: Tokens, opening: int, text: Render) -> list[str]:
     """The rewritten arguments of a call, with the white space and comments around each."""
     return [text(tokens[a - 1].end, tokens[b + 1].start) for a, b in tokens.split(opening)]
+
+
+def _plain_dereference(text: str, receiver: str) -> str:
+    """``(*p).f()`` becomes ``p->f()``, and ``f((*p))`` becomes ``f(*p)``."""
+    pointer = re.fullmatch(r"\(\*(\w+)\)", receiver)
+    if not pointer:
+        return text
+    text = text.replace(f"{receiver}.", f"{pointer[1]}->")
+    return re.sub(rf"(?<=\(){re.escape(receiver)}(?=[,)])", f"*{pointer[1]}", text)
 
 
 def _fixed(first: int, last: int, replacement: str | None) -> Site:
