@@ -2,7 +2,7 @@
 
 from porter.conversion import Conversion, convert, inspect
 from porter.diagnostics import PorterError
-from porter.verify import Case
+from porter.verify import Case, Report, verify
 
 __version__ = "0.1.0"
-__all__ = ["Case", "Conversion", "PorterError", "convert", "inspect"]
+__all__ = ["Case", "Conversion", "PorterError", "Report", "convert", "inspect", "verify"]

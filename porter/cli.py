@@ -12,7 +12,6 @@ import typer
 
 from porter import __version__, conversion
 from porter.diagnostics import PorterError
-from porter.doctor import doctor
 from porter.summary import as_json, summary
 from porter.verify.commands import register
 
@@ -102,7 +101,6 @@ def convert(
 
 
 register(app)
-app.command()(doctor)
 
 
 def main() -> None:

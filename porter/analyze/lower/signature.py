@@ -27,7 +27,7 @@ class Typing:
     """What the attempts so far have shown. Python declares no types, so uses decide them."""
 
     names: list[str]
-    differentiated: set[str]  # backward returns something other than a literal None for them
+    tensors: set[str]  # they get a gradient or have methods called, so are tensors where in doubt
     numeric: set[str]  # a default, an annotation or a caller says that they are numbers
     kinds: dict[str, str] = field(default_factory=dict)
     guessed: set[str] = field(default_factory=set)
@@ -40,12 +40,12 @@ class Typing:
                 self.optional.add(name)
             elif name in self.kinds and name not in self.guessed:
                 continue
-            elif lesson.guess and name not in self.differentiated - self.numeric:
-                self.kinds[name] = lesson.kind
-                self.guessed.add(name)
             else:
-                self.kinds[name] = "tensor" if lesson.guess else lesson.kind
+                doubt = lesson.guess or lesson.kind == "ints"
+                tensor = doubt and name in self.tensors - self.numeric
+                self.kinds[name] = "tensor" if tensor else lesson.kind
                 self.guessed.discard(name)
+                self.guessed.update([name] * (lesson.guess and not tensor))
         if before == (self.kinds, self.guessed, self.optional):
             raise NotLowerable(f"`{min(lesson.parameters)}` is used as values of different types")
 
@@ -64,11 +64,14 @@ def read_typing(
     for name, default in zip(names[::-1], signature.defaults[::-1], strict=False):
         if _is_none(default):
             typing.optional.add(name)
+    for node in ast.walk(forward):
+        if isinstance(node, ast.Attribute) and not hasattr([], node.attr) and node.attr != "numel":
+            typing.tensors.add(getattr(node.value, "id", ""))
     for node in ast.walk(backward) if backward else ():
         if isinstance(node, ast.Return) and node.value:
             slots = node.value.elts if isinstance(node.value, ast.Tuple) else [node.value]
             pairs = zip(names, slots, strict=False)
-            typing.differentiated |= {name for name, slot in pairs if not _is_none(slot)}
+            typing.tensors |= {name for name, slot in pairs if not _is_none(slot)}
     return typing
 
 

@@ -227,8 +227,9 @@ class Tensors:
         if not isinstance(left, Tensor):
             if symbol in _MIRRORED:
                 return self.binary(_MIRRORED[symbol], right, left)
-            rules = self.rules.find(f"operator{symbol}")
-            for rule in rules:
+            if symbol == "-":  # unlike C++'s operator, Python's promotes the tensor
+                return self.call("rsub", [right, left], {})
+            for rule in self.rules.find("operator/" if symbol == "/" else _OPERATORS[symbol]):
                 given = operands.arrange(self.trace, rule.parameters, [left, right], {})
                 if given is not None and rule.parameters[0].type == "Scalar":
                     return self._apply(rule, rule.parameters, given)
