@@ -57,6 +57,9 @@ def rewrite_kernels(tokens: Tokens) -> None:
             _rewrite_launch(tokens, index)
     for index in tokens.find("__shared__"):
         _rewrite_shared(tokens, index)
+    if tokens.find("__device__", "__global__"):
+        for index in tokens.find("volatile"):
+            _keep_in_lockstep(tokens, index)
     for index in tokens.find("__device__"):
         _keep_to_unit(tokens, index)
     for index in tokens.find("operator"):  # torch's Half has this conversion only under nvcc
@@ -104,6 +107,34 @@ def _keep_to_unit(tokens: Tokens, index: int) -> None:
     head = set(tokens.words[start:end])
     if tokens[end] == "(" and not head & {"__host__", "extern", "define", "template", "]", "::"}:
         tokens.output[index] = "CUDA_ON_CPU_LOCAL"
+
+
+def _keep_in_lockstep(tokens: Tokens, index: int) -> None:
+    """Old kernels rely on a warp's lanes storing to a volatile array all at the same moment."""
+    while tokens[index + 1] not in ("", ";", ",", "(", ")", "[", "="):
+        index += 1
+    name, end, depth = tokens[index], index, 0
+    is_parameter = tokens[tokens.enclosing(index)] == "("
+    while tokens[end] and depth >= is_parameter * (tokens[end] == "}"):
+        end += 1
+        depth += (tokens[end] == "{") - (tokens[end] == "}")
+        if is_parameter and depth == 0 and tokens[end] == ";":
+            return
+    for start in range(index + 1, end):
+        if tokens[start] != name or tokens[start + 1] != "[":
+            continue
+        sign = start + 1
+        while tokens[sign] == "[":
+            sign = tokens.partner(sign) + 1
+        sign += tokens[sign] in ("+", "-", "*", "/", "|", "&", "^")
+        is_statement = tokens[start - 1] in (";", "{", "}", ")", "else")
+        if (
+            is_statement
+            and tokens[sign] == tokens.output[sign] == "="
+            and ";" in tokens.words[sign:end]
+        ):
+            tokens.output[sign] = "= ::cuda_on_cpu::in_step(("
+            tokens.output[tokens.words.index(";", sign)] = ")), ::cuda_on_cpu::step();"
 
 
 def _rewrite_shared(tokens: Tokens, index: int) -> None:
@@ -175,7 +206,8 @@ def limits_explained() -> Iterator[None]:
     except BuildError as error:
         headline, _, detail = str(error).partition("\n")
         found = _BEYOND.search(detail.partition("\n")[0])
-        if not found:
+        feature = found[0] if found else "asm" if "Assembler messages" in error.log else None
+        if not feature:
             raise
-        message = f"{headline} it uses {found[0]}, which needs a GPU.\n{detail}"
+        message = f"{headline} it uses {feature}, which needs a GPU.\n{detail}"
         raise NeedsGpu(message, error.log) from None

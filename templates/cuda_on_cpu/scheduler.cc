@@ -84,6 +84,7 @@ struct Thread {
 };
 
 std::mutex launching;
+thread_local bool in_kernel;
 unsigned long long launches;
 void (*row)(const void*);
 const void* body;
@@ -138,8 +139,11 @@ bool release_barrier() {
 
 // The host thread again once all have ended, so that the launch goes on.
 int next_thread() {
-  for (int i = current + 1;; i = 0) {
-    for (; i < count; ++i) {
+  for (int i = current + 1; i < count; ++i) {
+    if (threads[i].state == State::kReady) return i;
+  }
+  for (;;) {
+    for (int i = 0; i < count; ++i) {
       if (threads[i].state == State::kReady) return i;
     }
     if (!release_exchanges(false) && !release_exchanges(true) && !release_barrier()) return host;
@@ -209,6 +213,12 @@ int barrier(bool vote) {
   return votes;
 }
 
+void step() {
+  if (!in_kernel) return;
+  if (!cooperative) turn_cooperative();
+  yield(State::kReady);
+}
+
 Exchange exchange(unsigned mask, uint64_t value) {
   if (!cooperative) turn_cooperative();
   threads[current].lanes = mask;
@@ -230,6 +240,10 @@ void run_grid(const Configuration& configuration, void (*run_row)(const void*),
     return;
   }
   const std::lock_guard<std::mutex> lock(launching);
+  struct InKernel {
+    InKernel() { in_kernel = true; }
+    ~InKernel() { in_kernel = false; }
+  } scope;
   ++launches;
   gridDim = grid;
   blockDim = block;

@@ -17,6 +17,13 @@ constexpr unsigned kActiveLanes = 0;  // as a mask: whichever lanes get here
 
 int barrier(bool vote);  // returns the number of votes
 Exchange exchange(unsigned mask, uint64_t value);
+void step();  // lets every other running thread take one step
+
+template <typename T>
+T in_step(T value) {
+  step();
+  return value;
+}
 
 template <typename T>
 uint64_t to_word(const T& value) {
