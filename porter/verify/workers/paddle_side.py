@@ -93,10 +93,10 @@ class Side(Caller):
             # Only with create_graph are gradients summed by an operator, which can fall back.
             return list(paddle.grad(outputs, inputs, seeds, True, True, allow_unused=True))
         paddle.autograd.backward(outputs, seeds, retain_graph=keep)
-        found = [None if leaf.grad is None else leaf.grad.detach() for leaf in inputs]
-        for leaf in inputs:
-            leaf.clear_gradient(False)
-        return found
+        if keep:  # another pass follows, and must not add to this one
+            for leaf in inputs:
+                leaf.clear_gradient(False)
+        return [leaf.grad for leaf in inputs]
 
     def timed_gradients(self, outputs: list[Any], seeds: list[Any], inputs: list[Any]) -> Any:
         return paddle.grad(outputs, inputs, seeds, allow_unused=True)

@@ -1,0 +1,160 @@
+"""Times an original and its port on the same cases, in alternating rounds."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import statistics
+from dataclasses import dataclass, field
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from porter.diagnostics import PorterError
+from porter.verify import generate
+from porter.verify.cases import Call, arrays_of
+from porter.verify.expectations import expect
+from porter.verify.present import plain
+from porter.verify.process import CallFailed
+from porter.verify.run import gather_calls
+from porter.verify.target import Progress, SideFailed, Sides, StrPath, find_target
+
+FORMAT = 1
+_ROUNDS = 3
+# Built-in operators that keep their GPU kernels on a wheel without device code for the card.
+_LAUNCH_NOTHING = ("empty", "assign", "shape", "share_buffer", "memcpy", "reshape")
+
+
+@dataclass(frozen=True)
+class Timing:
+    median: float  # seconds per step
+    spread: float  # the interquartile range, as a share of the median
+    memory: int | None  # the peak on the GPU, in bytes
+
+
+@dataclass(frozen=True)
+class Row:
+    function: str
+    case: str
+    work: str
+    original: Timing
+    port: Timing
+    ratio: float | None  # port over original; None if the port's time is not a real one
+    remark: str = ""
+
+
+@dataclass
+class Benchmark:
+    device: str
+    versions: dict[str, str]
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, indent=1) + "\n"
+
+
+def measure(
+    name: StrPath,
+    *,
+    device: str = "auto",
+    torch_python: StrPath | None = None,
+    paddle_python: StrPath | None = None,
+    cases: StrPath | None = None,
+    seconds: float = 0.6,
+    progress: Progress = lambda _: None,
+) -> Benchmark:
+    target = find_target(name)
+    calls = gather_calls(target, cases, seed=0)
+    pythons = {"torch": torch_python, "paddle": paddle_python}
+    with Sides(target, device, pythons, max(600, 10 * seconds), progress) as sides:
+        versions = {name: one.version for name, one in sides.frameworks.items()}
+        result = Benchmark(sides.describe_device(), versions)
+        sides.start_build("paddle", sides.mode)
+        calls = calls or generate.generate_calls(sides, generate.original_text(target), seed=0)
+        calls = [
+            call
+            for call in calls
+            if not call["raises"] and all(array.data.size for array in arrays_of(call).values())
+        ]
+        if not calls:
+            raise PorterError(
+                "There are no cases.", "Write porter_cases.py or run `porter record`."
+            )
+        for call in calls:
+            progress(f"timing {call['function']} ({call['name']})")
+            try:
+                result.rows += _rows(sides, call, seconds)
+            except CallFailed as error:
+                result.errors.append(f"{call['function']} ({call['name']}): {error}")
+            except SideFailed as error:
+                result.errors.append(str(error))
+                break
+        if sides.mode == "emulated":
+            result.notes.append("CUDA kernels ran on the CPU: the times say nothing about a GPU.")
+    return result
+
+
+def _rows(sides: Sides, call: Call, seconds: float) -> list[Row]:
+    expectation = expect(sides, call, (), [])
+    if expectation.refusal:
+        raise CallFailed("refused", "the original refuses: " + expectation.refusal.split("\n")[1])
+    call, mode = expectation.call, sides.mode_of(expectation.call)
+    has_gradient = any(label.startswith("grad of") for label in expectation.trials[0].values)
+    rows = []
+    for backward in (False, True) if has_gradient else (False,):
+        rounds: dict[str, list[dict[str, Any]]] = {"torch": [], "paddle": []}
+        for _ in range(_ROUNDS):
+            for framework, replies in rounds.items():
+                worker = sides.worker(framework, mode)
+                replies.append(
+                    worker.ask("time", call=call, backward=backward, seconds=seconds / _ROUNDS)
+                )
+        original, port = map(_timing, rounds.values())
+        remark = ""
+        if mode == "emulated":
+            remark = "kernels on the CPU"
+        elif sides.built("paddle", mode).builtins_on_cpu and not call["host"]:
+            used = sides.worker("paddle", mode).ask("builtins", call=call, backward=backward)
+            if moved := [name for name in used["names"] if not name.startswith(_LAUNCH_NOTHING)]:
+                remark = f"built-in operators on the CPU: {', '.join(moved)}"
+        work = "forward + backward" if backward else "forward"
+        ratio = None if remark else port.median / original.median
+        rows.append(Row(call["function"], call["name"], work, original, port, ratio, remark))
+    return rows
+
+
+def _timing(replies: list[dict[str, Any]]) -> Timing:
+    samples = [sample for reply in replies for sample in reply["samples"]]
+    low, median, high = statistics.quantiles(samples, n=4)
+    return Timing(median, (high - low) / median, replies[-1]["memory"])
+
+
+def _time(timing: Timing) -> str:
+    scale, unit = (1e6, "us") if timing.median < 1e-3 else (1e3, "ms")
+    return f"{timing.median * scale:.4g} {unit} ±{timing.spread / 2:.0%}"
+
+
+def _memory(row: Row) -> str:
+    sizes = [timing.memory for timing in (row.original, row.port) if timing.memory is not None]
+    return " / ".join(f"{size / 2**20:.4g}" for size in sizes)
+
+
+def show(result: Benchmark, console: Console) -> None:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for title in ("case", "work", "original", "port", "peak MiB", "port / original"):
+        table.add_column(title, overflow="fold")
+    for row in result.rows:
+        ratio = f"none: {row.remark}" if row.ratio is None else f"{row.ratio:.2f}"
+        times = _time(row.original), _time(row.port)
+        table.add_row(
+            plain(f"{row.function} ({row.case})"), row.work, *times, _memory(row), plain(ratio)
+        )
+    console.print(table)
+    versions = ", ".join(f"{name} {version}" for name, version in result.versions.items())
+    for line in (f"Medians on: {result.device}. {versions}.", *result.notes):
+        console.print(plain(line), soft_wrap=True)
+    for error in result.errors:
+        console.print(plain(error, "bold red"), soft_wrap=True)
