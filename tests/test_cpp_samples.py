@@ -52,17 +52,19 @@ for number in range(int(sys.argv[4])):
 def view_chain(rng: random.Random) -> str:
     """A write through some views of x, then the view's own layout and x."""
     steps = [
-        lambda: f"transpose({rng.randint(-1, 0)}, {rng.randint(-1, 0)})",
-        lambda: (
-            f"slice({rng.randint(-1, 0)}, {rng.randint(-3, 1)}, {rng.randint(2, 5)}, {rng.randint(1, 2)})"
-        ),  # noqa: E501
-        lambda: f"unsqueeze({rng.randint(-2, 1)})",
-        lambda: f"unsqueeze(1).select({rng.choice([0, 1])}, -1)",
-        lambda: f"flatten({rng.randint(-1, 0)})",
-        lambda: "unsqueeze(0).flatten(-2)",
-        lambda: "contiguous()",
+        "transpose({a}, {b})",
+        "slice({a}, {start}, {end}, {step})",
+        "unsqueeze({step} - 2)",
+        "unsqueeze(1).select({a} + 1, -1)",
+        "flatten({a})",
+        "unsqueeze(0).flatten(-2)",
+        "contiguous()",
     ]
-    chain = ".".join(rng.choice(steps)() for _ in range(4))
+    ranges = {"a": (-1, 0), "b": (-1, 0), "start": (-3, 0), "end": (2, 5), "step": (1, 2)}
+    chain = ".".join(
+        step.format(**{name: rng.randint(*bounds) for name, bounds in ranges.items()})
+        for step in rng.choices(steps, k=4)
+    )
     return f"auto v = x.{chain}; v.mul_(2); at::cat({{v.flatten(), x.flatten()}})"
 
 

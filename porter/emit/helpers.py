@@ -2,8 +2,8 @@
 
 A helper file is a series of paragraphs. One that defines names is kept if one of them is reached
 from the port's own text; the others are the file's frame. A paragraph that no name leads to, such
-as an overload of a CUDA function, starts with ``// with: A B|C``: it is kept if A, and B or C, occur.
-Helpers always qualify the functions they call, which is how a call is told from a variable.
+as an overload of a CUDA function, starts with ``// with: A B|C``: it is kept if A, and B or C,
+occur. Helpers always qualify the functions they call, which is how a call is told from a variable.
 """
 
 from __future__ import annotations

@@ -68,7 +68,7 @@ __device__ T atomic_min(T* address, std::common_type_t<T> value) {
 // with: atomicAdd Float16|int64_t|long|PD_DISPATCH_FLOATING_AND_INTEGRAL_TYPES|PD_DISPATCH_INTEGRAL_TYPES
 #ifdef __CUDACC__
 // A template, so that an overload of the same name elsewhere takes precedence.
-template <class T, class = std::enable_if_t<sizeof(T) < 4 || std::is_same_v<T, int64_t>>>
+template <class T, class = std::enable_if_t<(sizeof(T) < 4) || std::is_same_v<T, int64_t>>>
 __device__ T atomicAdd(T* address, std::common_type_t<T> value) {
   return port::atomic_add(address, value);
 }

@@ -25,7 +25,8 @@ inline paddle::Tensor empty_like(const paddle::Tensor& t, const Options& options
   if (std::count(strides.begin(), strides.end(), 0)) return result;
   auto order = port::irange(strides.size());
   std::reverse(order.begin(), order.end());
-  std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return strides[a] < strides[b]; });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](auto a, auto b) { return strides[a] < strides[b]; });
   int64_t stride = 1;
   for (size_t dim : order) {
     strides[dim] = stride;
@@ -106,7 +107,8 @@ inline paddle::Tensor convert(paddle::Tensor t, const Options& options) {
 
 inline paddle::Tensor copy_(const paddle::Tensor& t, const paddle::Tensor& src) {
   auto from = port::convert(src, port::options(t));
-  while (from.dims().size() > t.dims().size() && from.dims()[0] == 1) from = port::select(from, 0, 0);
+  while (from.dims().size() > t.dims().size() && from.dims()[0] == 1)
+    from = port::select(from, 0, 0);
   if (from.shape() != t.shape()) from = port::expand(from, t.shape());
   port::write_strided(t, port::data(from), port::strides(from), 0);
   return t;
@@ -116,9 +118,9 @@ inline paddle::Tensor fill_(const paddle::Tensor& t, Scalar value) {
   uint64_t bits = 0;
   PORT_DISPATCH_ALL_TYPES_AND3(paddle::DataType::FLOAT16, paddle::DataType::BFLOAT16,
                                paddle::DataType::BOOL, t.dtype(), "fill", [&] {
-    const auto element = value.to<scalar_t>();
-    std::memcpy(&bits, &element, sizeof element);
-  });
+                                 const auto element = value.to<scalar_t>();
+                                 std::memcpy(&bits, &element, sizeof element);
+                               });
   if (bits == 0) return port::zero_(t);
   port::write_strided(t, nullptr, {}, bits);
   return t;
@@ -219,8 +221,8 @@ inline paddle::Tensor eye(int64_t n, const Options& options = {}) {
 // Shares the caller's memory.
 inline paddle::Tensor from_blob(void* data, const Ints& size, const Options& options = {}) {
   if (port::product(size) == 0) return port::empty(size, options);
-  return paddle::from_blob(data, std::vector<int64_t>(size), options.dtype(),
-                           phi::DataLayout::NCHW, options.device());
+  return paddle::from_blob(data, std::vector<int64_t>(size), options.dtype(), phi::DataLayout::NCHW,
+                           options.device());
 }
 
 template <class T>
@@ -273,7 +275,8 @@ inline paddle::Tensor randn_like(const paddle::Tensor& t) {
   return port::randn(t.shape(), port::options(t));
 }
 
-inline paddle::Tensor linspace(Scalar start, Scalar end, int64_t steps, const Options& options = {}) {
+inline paddle::Tensor linspace(Scalar start, Scalar end, int64_t steps,
+                               const Options& options = {}) {
   PD_CHECK(steps >= 0, "the number of steps must not be negative");
   const double first = start.toDouble(), last = end.toDouble();
   std::vector<double> values(steps, first);
@@ -296,7 +299,8 @@ inline paddle::Tensor reshape_as(const paddle::Tensor& t, const paddle::Tensor& 
   return port::reshape(t, other.shape());
 }
 
-inline paddle::Tensor flatten(const paddle::Tensor& t, int64_t start_dim = 0, int64_t end_dim = -1) {
+inline paddle::Tensor flatten(const paddle::Tensor& t, int64_t start_dim = 0,
+                              int64_t end_dim = -1) {
   auto sizes = t.shape();
   if (sizes.empty()) return port::view(t, 1);
   const auto first = sizes.begin() + port::wrap_dim(start_dim, sizes.size());

@@ -21,8 +21,10 @@
 #pragma pop_macro("PADDLE_WITH_CUDA")
 
 // PD_CHECK that needs no semicolon after it.
-#define PORT_CHECK(CONDITION, ...) \
-  { PD_CHECK(CONDITION, __VA_ARGS__); }
+#define PORT_CHECK(CONDITION, ...)    \
+  {                                   \
+    PD_CHECK(CONDITION, __VA_ARGS__); \
+  }
 
 // with: PD_CHECK|PD_THROW|ErrorMessage
 // Lets a message show a shape.

@@ -55,8 +55,10 @@ inline paddle::Place common_place(const Operand& a, const Operand& b) {
   const auto follows = [](const Operand& x) {
     return x.weight() == 0 || (x.weight() == 1 && x.tensor.is_cpu());
   };
-  if (follows(a)) return b.weight() ? b.tensor.place() : a.weight() ? a.tensor.place() : paddle::CPUPlace();
-  PD_CHECK(follows(b) || a.tensor.place() == b.tensor.place(), "the tensors are on different devices");
+  if (follows(a))
+    return b.weight() ? b.tensor.place() : a.weight() ? a.tensor.place() : paddle::CPUPlace();
+  PD_CHECK(follows(b) || a.tensor.place() == b.tensor.place(),
+           "the tensors are on different devices");
   return a.tensor.place();
 }
 
@@ -127,7 +129,8 @@ inline paddle::Tensor floor_divide(const Operand& a, const Operand& b) {
   namespace op = paddle::experimental;
   // Removing the remainder first makes the quotient whole, however Paddle rounds it.
   return port::binary(a, b, port::result_type(a, b), [](auto x, auto y) {
-    if (!port::is_floating_point(x)) return op::floor_divide(op::subtract(x, op::remainder(x, y)), y);
+    if (!port::is_floating_point(x))
+      return op::floor_divide(op::subtract(x, op::remainder(x, y)), y);
     const auto whole = op::round(op::divide(op::subtract(x, op::remainder(x, y)), y));
     const auto plain = op::divide(x, y);
     return op::where(op::isfinite(plain), whole, plain);
@@ -176,7 +179,8 @@ template <class Op>
 paddle::Tensor compare(const Operand& a, const Operand& b, Op op) {
   const auto dtype = port::result_type(a, b);
   const auto rounded = [&](const Operand& x) {  // a number is compared as the tensor's type
-    return x.weight() || !port::is_floating_point(dtype) ? x : x.as({dtype, port::common_place(a, b)});
+    return x.weight() || !port::is_floating_point(dtype) ? x
+                                                         : x.as({dtype, port::common_place(a, b)});
   };
   return port::binary(rounded(a), rounded(b), dtype, op, paddle::DataType::BOOL);
 }
@@ -214,7 +218,8 @@ inline paddle::Tensor ne(const Operand& a, const Operand& b) {
 inline paddle::Tensor isnan(const paddle::Tensor& t) { return port::ne(t, t); }
 
 inline paddle::Tensor logical_and(const Operand& a, const Operand& b) {
-  return port::compare(a, b, [](auto x, auto y) { return paddle::experimental::logical_and(x, y); });
+  return port::compare(a, b,
+                       [](auto x, auto y) { return paddle::experimental::logical_and(x, y); });
 }
 
 inline paddle::Tensor logical_or(const Operand& a, const Operand& b) {
@@ -222,7 +227,8 @@ inline paddle::Tensor logical_or(const Operand& a, const Operand& b) {
 }
 
 inline paddle::Tensor logical_xor(const Operand& a, const Operand& b) {
-  return port::compare(a, b, [](auto x, auto y) { return paddle::experimental::logical_xor(x, y); });
+  return port::compare(a, b,
+                       [](auto x, auto y) { return paddle::experimental::logical_xor(x, y); });
 }
 
 inline paddle::Tensor bitwise_and(const Operand& a, const Operand& b) {

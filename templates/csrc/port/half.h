@@ -86,19 +86,19 @@ struct alignas(2) Float16 {
   using With = std::enable_if_t<std::is_arithmetic_v<T>,
                                 std::conditional_t<std::is_floating_point_v<T>, T, Float16>>;
 
-#define PORT_ARITHMETIC(OP)                                                                      \
-  PORT_HOST_DEVICE friend Float16 operator OP(Float16 a, Float16 b) {                            \
-    return Format::decode(a.x) OP Format::decode(b.x);                                           \
-  }                                                                                              \
-  template <class T>                                                                             \
-  PORT_HOST_DEVICE friend With<T> operator OP(Float16 a, T b) {                                  \
-    return With<T>(a) OP With<T>(b);                                                             \
-  }                                                                                              \
-  template <class T>                                                                             \
-  PORT_HOST_DEVICE friend With<T> operator OP(T a, Float16 b) {                                  \
-    return With<T>(a) OP With<T>(b);                                                             \
-  }                                                                                              \
-  PORT_HOST_DEVICE friend Float16& operator OP##=(Float16& a, Float16 b) { return a = a OP b; }
+#define PORT_ARITHMETIC(OP)                                           \
+  PORT_HOST_DEVICE friend Float16 operator OP(Float16 a, Float16 b) { \
+    return Format::decode(a.x) OP Format::decode(b.x);                \
+  }                                                                   \
+  template <class T>                                                  \
+  PORT_HOST_DEVICE friend With<T> operator OP(Float16 a, T b) {       \
+    return With<T>(a) OP With<T>(b);                                  \
+  }                                                                   \
+  template <class T>                                                  \
+  PORT_HOST_DEVICE friend With<T> operator OP(T a, Float16 b) {       \
+    return With<T>(a) OP With<T>(b);                                  \
+  }                                                                   \
+  PORT_HOST_DEVICE friend Float16& operator OP## = (Float16 & a, Float16 b) { return a = a OP b; }
   PORT_ARITHMETIC(+)
   PORT_ARITHMETIC(-)
   PORT_ARITHMETIC(*)
@@ -138,11 +138,9 @@ using opmath_type = std::conditional_t<std::is_class_v<T>, float, T>;
 
 // The type that a sum of T is kept in.
 template <class T, bool OnGpu>
-using acc_type =
-    std::conditional_t<std::is_integral_v<T>,
-                       std::conditional_t<std::is_same_v<T, bool>, bool, int64_t>,
-                       std::conditional_t<std::is_same_v<T, float> && !OnGpu, double,
-                                          port::opmath_type<T>>>;
+using acc_type = std::conditional_t<
+    std::is_integral_v<T>, std::conditional_t<std::is_same_v<T, bool>, bool, int64_t>,
+    std::conditional_t<std::is_same_v<T, float> && !OnGpu, double, port::opmath_type<T>>>;
 
 }  // namespace port
 

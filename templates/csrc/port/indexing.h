@@ -84,13 +84,14 @@ inline paddle::Tensor gather(const paddle::Tensor& t, int64_t dim, const paddle:
   return port::contiguous(port::transpose(port::view(picked, at.shape()), 0, dim));
 }
 
-inline paddle::Tensor scatter_into(const paddle::Tensor& t, int64_t dim, const paddle::Tensor& index,
-                                   const Operand& src, bool accumulate) {
+inline paddle::Tensor scatter_into(const paddle::Tensor& t, int64_t dim,
+                                   const paddle::Tensor& index, const Operand& src,
+                                   bool accumulate) {
   if (index.numel() == 0) return t;
   dim = port::wrap_dim(dim, t.dims().size());
   const auto target = port::transpose(port::crop(t, index, dim), 0, dim);
-  const auto values = src.weight() ? port::crop(src.tensor, index)
-                                   : port::new_full(t, index.shape(), src.number);
+  const auto values =
+      src.weight() ? port::crop(src.tensor, index) : port::new_full(t, index.shape(), src.number);
   port::put_rows(target, target.numel(), port::positions(t, dim, index),
                  port::transpose(values, 0, dim), accumulate);
   return t;
@@ -101,8 +102,8 @@ inline paddle::Tensor scatter_(const paddle::Tensor& t, int64_t dim, const paddl
   return port::scatter_into(t, dim, index, src, false);
 }
 
-inline paddle::Tensor scatter_add_(const paddle::Tensor& t, int64_t dim, const paddle::Tensor& index,
-                                   const paddle::Tensor& src) {
+inline paddle::Tensor scatter_add_(const paddle::Tensor& t, int64_t dim,
+                                   const paddle::Tensor& index, const paddle::Tensor& src) {
   return port::scatter_into(t, dim, index, src, true);
 }
 
@@ -156,7 +157,8 @@ struct Subscript {
     for (const Index& index : indices) {
       const Slice& range = index.slice;
       if (index.kind == Index::kInteger) view = port::select(view, dim, index.integer);
-      if (index.kind == Index::kSlice) view = port::slice(view, dim++, range.start, range.stop, range.step);
+      if (index.kind == Index::kSlice)
+        view = port::slice(view, dim++, range.start, range.stop, range.step);
       if (index.kind == Index::kNewAxis) view = port::unsqueeze(view, dim++);
       if (index.kind == Index::kEllipsis) dim += std::exchange(spare, 0);
       if (index.kind == Index::kTensor) {
@@ -168,7 +170,8 @@ struct Subscript {
         const auto sizes = index.tensor.shape();
         PD_CHECK(!sizes.empty() && sizes == port::sublist(view.shape(), dim, sizes.size()),
                  "a mask of shape ", sizes, " does not fit a tensor of shape ", t.shape());
-        for (const auto& at : port::nonzero_numpy(index.tensor)) pick(dim++, port::as_indices(at, t));
+        for (const auto& at : port::nonzero_numpy(index.tensor))
+          pick(dim++, port::as_indices(at, t));
       }
     }
     if (dims.empty()) return;

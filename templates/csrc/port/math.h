@@ -177,7 +177,9 @@ inline paddle::Tensor sqrt_(const paddle::Tensor& t) { return port::assign(t, po
 
 inline paddle::Tensor tanh_(const paddle::Tensor& t) { return port::assign(t, port::tanh(t)); }
 
-inline paddle::Tensor sigmoid_(const paddle::Tensor& t) { return port::assign(t, port::sigmoid(t)); }
+inline paddle::Tensor sigmoid_(const paddle::Tensor& t) {
+  return port::assign(t, port::sigmoid(t));
+}
 
 inline paddle::Tensor floor_(const paddle::Tensor& t) { return port::assign(t, port::floor(t)); }
 

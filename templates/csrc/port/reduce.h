@@ -28,8 +28,9 @@ paddle::Tensor reduce(const paddle::Tensor& t, Ints dims, bool keepdim, paddle::
 
 inline paddle::Tensor sum(const paddle::Tensor& t, const Ints& dim = {}, bool keepdim = false,
                           std::optional<paddle::DataType> dtype = {}) {
-  return port::reduce(t, dim, keepdim, dtype.value_or(port::sum_type(t.dtype())), 0,
-                      [](auto x, auto axes) { return paddle::experimental::sum(x, axes, x.dtype(), true); });
+  return port::reduce(
+      t, dim, keepdim, dtype.value_or(port::sum_type(t.dtype())), 0,
+      [](auto x, auto axes) { return paddle::experimental::sum(x, axes, x.dtype(), true); });
 }
 
 inline paddle::Tensor sum_to_size(const paddle::Tensor& t, const Ints& size) {
@@ -77,7 +78,8 @@ inline bool equal(const paddle::Tensor& a, const paddle::Tensor& b) {
 }
 
 // The largest or smallest element. Unlike Paddle's, it is NaN if one of them is.
-inline paddle::Tensor extreme(const paddle::Tensor& t, const Ints& dim, bool keepdim, bool largest) {
+inline paddle::Tensor extreme(const paddle::Tensor& t, const Ints& dim, bool keepdim,
+                              bool largest) {
   return port::reduce(t, dim, keepdim, t.dtype(), {}, [&](auto x, auto axes) {
     const auto result = largest ? paddle::experimental::max(x, axes, true)
                                 : paddle::experimental::min(x, axes, true);
@@ -97,12 +99,14 @@ inline paddle::Tensor amin(const paddle::Tensor& t, const Ints& dim = {}, bool k
 // The extremes along `dim`, and where each first occurs.
 inline std::tuple<paddle::Tensor, paddle::Tensor> find_extreme(const paddle::Tensor& t, int64_t dim,
                                                                bool keepdim, bool largest) {
-  if (t.dims().size() == 0) return {port::clone(t), port::new_zeros(t, {}, paddle::DataType::INT64)};
+  if (t.dims().size() == 0)
+    return {port::clone(t), port::new_zeros(t, {}, paddle::DataType::INT64)};
   const auto values = port::extreme(t, dim, true, largest);
   Ints sizes = std::vector<int64_t>(t.dims().size(), 1);
   const int64_t size = sizes[port::wrap_dim(dim, sizes.size())] = port::size(t, dim);
   const auto matches = port::logical_or(port::eq(t, values), port::isnan(t));
-  const auto candidates = port::where(matches, port::view(port::arange(size, t.place()), sizes), size);
+  const auto candidates =
+      port::where(matches, port::view(port::arange(size, t.place()), sizes), size);
   return {keepdim ? values : port::squeeze(values, dim), port::amin(candidates, dim, keepdim)};
 }
 
@@ -154,15 +158,18 @@ inline paddle::Tensor norm(const paddle::Tensor& t, Scalar p = 2, const Ints& di
                            bool keepdim = false) {
   const double order = p.toDouble();
   const auto size = port::abs(port::widen(t));
-  if (std::isinf(order)) return port::convert(port::extreme(size, dim, keepdim, order > 0), t.dtype());
+  if (std::isinf(order))
+    return port::convert(port::extreme(size, dim, keepdim, order > 0), t.dtype());
   if (order == 0) return port::sum(port::ne(t, 0), dim, keepdim, t.dtype());
-  return port::convert(port::pow(port::sum(port::pow(size, order), dim, keepdim), 1 / order), t.dtype());
+  return port::convert(port::pow(port::sum(port::pow(size, order), dim, keepdim), 1 / order),
+                       t.dtype());
 }
 
 inline paddle::Tensor matmul(const paddle::Tensor& a, const paddle::Tensor& b) {
   const auto left = a.shape(), right = b.shape();
   PD_CHECK(a.dtype() == b.dtype(), "cannot multiply matrices of ", a.dtype(), " and ", b.dtype());
-  PD_CHECK(!left.empty() && !right.empty() && left.back() == right[right.size() - 1 - (right.size() > 1)],
+  PD_CHECK(!left.empty() && !right.empty() &&
+               left.back() == right[right.size() - 1 - (right.size() > 1)],
            "cannot multiply matrices of shapes ", left, " and ", right);
   if (left.size() == 1) {
     return port::squeeze(port::matmul(port::unsqueeze(a, 0), b), right.size() == 1 ? -1 : -2);

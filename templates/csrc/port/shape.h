@@ -23,8 +23,8 @@ class Dim {
   bool is(int64_t value) const { return known_ && value_ == value; }
   int64_t value() const { return known_ ? value_ : -1; }
 
-#define PORT_DIM_OPERATOR(OP, DEFINED)                                               \
-  friend Dim operator OP(Dim a, Dim b) {                                             \
+#define PORT_DIM_OPERATOR(OP, DEFINED)                                                \
+  friend Dim operator OP(Dim a, Dim b) {                                              \
     return a.known_ && b.known_ && (DEFINED) ? Dim(a.value_ OP b.value_) : unknown(); \
   }
   PORT_DIM_OPERATOR(+, true)
@@ -87,7 +87,9 @@ class Shape {
   }
   Shape slice(Dim start, Dim end = INT64_MAX) const {
     const int64_t count = dims.size();
-    const auto bound = [&](int64_t i) { return std::clamp<int64_t>(i < 0 ? i + count : i, 0, count); };
+    const auto bound = [&](int64_t i) {
+      return std::clamp<int64_t>(i < 0 ? i + count : i, 0, count);
+    };
     Shape shape;
     for (auto i = bound(start.value()); i < bound(end.value()); ++i) shape.dims.push_back(dims[i]);
     return shape;
@@ -159,7 +161,8 @@ inline Shape reduce(const Shape& shape, const Shape& dims, Dim keepdim) {
   Shape result;
   for (size_t i = 0; i < shape.dims.size(); ++i) {
     const auto is_this = [&](Dim dim) { return shape.axis(dim) == static_cast<int64_t>(i); };
-    const bool reduced = dims.dims.empty() || std::any_of(dims.dims.begin(), dims.dims.end(), is_this);
+    const bool reduced =
+        dims.dims.empty() || std::any_of(dims.dims.begin(), dims.dims.end(), is_this);
     if (!reduced || !keepdim.is(0)) result.dims.push_back(reduced ? Dim(1) : shape[i]);
   }
   return result;

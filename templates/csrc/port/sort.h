@@ -6,25 +6,26 @@
 namespace port {
 
 // Paddle 3 can sort stably.
-template <class... Flag>
-auto stable_order(const paddle::Tensor& t, int dim, bool descending, Flag... stable)
-    -> decltype(paddle::experimental::argsort(t, dim, descending, stable...), paddle::Tensor()) {
-  return std::get<1>(paddle::experimental::argsort(t, dim, descending, stable...));
+template <class Result, class... Rest>
+paddle::Tensor stable_order(Result (*argsort)(const paddle::Tensor&, int, bool, bool, Rest...),
+                            const paddle::Tensor& t, int dim, bool descending) {
+  return std::get<1>(argsort(t, dim, descending, /*stable=*/true, Rest{}...));
 }
 // Paddle 2 cannot, so each key is made unique by its position.
-template <class T>
-paddle::Tensor stable_order(const T& t, int dim, bool descending, int /*stable*/) {
+template <class Result>
+paddle::Tensor stable_order(Result (*argsort)(const paddle::Tensor&, int, bool),
+                            const paddle::Tensor& t, int dim, bool descending) {
   const int64_t size = t.dims()[dim];
   Ints sizes = std::vector<int64_t>(t.dims().size(), 1);
   sizes[dim] = size;
   const auto order_of = [&](const paddle::Tensor& keys, const paddle::Tensor& ties, int64_t scale) {
-    return std::get<1>(paddle::experimental::argsort(port::add(ties, keys, scale), dim, false));
+    return std::get<1>(argsort(port::add(ties, keys, scale), dim, false));
   };
   if (t.dtype() == paddle::DataType::INT32) {
     const auto position = port::view(port::arange(size, t.place()), sizes);
     return order_of(t, position, descending ? -size : size);
   }
-  const auto [values, order] = paddle::experimental::argsort(t, dim, descending);
+  const auto [values, order] = argsort(t, dim, descending);
   const auto later = port::slice(values, dim, 1), earlier = port::slice(values, dim, 0, -1);
   const auto both_nan = port::logical_and(port::isnan(later), port::isnan(earlier));
   const auto steps = port::zeros_like(order);
@@ -35,7 +36,7 @@ paddle::Tensor stable_order(const T& t, int dim, bool descending, int /*stable*/
 inline paddle::Tensor argsort(const paddle::Tensor& t, int64_t dim = -1, bool descending = false) {
   dim = port::wrap_dim(dim, t.dims().size());
   if (t.numel() <= 1) return port::new_zeros(t, t.shape(), paddle::DataType::INT64);
-  return port::stable_order(port::widen(t), dim, descending, true);
+  return port::stable_order(&paddle::experimental::argsort, port::widen(t), dim, descending);
 }
 
 inline std::tuple<paddle::Tensor, paddle::Tensor> sort(const paddle::Tensor& t, int64_t dim = -1,
@@ -51,7 +52,8 @@ inline std::tuple<paddle::Tensor, paddle::Tensor> topk(const paddle::Tensor& t, 
   return {port::gather(t, dim, order), order};
 }
 
-// The distinct slices along `dim` in ascending order, each slice's place among them, and their counts.
+// The distinct slices along `dim` in ascending order, each slice's place among them, and their
+// counts.
 inline std::tuple<paddle::Tensor, paddle::Tensor, paddle::Tensor> unique_dim(
     const paddle::Tensor& t, int64_t dim, bool /*sorted*/ = true, bool /*return_inverse*/ = false,
     bool /*return_counts*/ = false) {
@@ -70,7 +72,8 @@ inline std::tuple<paddle::Tensor, paddle::Tensor, paddle::Tensor> unique_dim(
               port::any(port::ne(port::slice(sorted, 0, 1), port::slice(sorted, 0, 0, -1)), 1));
   port::scatter_(inverse, 0, order, port::add(port::cumsum(starts, 0), -1));
   const auto firsts = port::masked_select(order, starts);
-  const auto counts = port::scatter_add_(port::zeros_like(firsts), 0, inverse, port::ones_like(inverse));
+  const auto counts =
+      port::scatter_add_(port::zeros_like(firsts), 0, inverse, port::ones_like(inverse));
   return {port::index_select(t, dim, firsts), inverse, counts};
 }
 
