@@ -56,7 +56,7 @@ def fallback_library(framework: Framework, progress: staging.Progress) -> Path |
 
 
 def loader() -> str:
-    """Python that makes a staged port's ``load_library`` unregister the kernels."""
+    """Python that unregisters the kernels when a staged port is imported."""
     return render("package/staged_fallback.py.j2", library=LIBRARY)
 
 

@@ -56,6 +56,7 @@ def build_port(
         if fallback:
             files[builtin_kernels.LIBRARY] = fallback.read_bytes()
             _append(files, "_build.py", builtin_kernels.loader())
+            _append(files, "__init__.py", "from . import _build\n")
             notes.append(builtin_kernels.note(framework))
         if mode != "gpu" and plan["cuda"]:
             notes.append(emulation.NOTE)
