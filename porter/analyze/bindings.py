@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +20,7 @@ from porter.analyze.shapes_hints import apply_hint
 from porter.analyze.shapes_values import Value
 from porter.analyze.writes import Writes
 from porter.diagnostics import diagnose
-from porter.model import Binding, Diagnostic, Location, Parameter, Result
+from porter.model import Binding, Diagnostic, Location, Package, Parameter, Result
 from porter.native import Native
 from porter.rules.cpp import CppRules
 
@@ -30,16 +31,23 @@ class Facts:
     derived: Mapping[str, str]  # Binding.module -> Python that stands for its C++ autograd code
     dropped: frozenset[str]  # the keys of the C++ functions that this Python replaces
     diagnostics: tuple[Diagnostic, ...]  # those that block no binding
+    differentiable: frozenset[tuple[str, str]]  # module and name: torch derives their gradients
 
 
-def analyze_bindings(native: Native, rules: CppRules, config: Mapping[str, Any]) -> Facts:
+def analyze_bindings(
+    native: Native,
+    rules: CppRules,
+    config: Mapping[str, Any],
+    exposed: Collection[tuple[str, str]] = (),
+) -> Facts:
+    """``exposed`` are the differentiable bindings that must keep their gradient."""
     library, hints = Library(rules), config.get("shapes", {})
     extensions = {
         name: _Extension(program, library, native.blocked)
         for name, program in native.programs.items()
     }
     modules: dict[str, DerivedModule] = defaultdict(lambda: DerivedModule(native, library))
-    bindings = []
+    bindings, diagnostics = [], []
     for binding in native.bindings:
         extension = extensions[native.extension_of(binding)]
         pending = [binding]
@@ -47,13 +55,47 @@ def analyze_bindings(native: Native, rules: CppRules, config: Mapping[str, Any])
             translated, pending = modules[binding.module].add(binding, extension.graph)
             bindings.append(translated)
         bindings += [extension.complete(each, hints.get(each.name)) for each in pending]
+        if (binding.module, binding.name) in exposed:
+            helpers = modules[binding.module].add_gradient(bindings[-1], extension.graph)
+            bindings += [extension.complete(each, hints.get(each.name)) for each in helpers or ()]
+            lost = any(
+                (each.module, each.name) in extension.differentiable for each in helpers or ()
+            )
+            if helpers is None or lost:
+                diagnostics.append(diagnose("P305", binding.location, name=binding.name))
     unused = sorted(set(hints) - {binding.name for binding in bindings})
+    diagnostics += [diagnose("P304", Location("porter.toml"), name=name) for name in unused]
     return Facts(
         bindings=tuple(bindings),
         derived={name: text for name, module in modules.items() if (text := module.text())},
         dropped=frozenset(key for extension in extensions.values() for key in extension.autograd),
-        diagnostics=tuple(diagnose("P304", Location("porter.toml"), name=name) for name in unused),
+        diagnostics=tuple(diagnostics),
+        differentiable=frozenset().union(*(each.differentiable for each in extensions.values())),
     )
+
+
+def exposed_bindings(facts: Facts, package: Package) -> frozenset[tuple[str, str]]:
+    """The differentiable bindings for which no autograd function supplies the gradient."""
+    definitions = defaultdict(set)
+    covered = []
+    for wrapper in package.wrappers if facts.differentiable else ():
+        for node in ast.walk(ast.parse(wrapper.text)):
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                names = {getattr(n, "attr", "") or getattr(n, "id", "") for n in ast.walk(node)}
+                methods = {getattr(child, "name", "") for child in node.body}
+                if "backward" in methods:
+                    covered += names
+                elif node.name not in ("forward", "backward"):
+                    definitions[node.name] |= names
+    for name in covered:
+        covered += definitions.pop(name, ())
+    return facts.differentiable & {
+        (binding.module, binding.name)
+        for binding in facts.bindings
+        if binding.name not in covered
+        and not binding.blockers
+        and not binding.name.startswith("_cpp_")
+    }
 
 
 class _Extension:
@@ -62,6 +104,7 @@ class _Extension:
     ) -> None:
         self.graph = CallGraph(program)
         self.autograd = autograd_users(self.graph)
+        self.differentiable: set[tuple[str, str]] = set()
         self._library = library
         self._blocked = blocked
         self._writes = Writes(self.graph, library)
@@ -71,14 +114,24 @@ class _Extension:
     def complete(self, binding: Binding, hint: Mapping[str, Any] | None) -> Binding:
         if not binding.implementations:
             return binding
-        keys = [implementation.key for implementation in binding.implementations]
-        blockers = [*binding.blockers, *self._blockers(binding, keys)]
-        functions = list(filter(None, map(self.graph.program.find, keys)))
+        blockers, functions = list(binding.blockers), []
+        for implementation in binding.implementations:
+            found = self.graph.bound(binding.name, implementation.key)
+            missing = () if found else [diagnose("P302", binding.location, callee=binding.name)]
+            blockers += self._blocked.get(implementation.key, missing)
+            functions += found
+        for function in self.graph.reach(function.key for function in functions):
+            if function.key not in self._problems:
+                self._problems[function.key] = list(self._own_problems(function))
+            blockers += self._problems[function.key]
         runs = [
             interpret(function, binding.parameters, self.graph, self._library, self._changes)
             for function in functions
         ]
-        results = _results(binding, _either(result for result, _ in runs))
+        value = _either(result for result, _ in runs)
+        results = _results(binding, value)
+        if v.is_tracked(value) and all(each.device == "any" for each in binding.implementations):
+            self.differentiable.add((binding.module, binding.name))
         if hint is not None:
             results = apply_hint(binding, results, hint)
         if results is None and not blockers:
@@ -107,20 +160,10 @@ class _Extension:
         shape = v.shape_text(tensor.shape) if isinstance(tensor, v.Tensor) else None
         resized = any(summary.resizes(index) for summary in summaries)
         resized = resized and shape != "${" + parameter.name + ".shape}"
-        written = resized or any(summary.writes(index) for summary in summaries)
+        written = any(summary.writes(index) for summary in summaries)
         return replace(
             parameter, written=written, resized=resized, shape=shape if resized else None
         )
-
-    def _blockers(self, binding: Binding, keys: Sequence[str]) -> Iterator[Diagnostic]:
-        for key in keys:
-            yield from self._blocked.get(key, ())
-            if self.graph.program.find(key) is None and key not in self._blocked:
-                yield diagnose("P302", binding.location, callee=binding.name)
-        for function in self.graph.reach(keys):
-            if function.key not in self._problems:
-                self._problems[function.key] = list(self._own_problems(function))
-            yield from self._problems[function.key]
 
     def _own_problems(self, function: ir.Function) -> Iterator[Diagnostic]:
         program = self.graph.program

@@ -29,9 +29,27 @@ class CallGraph:
 
     def targets(self, caller: ir.Function, call: ir.Call) -> tuple[str, ...]:
         """The keys that a call may reach; none for a library's function or an unknown value."""
+        if call.virtual:
+            functions = self.program.functions.values()
+            suffix = "::" + call.base_name
+            overrides = (f.key for f in functions if f.bases and f.name.endswith(suffix))
+            return tuple(dict.fromkeys((*call.keys, *overrides)))
         if call.target is None:
             return call.keys
         return self._held(self._places(caller.key, call.target))
+
+    def bound(self, name: str, key: str) -> list[ir.Function]:
+        """What a binding runs. For a template, that is the instantiation registered as ``name``."""
+        keys = [each for each, origin in self.program.origins.items() if origin == key]
+        bodies = [self.program.startup, *(f.body for f in self.program.functions.values())]
+        named = [
+            node.key
+            for call in (ir.walk(node for body in bodies for node in body) if keys else ())
+            if isinstance(call, ir.Call) and call.arguments and _spells(call.arguments[0], name)
+            for node in ir.walk(call.arguments)
+            if isinstance(node, ir.FunctionName) and node.key in keys
+        ]
+        return list(filter(None, map(self.program.find, named or keys or [key])))
 
     def callees(self, function: ir.Function) -> tuple[ir.Function, ...]:
         """The functions that this one calls or hands to others."""
@@ -111,6 +129,12 @@ class CallGraph:
             seen |= fresh
             pending += fresh
         return tuple(sorted(key for scope, key in seen if scope == "fn"))
+
+
+def _spells(argument: ir.Expression, name: str) -> bool:
+    """Whether it is the name, or a schema or a qualified name for it."""
+    texts = (node.value for node in ir.walk([argument]) if isinstance(node, ir.Constant))
+    return any(str(text).partition("(")[0].rpartition("::")[2] == name for text in texts)
 
 
 def _may_hold_function(type_: ir.Type) -> bool:

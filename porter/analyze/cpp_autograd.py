@@ -15,7 +15,7 @@ from porter.analyze.cpp_autograd_expressions import Untranslatable, identifier, 
 from porter.analyze.cpp_autograd_statements import FunctionWriter
 from porter.analyze.library import Library
 from porter.diagnostics import diagnose
-from porter.model import Binding, Implementation, Kind, Location, Parameter, Result
+from porter.model import Binding, Diagnostic, Implementation, Kind, Location, Parameter, Result
 from porter.native import Native
 
 _LISTS: dict[Kind, Kind] = {"int": "ints", "float": "doubles", "double": "doubles"}
@@ -74,6 +74,20 @@ class DerivedModule:
             return replace(binding, implementations=(), blockers=blockers), []
         return replace(binding, implementations=()), job.natives
 
+    def add_gradient(self, binding: Binding, graph: CallGraph) -> list[Binding] | None:
+        """Gives a plain binding the gradient that torch derives from its tensor arithmetic.
+
+        Returns new bindings as ``add`` does, or None if the function cannot be translated.
+        """
+        before = dict(self._definitions), dict(self._names)
+        job = _Translation(self, binding, graph)
+        try:
+            self._definitions[binding.name] = job.differentiable_function()
+        except Untranslatable:
+            self._definitions, self._names = before
+            return None
+        return job.natives
+
     def claim(self, wanted: str) -> str:
         name, number = identifier(wanted), 1
         while name in self._taken:
@@ -89,7 +103,7 @@ class _Translation:
     def __init__(self, module: DerivedModule, binding: Binding, graph: CallGraph) -> None:
         self.library = module._library
         self.natives: list[Binding] = []
-        self.parse_errors = list(binding.blockers[:0])
+        self.parse_errors: list[Diagnostic] = []
         self._module = module
         self._binding = binding
         self._graph = graph
@@ -99,9 +113,18 @@ class _Translation:
     def bound_function(self) -> str:
         if len(self._binding.implementations) > 1:
             raise Untranslatable("it has an implementation for each device")
-        function = self._find(self._binding.implementations[0].key, self._binding.name)
-        writer = self._writer(function, recorded=True)
+        found = self._graph.bound(self._binding.name, self._binding.implementations[0].key)
+        if len(found) != 1:
+            raise Untranslatable("it has no single definition")
+        writer = self._writer(found[0], recorded=True)
         return writer.bound(self._binding.name, self._binding.parameters)
+
+    def differentiable_function(self) -> str:
+        name, parameters = self._binding.name, self._binding.parameters
+        function, *others = self._graph.bound(name, self._binding.implementations[0].key)
+        if others or any(parameter.written for parameter in parameters):
+            raise Untranslatable("it is not one function of its arguments")
+        return self._writer(function, recorded=True).differentiable(name, parameters)
 
     def autograd_class(self, name: str) -> tuple[str, int | None]:
         """The class's Python name, and how many tensors its forward lists, if it returns a list."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import json
 import keyword
 import re
@@ -14,11 +13,11 @@ from porter.analyze.library import Library
 from porter.model import Location
 from porter.rules.cpp import Rule
 
-_USED_NAMES = frozenset({"torch", *keyword.kwlist}) | (
-    set(dir(builtins)) & {"abs", "bool", "float", "int", "len", "list", "max", "min", "range"}
+_USED_NAMES = frozenset(
+    {"torch", "abs", "len", "list", "max", "min", "range", "str", "tuple", *keyword.kwlist}
 )
 _OPERATORS = {"&&": "and", "||": "or", "!": "not"} | {
-    symbol: symbol for symbol in "+ - * / % << >> & | ^ ~ == != < <= > >=".split()
+    symbol: symbol for symbol in (*"+-*/%&|^~<>", "<<", ">>", "==", "!=", "<=", ">=")
 }
 # Methods whose Python is not a call of the same name; {0} is the receiver.
 _METHODS = {
@@ -106,7 +105,7 @@ class ExpressionWriter:
 
     def name(self, variable: ir.Variable) -> str:
         if variable.name not in self.names:
-            name = identifier(variable.name)
+            name = identifier(variable.name.rstrip("!"))  # "!" marks one that C++ lacks
             while name in self.names.values():
                 name += "_"
             self.names[variable.name] = name

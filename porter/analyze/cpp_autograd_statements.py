@@ -24,6 +24,25 @@ class FunctionWriter(ExpressionWriter):
         signature = [p.name + (f"={p.default}" if p.default else "") for p in parameters]
         return self._define(name, signature)
 
+    def differentiable(self, name: str, parameters: Sequence[Parameter]) -> str:
+        """As ``bound``, but it calls the operator unless a gradient is wanted."""
+        tests = {
+            "tensor": "{0}.requires_grad",
+            "tensors": "any(each.requires_grad for each in {0})",
+        }
+        wanted = " or ".join(
+            (f"{p.name} is not None and " * p.optional) + tests[p.kind].format(p.name)
+            for p in parameters
+            if p.kind in tests
+        )
+        head, _, body = self.bound(name, parameters).partition("\n")
+        shortcut = (
+            _tidy(f"wants_gradient = torch.is_grad_enabled() and ({wanted})"),
+            "if not wants_gradient:",
+            f"{_INDENT}return _native.{name}({', '.join(p.name for p in parameters)})",
+        )
+        return "\n".join([head, *(_INDENT + line for line in shortcut), body])
+
     def helper(self, name: str) -> str:
         for parameter in self.function.parameters:
             if parameter.type.reference and parameter.name in _assigned(self.function.body):
@@ -58,8 +77,7 @@ class FunctionWriter(ExpressionWriter):
         self.positions = _saved_inputs(forward.function, self.function)
         count = forward.listed_results() or 1
         stems = ["grad_output"] if count == 1 else [f"grad_output_{i}" for i in range(count)]
-        names = [self.name(ir.Variable(ir.UNKNOWN, f"{stem}")) for stem in stems]
-        self.names.update({f"{stem}!": self.names.pop(stem) for stem in stems})
+        names = [self.name(ir.Variable(ir.UNKNOWN, stem + "!")) for stem in stems]
         self.items[gradients.name] = names
         return self._static("backward", [self.name(context), *names])
 
@@ -95,7 +113,8 @@ class FunctionWriter(ExpressionWriter):
                 inside = [n for n in ir.walk([loop]) if n == counter]
                 if len(uses) == len(inside) and not _assigned(loop.body) & {counter.name, *read}:
                     bounds = [_tidy(self.text(start)), _tidy(self.text(end))]
-                    return f"for {self.name(counter)} in range({', '.join(bounds[bounds[0] == '0' :])}):"
+                    span = ", ".join(bounds).removeprefix("0, ")
+                    return f"for {self.name(counter)} in range({span}):"
         return None
 
     def _statement(self, node: ir.Node) -> Iterator[str]:
@@ -225,7 +244,7 @@ def _saved_inputs(forward: ir.Function, backward: ir.Function) -> dict[str, int]
     saved = (
         listed(saves[0].arguments[0]) if len(saves) == 1 and isinstance(saves[0], ir.Call) else ()
     )
-    inputs = [each for each in forward.parameters[1:]]
+    inputs: list[ir.Expression] = list(forward.parameters[1:])
     changed = _assigned(backward.body)
     lists, positions = set(), {}
     for node in ir.walk(backward.body):
@@ -237,5 +256,5 @@ def _saved_inputs(forward: ir.Function, backward: ir.Function) -> dict[str, int]
             ):
                 for place, item in enumerate(saved or ()):
                     if place == index.value and item in inputs:
-                        positions[variable.name] = inputs.index(item)  # type: ignore[arg-type]
+                        positions[variable.name] = inputs.index(item)
     return positions

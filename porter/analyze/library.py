@@ -9,21 +9,23 @@ from porter.rules.cpp import CppRules, Rule
 
 _TORCH = ("at::", "c10::", "torch::")
 # Functions that take pointers, iterators or references to mutable data, and only read it.
-_READERS = frozenset(
-    """accumulate addressof all_of any_of begin binary_search cbegin cend count count_if
-    device_pointer_cast distance end equal find find_if forward forward_as_tuple fprintf get
-    inner_product is_sorted lower_bound make_optional make_pair make_tuple max max_element min
-    min_element minmax_element move next none_of prev printf raw_pointer_cast reduce ref tie
-    upper_bound""".split()
-)
+_READERS = frozenset({
+    "accumulate", "addressof", "all_of", "any_of", "begin", "binary_search", "cbegin", "cend",
+    "count", "count_if", "device_pointer_cast", "distance", "end", "equal", "find", "find_if",
+    "forward", "forward_as_tuple", "fprintf", "get", "inner_product", "is_sorted", "lower_bound",
+    "make_optional", "make_pair", "make_tuple", "max", "max_element", "min", "min_element",
+    "minmax_element", "move", "next", "none_of", "prev", "printf", "raw_pointer_cast", "reduce",
+    "ref", "tie", "upper_bound",
+})  # fmt: skip
 # Those that write through one operand only, by its position.
 _WRITERS = {
     **dict.fromkeys(("memcpy", "memmove", "cudaMemcpy", "cudaMemcpyAsync"), 0),
     **dict.fromkeys(("copy", "copy_n", "copy_backward", "reverse_copy"), -1),
 }
-_INSERTS = frozenset(
-    "assign emplace emplace_back emplace_front insert push push_back push_front reset swap".split()
-)
+_INSERTS = frozenset({
+    "assign", "emplace", "emplace_back", "emplace_front", "insert", "push", "push_back",
+    "push_front", "reset", "swap",
+})  # fmt: skip
 _NEVER_RETURN = frozenset({"fail", "exit", "_Exit", "abort", "terminate", "__assert_fail"})
 
 

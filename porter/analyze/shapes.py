@@ -20,9 +20,10 @@ from porter.analyze.shapes_values import Place, Value
 from porter.model import Parameter
 
 _DEPTH = 14  # of calls
-_QUERIES = frozenset(
-    "at back begin capacity cbegin cend data empty end front has_value size value value_or".split()
-)
+_QUERIES = frozenset({
+    "at", "back", "begin", "capacity", "cbegin", "cend", "data", "empty", "end", "front",
+    "has_value", "size", "value", "value_or",
+})  # fmt: skip
 
 
 def interpret(
@@ -51,7 +52,7 @@ def _symbol(parameter: Parameter) -> Value:
         return "${" + parameter.name + aspect + "}"
 
     symbols: dict[str, Value] = {
-        "tensor": containers.new_tensor(v.Sizes(named(".shape")), v.DType(named(".dtype"))),
+        "tensor": containers.new_tensor(v.Sizes(named(".shape")), v.DType(named(".dtype")), True),
         "int": v.Count(named()),
         "bool": v.Count(named(), is_flag=True),
         "ints": v.Sizes(named()),
@@ -195,6 +196,8 @@ class _Interpreter(Flow):
             return values[1]
         if any(x.type.category == "tensor" for x in operands) and operation.overloaded:
             if symbol in ir.ASSIGNMENTS:
+                if isinstance(values[0], v.Tensor) and v.is_tracked(values[1]):
+                    self.state.track(values[0])
                 return values[0]
             if rule := self._library.operator(operation):
                 return containers.RuleCall(rule, operands, values).result(operation.type)
@@ -260,7 +263,7 @@ class _Interpreter(Flow):
             return self._run_closure(target, list(map(self.argument, call.arguments, declared)))
         keys = self._graph.targets(self.frame.function, call)
         callees = [self._graph.program.find(key) for key in keys]
-        if callees and all(callees) and not call.virtual:
+        if callees and all(callees):
             return self._call_any(call, list(filter(None, callees)))
         if call.keys or call.target:
             self._hand_over(call)
@@ -349,6 +352,8 @@ class _Interpreter(Flow):
             self._lose([value for value in values if isinstance(value, v.Closure)])
         if rule:
             result = containers.RuleCall(rule, operands, values).result(call.type)
+            if rule.writes and isinstance(result, v.Tensor) and result.tracked:
+                self.state.track(result)
             if rule.resizes:
                 self.state.resize(v.present(values[0]), getattr(result, "shape", None))
             return result

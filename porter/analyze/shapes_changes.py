@@ -8,7 +8,9 @@ from porter import ir
 from porter.analyze.calls import CallGraph
 from porter.analyze.library import Library, only_reads
 
-_OBSERVERS = frozenset("at back empty first front has_value size value value_or".split())
+_OBSERVERS = frozenset({
+    "at", "back", "empty", "first", "front", "has_value", "size", "value", "value_or",
+})  # fmt: skip
 
 
 class Changes:
@@ -60,9 +62,8 @@ class Changes:
         match node:
             case ir.Operation(operator=symbol, operands=(target, *rest)):
                 in_place = target.type.category == "tensor" and symbol != "="
-                if symbol in ir.ASSIGNMENTS | ir.INCREMENTS and not in_place:
-                    yield target
-                elif symbol == "&" and not rest:
+                assigns = symbol in ir.ASSIGNMENTS | ir.INCREMENTS and not in_place
+                if assigns or (symbol == "&" and not rest):
                     yield target
             case ir.Declare(variable, value) if value and is_mutable(variable.type):
                 yield value

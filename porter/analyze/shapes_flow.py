@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from porter import ir
 from porter.analyze import shapes_values as v
@@ -14,6 +14,7 @@ from porter.analyze.shapes_values import Place, Value
 
 _STEPS = 60_000  # statements, for one binding
 _UNROLLED = 16
+_BREAK = ir.Jump("break")
 
 
 class GaveUp(Exception):
@@ -155,7 +156,7 @@ class Flow(abc.ABC):
             self._body(loop.body)
             self.block(loop.step)
 
-        jumps = any(isinstance(node, ir.Jump) and node.kind != "throw" for node in _own(loop.body))
+        jumps = _jumps(loop.body)
         if loop.body_first and not jumps:
             self.block(loop.body)
         changed = self._changed((loop,))
@@ -174,22 +175,23 @@ class Flow(abc.ABC):
 
     def _for_each(self, loop: ir.ForEach) -> None:
         items = self.evaluate(loop.items)
-        by_reference = any(x.type.reference and not x.type.const for x in loop.variables)
         assigned = self.changes.variables(self.frame.function, loop.body)
-        if by_reference and any(variable.name in assigned for variable in loop.variables):
-            self.state.forget(self.locate(loop.items))
-            items = None
+        edits = any(each.type.reference and each.name in assigned for each in loop.variables)
+        place = self.locate(loop.items) if edits else None
 
         def once(item: Value = None) -> None:
             for variable in loop.variables:
                 self.bind(variable, item if len(loop.variables) == 1 else None)
             self._body(loop.body)
 
-        jumps = any(isinstance(node, ir.Jump) and node.kind != "throw" for node in _own(loop.body))
-        if isinstance(items, v.Items) and len(items.items) <= _UNROLLED and not jumps:
-            for item in items.items:
-                once(item)
+        is_short = isinstance(items, v.Items) and len(items.items) <= _UNROLLED
+        if isinstance(items, v.Items) and is_short and not _jumps(loop.body):
+            for index, item in enumerate(items.items):
+                once(place.part(index) if place else item)
+            if len(loop.variables) > 1:
+                self.state.forget(place)
         else:
+            self.state.forget(place)
             self._settle(loop, self._changed(loop.body), once)
 
     def _body(self, body: ir.Block) -> None:
@@ -218,28 +220,27 @@ class Flow(abc.ABC):
             self.repeat(once)
 
     def _switch(self, switch: ir.Switch) -> None:
-        value = self.evaluate(switch.value)
-        labels = [self.evaluate(label) if label else None for label, _ in switch.cases]
-        defaults = [label is None for label, _ in switch.cases]
-        known = isinstance(value, int) and all(
-            default or isinstance(label, int)
-            for label, default in zip(labels, defaults, strict=True)
-        )
-        entries = [True] * len(labels)
-        if known:
-            entries = [label == value for label in labels] if value in labels else defaults
-        frame, before = self.frame, self.state.copy()
-        saved = frame.guard, frame.breaks
-        frame.guard, frame.breaks = frame.guard if known else None, []
-        self.state.alive = False
-        for enters, (_, body) in zip(entries, switch.cases, strict=True):
-            if enters:
-                self.state = join(None, self.state, before)
+        value, cases, frame = self.evaluate(switch.value), switch.cases, self.frame
+
+        def enter(first: int) -> Value:
+            body = tuple(node for _, block in cases[first:] for node in block)
+            body = body[: body.index(_BREAK)] if _BREAK in body else body
+            saved = frame.guard, frame.breaks
+            frame.guard, frame.breaks = None if _BREAK in _own(body) else frame.guard, []
             self.block(body)
-        skipped = not any(entries) if known else not any(defaults)
-        for state in frame.breaks + [before] * skipped:
-            self.state = join(None, self.state, state)
-        frame.guard, frame.breaks = saved
+            for state in frame.breaks:
+                self.state = join(None, self.state, state)
+            frame.guard, frame.breaks = saved
+            return None
+
+        def choose(index: int) -> Value:
+            if index == len(cases):
+                return enter(next((i for i, case in enumerate(cases) if not case[0]), index))
+            label = cases[index][0]
+            matches = v.binary("==", value, self.evaluate(label)) if label else 0
+            return self.branch(matches, lambda: enter(index), lambda: choose(index + 1))
+
+        choose(0)
 
 
 def _own(block: ir.Block) -> list[ir.Node]:
@@ -251,8 +252,12 @@ def _own(block: ir.Block) -> list[ir.Node]:
     return nodes
 
 
+def _jumps(block: ir.Block) -> bool:
+    return any(isinstance(node, ir.Jump) and node.kind != "throw" for node in _own(block))
+
+
 def _same(a: Value, b: Value) -> bool:
     def anonymous(tensor: v.Tensor) -> v.Tensor:
-        return v.Tensor(tensor.shape, tensor.dtype, frozenset())
+        return replace(tensor, identities=frozenset())
 
     return a is b or v.map_tensors(a, anonymous) == v.map_tensors(b, anonymous)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from porter import ir
 from porter.analyze import shapes_values as v
@@ -14,13 +15,19 @@ from porter.rules.cpp import Rule
 _NAME = re.compile(r"\$\{(\w+)(?:\.(\w+))?\}")
 _QUERY = re.compile(r"(\$\{[\w.]+\})(?:\[(\$\{\w+\})\]|\.(rank|numel)\(\))?")
 _HELPER = re.compile(r"port::shape::(\w+)\(((?:(?:\$\{[\w.]+\}|-?\d+)(?:, )?)+)\)")
+_WITH = re.compile(r"(\$\{\w+\.shape\})\.with\((\$\{\w+\}), (.*)\)")
+_PROMOTION = re.compile(r"port::shape::result_type\((\S+), (\S+), (\S+), (\S+)\)")
 _LISTS = frozenset({"vector", "ArrayRef", "initializer_list", "array"})
+_WRAPPERS = frozenset({"Scalar", "TensorIndex", "basic_string", "function", "__normal_iterator"})
 _NUMBER_TYPES = {"bool": "BOOL", "int": "INT64", "float": "FLOAT32"}
+_WHOLE_TYPE = re.compile(r"paddle::DataType::(BOOL|U?INT\d+)")
+_NO_GRADIENT = re.compile(r"_like$|^new_|^detach")  # operations
+_NO_GRADIENT_TO = re.compile(r"index|indices|mask|condition|the_template")  # parameters
 _identities = itertools.count()
 
 
-def new_tensor(shape: Value, dtype: Value) -> v.Tensor:
-    return v.Tensor(shape, dtype, frozenset({next(_identities)}))
+def new_tensor(shape: Value, dtype: Value, tracked: bool) -> v.Tensor:
+    return v.Tensor(shape, dtype, frozenset({next(_identities)}), tracked)
 
 
 class RuleCall:
@@ -50,17 +57,38 @@ class RuleCall:
             return given.given if isinstance(given, v.Maybe) else 1 if given else None
         if rule.owner == "ArrayRef":
             return container_query(rule.name, first, list(self._values.values())[1:], None)
-        pairs = list(itertools.zip_longest(rule.shape, rule.dtype))
-        tensors = [new_tensor(self._shape(shape), self._dtype(dtype)) for shape, dtype in pairs]
+        pairs = list(itertools.zip_longest(rule.shape, rule.dtype)) or [(None, None)]
+        tensors = [self._tensor(self._shape(shape), self._dtype(dtype)) for shape, dtype in pairs]
         if type_.category != "tensor":
             return v.Items(tuple(tensors)) if type_.base_name in ("tuple", "pair") else None
-        tensor = tensors[0] if tensors else new_tensor(None, None)
-        if isinstance(first, v.Tensor) and "self" in rule.writes or rule.resizes:
-            return v.Tensor(tensor.shape, tensor.dtype, getattr(first, "identities", frozenset()))
+        tensor = tensors[0]
+        if isinstance(first, v.Tensor) and (rule.resizes or "self" in rule.writes):
+            return replace(tensor, identities=first.identities)
         if isinstance(first, v.Tensor) and rule.view and rule.shape == ("${self.shape}",):
             # contiguous() and to() return the very object when they have nothing to do.
-            return v.Tensor(tensor.shape, tensor.dtype, tensor.identities | first.identities)
+            return replace(tensor, identities=tensor.identities | first.identities)
         return tensor
+
+    def _tensor(self, shape: Value, dtype: Value) -> v.Tensor:
+        sources = [
+            value for name, value in self._values.items() if not _NO_GRADIENT_TO.fullmatch(name)
+        ]
+        if self._rule.name in ("to", "type_as", "view_as", "expand_as", "reshape_as"):
+            sources = sources[:1]
+        whole = isinstance(dtype, v.DType) and _WHOLE_TYPE.fullmatch(dtype.text)
+        tracked = not whole and not _NO_GRADIENT.search(self._rule.name)
+        return new_tensor(shape, dtype, tracked and any(map(v.is_tracked, sources)))
+
+    def _indexed(self) -> Value:
+        """``t.index({...})`` with tensors whose dtypes are fixed, so that masks are known."""
+        tensor, indices = map(v.present, self._values.values())
+        items = indices.items if isinstance(indices, v.Items) else (None,)
+        shapes = [v.shape_text(_aspect(each, "shape")) for each in (tensor, *items)]
+        dtypes = [v.dtype_text(_aspect(item, "dtype")) or "" for item in items]
+        if None in shapes or not all(map(_WHOLE_TYPE.fullmatch, dtypes)):
+            return None
+        listed = ", ".join(filter(None, shapes[1:]))
+        return v.sizes(f"port::shape::index({shapes[0]}, {{{listed}}}, {{{', '.join(dtypes)}}})")
 
     def _options(self, type_: ir.Type, first: Value) -> Value:
         name, owner = self._rule.name, self._rule.owner
@@ -76,12 +104,22 @@ class RuleCall:
 
     def _shape(self, formula: str | None) -> Value:
         if not formula:
-            return None
+            return self._indexed() if self._rule.name == "index" else None
+        if formula == "port::Shape::unknown(1)":
+            return v.Items((None,))
+        if changed := _WITH.fullmatch(formula):
+            shape, axis = self._named(changed[1]), self._named(changed[2])
+            if isinstance(shape, v.Items) and isinstance(axis, int) and shape.items:
+                size = self._size(changed[3], is_list=False)
+                return v.with_part(shape, axis % len(shape.items), size)
         if helper := _HELPER.fullmatch(formula):
             texts = helper[2].split(", ")
             values = [self._named(x) if x.startswith("$") else int(x) for x in texts]
             if (shape := _rearranged(helper[1], values[0], values[1:])) is not None:
                 return shape
+            rank_from = {"reshape": -1, "expand": -1, "slice": 0, "transpose": 0}.get(helper[1])
+            if rank_from is not None and (text := self._fill(formula)):
+                return v.sizes(text, v.rank(values[rank_from]))
         return self._size(formula, is_list=True)
 
     def _size(self, formula: str, *, is_list: bool) -> Value:
@@ -94,14 +132,29 @@ class RuleCall:
         if listed:
             return v.Items(tuple(self._named(name[0]) for name in _NAME.finditer(listed[1])))
         text = self._fill(formula)
-        if text is None:
+        if text is None or text == v.UNKNOWN_DIM:
             return None
         if not _is_atom(text):
             text = f"({text})"
         return v.sizes(text) if is_list else v.count(text)
 
     def _dtype(self, formula: str | None) -> Value:
-        text = self._fill(formula) if formula else None
+        if not formula:
+            return None
+        for name in _NAME.finditer(formula):
+            if name[2] == "shape":  # promotion asks only which are 0-dim; InferDtype sees no shapes
+                is_scalar = self._named(name[0]) == v.Items(())
+                formula = formula.replace(
+                    name[0], "port::Shape{}" if is_scalar else "port::Shape{1}"
+                )
+        text = self._fill(formula)
+        if text and (both := _PROMOTION.fullmatch(formula)):
+            first, second = self._named(both[1]), self._named(both[3])
+            if isinstance(first, v.DType) and isinstance(second, v.DType):
+                if first == second:
+                    return first
+                if both[2] == both[4]:
+                    text = f"port::shape::promote({first.text}, {second.text})"
         return v.DType(text) if text else None
 
     def _fill(self, formula: str) -> str | None:
@@ -172,6 +225,8 @@ def _number_type(operand: ir.Expression | None) -> Value:
 def _rearranged(helper: str, shape: Value, given: Sequence[Value]) -> Value:
     """What a helper of ``port::shape`` gives, where that can be written out size by size."""
     wanted = given[0] if given else None
+    if helper == "broadcast":
+        return shape if wanted in (shape, v.Items(())) else None
     if helper in ("reshape", "expand") and isinstance(wanted, v.Items):
         others = v.Items(tuple(size for size in wanted.items if size != -1))
         if all(map(_is_size, others.items)) and (helper == "reshape" or others == wanted):
@@ -229,7 +284,7 @@ def construct(call: ir.Call, values: Sequence[Value]) -> Value:
         return first if converts else v.Items(tuple(values)) if values else None
     if name in _LISTS:
         return _new_list(call, values)
-    return first if name in ("Scalar", "basic_string", "function", "__normal_iterator") else None
+    return first if name in _WRAPPERS else None
 
 
 def _new_list(call: ir.Call, values: Sequence[Value]) -> Value:

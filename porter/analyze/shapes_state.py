@@ -35,6 +35,14 @@ class State:
         if isinstance(place, Place):
             self.store(place, None)
 
+    def track(self, tensor: v.Tensor) -> None:
+        """Notes that an operation in place has put this tensor into torch's graph."""
+
+        def change(other: v.Tensor) -> v.Tensor:
+            return replace(other, tracked=True) if other.identities & tensor.identities else other
+
+        self.variables = {key: v.map_tensors(old, change) for key, old in self.variables.items()}
+
     def resize(self, tensor: Value, shape: Value) -> None:
         """Gives a new shape to every variable that is, or may be, this tensor."""
         identities = tensor.identities if isinstance(tensor, v.Tensor) else None

@@ -72,6 +72,7 @@ class Tensor:
     shape: Value
     dtype: Value
     identities: frozenset[int]  # the objects that it may be, which ``resize_`` would change
+    tracked: bool = False  # torch's own operations made it from an argument, so it has a gradient
 
 
 @dataclass(frozen=True)
@@ -306,8 +307,8 @@ def pick(condition: Value, a: Value, b: Value, *, widen: bool = False) -> Value:
         value = b.value if a.given == 0 else a.value if b.given == 0 else inner(a.value, b.value)
         return Maybe(inner(a.given, b.given), value)
     if isinstance(a, Tensor) and isinstance(b, Tensor):
-        identities = a.identities | b.identities
-        return Tensor(inner(a.shape, b.shape), inner(a.dtype, b.dtype), identities)
+        identities, tracked = a.identities | b.identities, a.tracked or b.tracked
+        return Tensor(inner(a.shape, b.shape), inner(a.dtype, b.dtype), identities, tracked)
     if isinstance(a, Items) and isinstance(b, Items) and len(a.items) == len(b.items):
         return Items(tuple(map(inner, a.items, b.items)))
     if isinstance(a, Record) and isinstance(b, Record):
@@ -330,6 +331,8 @@ def _given(value: Value) -> Value:
 def _choice(condition: Value, a: Value, b: Value) -> Value:
     start = f"port::shape::pick({dim_text(condition)}, "
     if isinstance(a, DType) and isinstance(b, DType):
+        if ".shape}" in start:  # InferDtype sees no shapes; an early return is the rare case
+            start, a, b = f"port::shape::pick({UNKNOWN_DIM}, ", b, a
         text = f"{start}{a.text}, {b.text})"
         return DType(text) if len(text) <= _LONGEST else None
     if is_shape(a) and is_shape(b):
@@ -339,6 +342,13 @@ def _choice(condition: Value, a: Value, b: Value) -> Value:
     if condition is None and (None in (a, b) or (isinstance(a, int) and isinstance(b, int))):
         return None
     return count(f"{start}{dim_text(a)}, {dim_text(b)})")
+
+
+def is_tracked(value: Value) -> bool:
+    value = present(value)
+    if isinstance(value, Items):
+        return any(map(is_tracked, value.items))
+    return isinstance(value, Tensor) and value.tracked
 
 
 def map_tensors(value: Value, change: Callable[[Tensor], Tensor]) -> Value:

@@ -277,7 +277,7 @@ class _Body:
             return self._evaluate(target)
         graph = self._writes.graph
         callees = [graph.program.find(key) for key in graph.targets(self._function, call)]
-        if callees and all(callees) and not call.virtual:
+        if callees and all(callees):
             return _union(self._apply(call, callee) for callee in callees if callee)
         self._feed_lambdas(call)
         if call.keys or target:

@@ -72,7 +72,9 @@ class _UnitReader:
         instantiated = set(self._origins.values())
         for cursor in templates:
             in_source = cursor.location.file.name == self._unit.spelling
-            if in_source and function_key(cursor) not in instantiated:
+            kinds = map(kind_of, cursors.children_of(cursor) if in_source else ())
+            is_kernel = CursorKind.CUDAGLOBAL_ATTR in kinds
+            if in_source and not (is_kernel and function_key(cursor) in instantiated):
                 self.key(cursor)
         self._drain()
         return ir.Program(self._functions, self._origins, tuple(startup))

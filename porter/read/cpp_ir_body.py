@@ -239,6 +239,9 @@ class BodyReader:
             return ir.FunctionName(type_, self._unit.key(target) if users else target.spelling)
         if kind in (K.VAR_DECL, K.ENUM_CONSTANT_DECL):
             return self._global(target)
+        if kind == K.TEMPLATE_NON_TYPE_PARAMETER:  # an instantiation has its argument below it
+            given = [child for child in children_of(cursor) if _is_expression(child)]
+            return self.expression(given[-1]) if given else _number(cursor, type_)
         return ir.Opaque(type_)
 
     def _global(self, declaration: Cursor) -> ir.Global:
