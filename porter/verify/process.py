@@ -118,8 +118,15 @@ class Worker:
         if "error" in reply:
             if re.search(r"CUDA error|cudaError|illegal memory access", reply["error"]):
                 self.stop()  # the CUDA context stays broken
-            raise CallFailed(reply["kind"], gist(reply["error"], reply["kind"]), reply["trace"])
+            message = gist(reply["error"], reply["kind"]) + self._place(reply["trace"])
+            raise CallFailed(reply["kind"], message, reply["trace"])
         return reply
+
+    def _place(self, trace: str) -> str:
+        """The innermost line of the user's Python in a traceback."""
+        frames = re.findall(f'File "{re.escape(self.setup["path"])}/(.*)", line (\\d+)', trace)
+        frames = [frame for frame in frames if not frame[0].endswith("_runtime.py")]
+        return " (at {}:{})".format(*frames[-1]) if frames else ""
 
     def stop(self) -> None:
         if self._process:

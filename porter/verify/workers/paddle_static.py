@@ -123,7 +123,7 @@ class _Model(paddle.nn.Layer):
         self.place = paddle.jit.not_to_static(place)
         self.collect = paddle.jit.not_to_static(collect)
 
-    def forward(self, *tensors: Any) -> list[Any]:
+    def forward(self, tensors: Any) -> list[Any]:
         args, kwargs = self.place(tensors)
         return self.collect(self.function(*args, **kwargs))
 
@@ -138,7 +138,7 @@ def train(side: Side, call: dict[str, Any], outputs: list[str]) -> dict[str, Any
     tensors = {label: side.tensor(array) for label, array in _arrays(call).items()}
     model = _Model(function, call)
     try:
-        found = paddle.jit.to_static(model, full_graph=True)(*tensors.values())
+        found = paddle.jit.to_static(model, full_graph=True)(list(tensors.values()))
     except Exception as error:
         if model.traced:
             raise
@@ -161,7 +161,7 @@ def export(side: Side, call: dict[str, Any], prefix: str, unknown: bool) -> dict
     model = _Model(side.function(call)[0], call)
     model.eval()
     try:
-        paddle.jit.save(paddle.jit.to_static(model, specs, full_graph=True), prefix)
+        paddle.jit.save(paddle.jit.to_static(model, [specs], full_graph=True), prefix)
     except Exception as error:
         if model.traced:
             raise
