@@ -57,7 +57,9 @@ def _function_class(
     module = file.alias(file.origin(binding.module))
     torch = file.alias(Origin("external", "torch"), "torch")
     names = [parameter.name for parameter in binding.parameters]
-    signature = [p.name if p.default is None else f"{p.name}={p.default}" for p in binding.parameters]
+    signature = [
+        p.name if p.default is None else f"{p.name}={p.default}" for p in binding.parameters
+    ]
     count = len(binding.results)
     grads = "grad" if count == 1 else ", ".join(f"grad_{index}" for index in range(count))
     output = "output_" if "output" in names else "output"

@@ -1,0 +1,88 @@
+"""Assembles a port's ``_compat.py`` from the helpers that its wrappers use."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from porter.resources import TEMPLATES
+
+_FILES = (
+    "core",
+    "creation",
+    "shapes",
+    "arithmetic",
+    "reductions",
+    "indexing",
+    "layers",
+    "autograd",
+)
+_ALWAYS = ("is_gpu", "gpu_place", "gpu_available", "cuda_version")
+_HEADER = '''"""Helpers that give Paddle tensors the behaviour that this package's code expects.
+
+They take torch's arguments, and work alike on Paddle 2.6 and 3, eagerly and in a static graph.
+"""
+'''
+_FOOTER = """# The helpers work on static graphs as they are, so to_static need not translate them.
+paddle.jit.ignore_module([sys.modules[__name__]])
+"""
+
+
+@dataclass(frozen=True)
+class _Helper:
+    text: str
+    uses: frozenset[str]
+    keywords: frozenset[str] | None  # None if it takes any, or is no function
+
+
+@functools.cache
+def _library() -> tuple[dict[str, _Helper], frozenset[str]]:
+    """Every helper by name, and the standard modules that the helpers import."""
+    helpers, modules = {}, set()
+    for file in _FILES:
+        text = (TEMPLATES / "python" / "compat" / f"{file}.py").read_text(encoding="utf-8")
+        lines = text.splitlines()
+        end = 0
+        for node in ast.parse(text).body:
+            source, end = "\n".join(lines[end : node.end_lineno]).strip(), node.end_lineno or 0
+            uses = frozenset(n.id for n in ast.walk(node) if isinstance(n, ast.Name))
+            if isinstance(node, ast.Import):
+                modules.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.Assign):
+                helpers[ast.unparse(node.targets[0])] = _Helper(source, uses, None)
+            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+                helpers[node.name] = _Helper(source, uses, _keywords(node))
+    return helpers, frozenset(modules)
+
+
+def _keywords(node: ast.FunctionDef | ast.ClassDef) -> frozenset[str] | None:
+    if isinstance(node, ast.ClassDef) or node.args.kwarg:
+        return None
+    names = {argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)}
+    if any("_method" in ast.unparse(decorator) for decorator in node.decorator_list):
+        # The decorator handles ``out``; the rest are NumPy's, for receivers that are arrays.
+        names |= {"out", "axis", "keepdims", "key", "reverse", "sep", "maxsplit", "order"}
+    return frozenset(names)
+
+
+def keywords(name: str) -> frozenset[str] | None:
+    """The keywords that a helper takes; ``None`` if that is not known."""
+    helper = _library()[0].get(name)
+    return helper.keywords if helper else None
+
+
+def emit_compat(texts: Iterable[str]) -> str:
+    helpers, modules = _library()
+    pending = [*_ALWAYS, *(name for text in texts for name in re.findall(r"_compat\.(\w+)", text))]
+    used = {"sys"}
+    while pending:
+        if (name := pending.pop()) not in used:
+            used.add(name)
+            pending += helpers[name].uses if name in helpers else ()
+    standard = "".join(f"import {name}\n" for name in sorted(used & modules - {"numpy", "paddle"}))
+    frameworks = "import numpy\n" * ("numpy" in used) + "import paddle"
+    parts = [helper.text for name, helper in helpers.items() if name in used]
+    return "\n\n\n".join([f"{_HEADER}\n{standard}\n{frameworks}", *parts, _FOOTER])

@@ -1,0 +1,314 @@
+"""New tensors, and changes of type and device."""
+
+import numpy
+import paddle
+
+from .core import (
+    Device,
+    _cast,
+    _is_floating,
+    _method,
+    _moved,
+    _place,
+    _sizes,
+    _type_name,
+    _write,
+    device,
+    is_gpu,
+    is_tensor,
+    on_device,
+    requires_grad_,
+)
+from .shapes import Size, expand, size, stack
+
+
+def _filled(sizes, value, dtype, device, requires_grad=False):
+    dtype = _type_name(dtype or paddle.get_default_dtype())
+    with on_device(device):
+        x = paddle.full(_sizes([sizes]), value, dtype)
+    x.stop_gradient = not requires_grad
+    return x
+
+
+def _number_type(value):
+    if is_tensor(value):
+        return value.dtype
+    kinds = {"b": "bool", "i": "int64", "u": "int64"}
+    return kinds.get(numpy.asarray(value).dtype.kind, paddle.get_default_dtype())
+
+
+def zeros(*sizes, size=None, dtype=None, device=None, requires_grad=False, pin_memory=False):
+    return _filled(_sizes(sizes) if size is None else size, 0, dtype, device, requires_grad)
+
+
+def ones(*sizes, size=None, dtype=None, device=None, requires_grad=False, pin_memory=False):
+    return _filled(_sizes(sizes) if size is None else size, 1, dtype, device, requires_grad)
+
+
+def empty(*sizes, size=None, dtype=None, device=None, requires_grad=False, pin_memory=False):
+    sizes = _sizes(sizes if size is None else [size])
+    if not paddle.in_dynamic_mode() or 0 in sizes:
+        return _filled(sizes, 0, dtype, device, requires_grad)
+    with on_device(device):
+        x = paddle.empty(sizes, _type_name(dtype or paddle.get_default_dtype()))
+    return requires_grad_(x, requires_grad)
+
+
+def full(size, fill_value, *, dtype=None, device=None, requires_grad=False):
+    return _filled(size, fill_value, dtype or _number_type(fill_value), device, requires_grad)
+
+
+def _like(x, options):
+    """The options for a tensor that takes its type and device from ``x``."""
+    options.pop("memory_format", None)
+    place = device(x) if options.get("device") is None else options["device"]
+    return {**options, "dtype": options.get("dtype") or x.dtype, "device": place}
+
+
+def zeros_like(input, **options):
+    return zeros(size(input), **_like(input, options))
+
+
+def ones_like(input, **options):
+    return ones(size(input), **_like(input, options))
+
+
+def empty_like(input, **options):
+    return empty(size(input), **_like(input, options))
+
+
+def full_like(input, fill_value, **options):
+    return full(size(input), fill_value, **_like(input, options))
+
+
+@_method
+def new_zeros(x, *sizes, **options):
+    return zeros(*sizes, **_like(x, options))
+
+
+@_method
+def new_ones(x, *sizes, **options):
+    return ones(*sizes, **_like(x, options))
+
+
+@_method
+def new_empty(x, *sizes, **options):
+    return empty(*sizes, **_like(x, options))
+
+
+@_method
+def new_full(x, size, fill_value, **options):
+    return full(size, fill_value, **_like(x, options))
+
+
+@_method
+def new_tensor(x, data, **options):
+    return tensor(data, **_like(x, options))
+
+
+@_method
+def new(x, *args, device=None):
+    options = _like(x, {"device": device})
+    return _TensorType(options["dtype"], options["device"])(*args)
+
+
+def tensor(data, dtype=None, device=None, requires_grad=False):
+    if is_tensor(data):
+        x = to(data.detach(), device=device, dtype=dtype, copy=True)
+    elif isinstance(data, (list, tuple)) and any(map(is_tensor, paddle.utils.flatten(data))):
+        x = to(stack([tensor(item) for item in data]), device=device, dtype=dtype)
+    else:
+        array = numpy.asarray(data)
+        typed = isinstance(data, (numpy.ndarray, numpy.generic))
+        name = _type_name(dtype or (str(array.dtype) if typed else _number_type(array)))
+        if array.size == 0:
+            return _filled(array.shape, 0, name, device, requires_grad)
+        array = array.astype("float32" if name == "bfloat16" else name)
+        x = _cast(paddle.to_tensor(array, place=_place(device)), name)
+    return requires_grad_(x, requires_grad)
+
+
+def as_tensor(data, dtype=None, device=None):
+    return to(data, device=device, dtype=dtype) if is_tensor(data) else tensor(data, dtype, device)
+
+
+class _TensorType:
+    """``torch.cuda.FloatTensor`` and its kin: numbers and a Size are sizes, a list is data."""
+
+    def __init__(self, dtype, device):
+        self.dtype, self.device = dtype, device
+
+    def __call__(self, *args, device=None):
+        device = self.device if device is None else device
+        values = args[0] if len(args) == 1 and not isinstance(args[0], Size) else None
+        if isinstance(values, (list, tuple, range, numpy.ndarray)):
+            return tensor(values, self.dtype, device)
+        if is_tensor(values) and len(values.shape):
+            return to(values, device=device, dtype=self.dtype)
+        return empty(*(args or (0,)), dtype=self.dtype, device=device)
+
+    def __instancecheck__(self, x):
+        return is_tensor(x) and _type_name(x.dtype) == self.dtype and device(x).type == self.device
+
+
+FloatTensor = _TensorType("float32", "cpu")
+DoubleTensor = _TensorType("float64", "cpu")
+HalfTensor = _TensorType("float16", "cpu")
+IntTensor = _TensorType("int32", "cpu")
+LongTensor = _TensorType("int64", "cpu")
+ByteTensor = _TensorType("uint8", "cpu")
+BoolTensor = _TensorType("bool", "cpu")
+CudaFloatTensor = _TensorType("float32", "cuda")
+CudaDoubleTensor = _TensorType("float64", "cuda")
+CudaHalfTensor = _TensorType("float16", "cuda")
+CudaIntTensor = _TensorType("int32", "cuda")
+CudaLongTensor = _TensorType("int64", "cuda")
+CudaByteTensor = _TensorType("uint8", "cuda")
+CudaBoolTensor = _TensorType("bool", "cuda")
+
+
+def arange(start=0, end=None, step=1, *, dtype=None, device=None, requires_grad=False):
+    start, end = (0, start) if end is None else (start, end)
+    bounds = [v.item() if isinstance(v, paddle.Tensor) else v for v in (start, end, step)]
+    whole = not any(isinstance(v, (float, numpy.floating)) for v in bounds)
+    with on_device(device):
+        x = paddle.arange(*bounds, dtype="int64" if whole else "float64")
+    dtype = dtype or ("int64" if whole else paddle.get_default_dtype())
+    return requires_grad_(_cast(x, _type_name(dtype)), requires_grad)
+
+
+def linspace(start, end, steps, *, dtype=None, device=None):
+    with on_device(device):
+        return _cast(paddle.linspace(start, end, steps, "float64"), dtype or "float32")
+
+
+def eye(n, m=None, *, dtype=None, device=None):
+    with on_device(device):
+        return _cast(paddle.eye(n, m), dtype)
+
+
+def rand(*sizes, size=None, dtype=None, device=None, requires_grad=False):
+    with on_device(device):
+        x = paddle.rand(_sizes(sizes if size is None else [size]))
+    return requires_grad_(_cast(x, dtype), requires_grad)
+
+
+def randn(*sizes, size=None, dtype=None, device=None, requires_grad=False):
+    with on_device(device):
+        x = paddle.randn(_sizes(sizes if size is None else [size]))
+    return requires_grad_(_cast(x, dtype), requires_grad)
+
+
+def rand_like(input, **options):
+    return rand(size(input), **_like(input, options))
+
+
+def randn_like(input, **options):
+    return randn(size(input), **_like(input, options))
+
+
+def randint(low, high=None, size=None, *, dtype=None, device=None):
+    if size is None or high is None:
+        low, high, size = 0, low, high if size is None else size
+    with on_device(device):
+        return _cast(paddle.randint(low, high, _sizes([size])), dtype)
+
+
+def randperm(n, *, dtype=None, device=None):
+    with on_device(device):
+        return _cast(paddle.randperm(n), dtype)
+
+
+@_method
+def to(x, *args, device=None, dtype=None, non_blocking=False, copy=False, memory_format=None):
+    for value in args:
+        if is_tensor(value):
+            dtype, device = value.dtype, _like(value, {})["device"]
+        elif isinstance(value, (str, Device)) or type(value) is int or "Place" in str(type(value)):
+            device = value
+        elif value is not None and not isinstance(value, bool):
+            dtype = value
+    result = _cast(_moved(x, device), dtype and _type_name(dtype))
+    if dtype and not _is_floating(result) and not result.stop_gradient:
+        result = result.detach()  # Paddle would keep integers in the graph
+    return result.clone() if copy and result is x else result
+
+
+def _conversion(name, dtype):
+    return _method(lambda x: to(x, dtype=dtype), name)
+
+
+to_float = _conversion("float", "float32")
+to_double = _conversion("double", "float64")
+to_half = _conversion("half", "float16")
+to_bfloat16 = _conversion("bfloat16", "bfloat16")
+to_int = _conversion("int", "int32")
+to_long = _conversion("long", "int64")
+to_short = _conversion("short", "int16")
+to_byte = _conversion("byte", "uint8")
+to_bool = _conversion("bool", "bool")
+
+
+@_method
+def cuda(x, device=None, non_blocking=False):
+    return _moved(x, "cuda" if device is None else device)
+
+
+@_method
+def cpu(x):
+    return _moved(x, "cpu")
+
+
+@_method
+def type_as(x, other):
+    return to(x, other)
+
+
+def tensor_type(x, dtype=None):
+    if not is_tensor(x):
+        return x.type() if dtype is None else x.type(dtype)
+    names = {"float32": "Float", "float64": "Double", "float16": "Half", "bfloat16": "BFloat16"}
+    names.update(int32="Int", int64="Long", int16="Short", int8="Char", uint8="Byte", bool="Bool")
+    if dtype is None:
+        return f"torch.{'cuda.' * is_gpu(x)}{names[_type_name(x.dtype)]}Tensor"
+    if isinstance(dtype, str):
+        name = next(key for key in names if dtype.endswith(f".{names[key]}Tensor"))
+        dtype = _TensorType(name, "cuda" if ".cuda." in dtype else "cpu")
+    if isinstance(dtype, _TensorType):
+        return to(x, device=dtype.device, dtype=dtype.dtype)
+    return to(x, dtype=dtype)
+
+
+@_method
+def is_floating_point(input):
+    return _is_floating(input)
+
+
+@_method
+def clone(input, memory_format=None):
+    return paddle.assign(input)
+
+
+@_method
+def copy_(x, src, non_blocking=False):
+    return _write(x, expand(to(src, x), size(x)))
+
+
+@_method
+def fill_(x, value):
+    return _write(x, expand(value, size(x)) if is_tensor(value) else full_like(x, value))
+
+
+@_method
+def zero_(x):
+    return fill_(x, 0)
+
+
+@_method
+def uniform_(x, a=0.0, b=1.0):
+    return _write(x, rand_like(x) * (b - a) + a)
+
+
+@_method
+def normal_(x, mean=0.0, std=1.0):
+    return _write(x, randn_like(x) * std + mean)
