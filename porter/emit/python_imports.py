@@ -91,7 +91,7 @@ class Imports(cst.CSTTransformer):
         relative = isinstance(statement, cst.ImportFrom) and bool(statement.relative)
         if not relative and is_torch(module):
             return False
-        exported = relative and self.wrapper.is_package
+        exported = relative and self.wrapper.path.endswith("__init__.py")
         needed = local in self.used or exported or module == "__future__"
         if needed:
             self.bound.add(local)
@@ -187,7 +187,10 @@ def _with_imports(text: str, *groups: Sequence[str]) -> str:
     insertions = []
     for rank, group in enumerate(groups):
         before = [s for s in header if _rank(s) < rank or (_rank(s) == rank == 1)]
-        if before:
+        peers = [s for s in header if _rank(s) == rank == 2]
+        if peers:
+            at, padded = peers[0].lineno - 1, list(group)
+        elif before:
             at = before[-1].end_lineno or 0
             padded = [*([""] if _rank(before[-1]) < rank else []), *group]
         else:

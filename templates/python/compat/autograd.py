@@ -1,5 +1,6 @@
 """torch's autograd.Function, on top of Paddle's PyLayer."""
 
+import builtins
 import functools
 import inspect
 import weakref
@@ -47,7 +48,7 @@ class _Call:
         self.outputs = [
             i
             for i, y in enumerate(results)
-            if is_tensor(y) and _is_floating(y) and not any(y is c for c in ctx._constant)
+            if is_tensor(y) and _is_floating(y) and not builtins.any(y is c for c in ctx._constant)
         ]
         self.others = [
             (size(y), y.dtype, device(y)) if is_tensor(y) and i not in self.outputs else None
@@ -73,7 +74,7 @@ class _Call:
         extra = len(grad.shape) - len(shape)
         known = [-1 if is_tensor(n) else n for n in shape]
         pairs = list(zip(known, list(grad.shape)[extra:]))
-        if extra < 0 or any(n not in (1, -1, m) and m != -1 for n, m in pairs):
+        if extra < 0 or builtins.any(n not in (1, -1, m) and m != -1 for n, m in pairs):
             raise RuntimeError(
                 f"{self.function.__name__}.backward returned a gradient of shape "
                 f"{list(grad.shape)} for an input of shape {known}."
@@ -152,7 +153,7 @@ class Function:
         results = list(result) if isinstance(result, tuple) else [result]
         call = _Call(cls, ctx, args, results)
         for i, y in enumerate(results):
-            if is_tensor(y) and any(y is x for x in (*args, *results[:i])):
+            if is_tensor(y) and builtins.any(y is x for x in (*args, *results[:i])):
                 results[i] = y.detach()
         if call.inputs and call.outputs:
             attach = _attach if paddle.in_dynamic_mode() else _attach_static

@@ -1,5 +1,6 @@
 """Tensors, devices, element types, and stand-ins for what a port lacks."""
 
+import builtins
 import contextlib
 import functools
 import importlib
@@ -50,6 +51,7 @@ def _method(function, name=None):
         result = function(*args, **kwargs)
         return result if out is None else _write(out, result)
 
+    method.__name__ = name or function.__name__
     return method
 
 
@@ -61,7 +63,7 @@ def _attribute(function):
 
 
 def _type_name(dtype):
-    """ "float32" for any spelling of that type."""
+    """The name of a type, such as float32, from any of its spellings."""
     if dtype in (float, int, bool):
         return {float: "float64", int: "int64", bool: "bool"}[dtype]
     name = paddle.base.data_feeder.convert_dtype(dtype)
@@ -110,15 +112,16 @@ def _write(x, value):
     return x
 
 
+def _overwrite(x, function, *args, **kwargs):
+    # The gradient may need the values from before the write.
+    tracked = builtins.any(map(_tracked, (x, *args, *kwargs.values())))
+    return _write(x, function(x.clone() if tracked else x, *args, **kwargs))
+
+
 def _in_place(function):
     """The form of a helper that stores its result in its first argument."""
-
-    def in_place(x, *args, **kwargs):
-        # The gradient may need the values from before the write.
-        source = x.clone() if any(map(_tracked, (x, *args, *kwargs.values()))) else x
-        return _write(x, function(source, *args, **kwargs))
-
-    return _method(in_place, f"{function.__name__}_")
+    name = f"{function.__name__}_"
+    return _method(lambda x, *args, **kwargs: _overwrite(x, function, *args, **kwargs), name)
 
 
 class Device:
@@ -231,6 +234,10 @@ def set_data(x, value):
 def unchanged(function=None, *args, **kwargs):
     """A decorator, with or without arguments, that does nothing."""
     return function if callable(function) else lambda decorated: decorated
+
+
+def never():
+    return False
 
 
 def ignore(*args, **kwargs):

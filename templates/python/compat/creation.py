@@ -1,5 +1,7 @@
 """New tensors, and changes of type and device."""
 
+import builtins
+
 import numpy
 import paddle
 
@@ -115,7 +117,9 @@ def new(x, *args, device=None):
 def tensor(data, dtype=None, device=None, requires_grad=False):
     if is_tensor(data):
         x = to(data.detach(), device=device, dtype=dtype, copy=True)
-    elif isinstance(data, (list, tuple)) and any(map(is_tensor, paddle.utils.flatten(data))):
+    elif isinstance(data, (list, tuple)) and builtins.any(
+        map(is_tensor, paddle.utils.flatten(data))
+    ):
         x = to(stack([tensor(item) for item in data]), device=device, dtype=dtype)
     else:
         array = numpy.asarray(data)
@@ -170,7 +174,7 @@ CudaBoolTensor = _TensorType("bool", "cuda")
 def arange(start=0, end=None, step=1, *, dtype=None, device=None, requires_grad=False):
     start, end = (0, start) if end is None else (start, end)
     bounds = [v.item() if isinstance(v, paddle.Tensor) else v for v in (start, end, step)]
-    whole = not any(isinstance(v, (float, numpy.floating)) for v in bounds)
+    whole = not builtins.any(isinstance(v, (float, numpy.floating)) for v in bounds)
     with on_device(device):
         x = paddle.arange(*bounds, dtype="int64" if whole else "float64")
     dtype = dtype or ("int64" if whole else paddle.get_default_dtype())

@@ -1,9 +1,11 @@
 """Sizes, and the operations that rearrange elements."""
 
+import builtins
 import math
 
 import paddle
 
+from .arithmetic import _promoted
 from .core import _attribute, _is_empty, _method, _sizes, _type_name, device, is_tensor
 from .creation import _filled, new_zeros
 
@@ -60,8 +62,8 @@ def reshape(input, *sizes, shape=None):
     if not _is_empty(input):
         return paddle.reshape(input, sizes)
     # Paddle reads a 0 as "keep this size".
-    sizes = [n if is_tensor(n) else max(n, 0) for n in sizes]
-    if not any(is_tensor(n) or n == 0 for n in sizes):
+    sizes = [n if is_tensor(n) else builtins.max(n, 0) for n in sizes]
+    if not builtins.any(is_tensor(n) or n == 0 for n in sizes):
         raise ValueError(f"Shape {sizes} is invalid for a tensor with no elements.")
     return _filled(sizes, 0, input.dtype, device(input), not input.stop_gradient)
 
@@ -119,7 +121,7 @@ def resize_(x, *sizes):
     """Keeps the elements that fit. Other views of ``x`` stay with the old memory."""
     sizes = _sizes(sizes)
     resized = new_zeros(x, math.prod(sizes))
-    if count := min(numel(x), math.prod(sizes)):
+    if count := builtins.min(numel(x), math.prod(sizes)):
         resized[:count] = flatten(x.detach())[:count]
     resized = reshape(resized, sizes)
     if not paddle.in_dynamic_mode():
@@ -159,7 +161,7 @@ def movedim(input, source, destination):
 @_method
 def expand(x, *sizes, size=None):
     sizes = _sizes(sizes if size is None else [size])
-    if any(is_tensor(n) for n in sizes):
+    if builtins.any(is_tensor(n) for n in sizes):
         return paddle.expand(x, sizes)
     old = [1] * (len(sizes) - len(x.shape)) + list(x.shape)
     new = [before if n == -1 else n for before, n in zip(old, sizes)]
@@ -209,7 +211,7 @@ def split(tensor, split_size_or_sections, dim=0):
     """A number is the size of each piece, where Paddle takes it for the count of pieces."""
     sizes, total = split_size_or_sections, size(tensor, dim)
     if not isinstance(sizes, (list, tuple)):
-        sizes = [min(sizes, total - start) for start in range(0, total, sizes)] or [0]
+        sizes = [builtins.min(sizes, total - start) for start in range(0, total, sizes)] or [0]
     pieces, start = [], 0
     for length in _sizes([sizes]):
         pieces.append(narrow(tensor, dim, start, length))
@@ -219,7 +221,7 @@ def split(tensor, split_size_or_sections, dim=0):
 
 @_method
 def chunk(input, chunks, dim=0):
-    return split(input, max(-(-size(input, dim) // chunks), 1), dim)
+    return split(input, builtins.max(-(-size(input, dim) // chunks), 1), dim)
 
 
 @_method
@@ -231,8 +233,8 @@ def cat(tensors, dim=0, *, axis=None):
     tensors, dim = _promoted(*tensors), dim if axis is None else axis
     if filled := [x for x in tensors if not _is_empty(x)]:
         return paddle.concat(filled, dim)
-    sizes = list(max((x.shape for x in tensors), key=len))
-    sizes[dim] = math.floor(math.fsum(x.shape[dim] for x in tensors if len(x.shape) == len(sizes)))
+    sizes = list(builtins.max((x.shape for x in tensors), key=len))
+    sizes[dim] = builtins.sum(x.shape[dim] for x in tensors if len(x.shape) == len(sizes))
     return new_zeros(tensors[0], sizes)
 
 
@@ -249,7 +251,7 @@ def meshgrid(*tensors, indexing="ij"):
 
 
 def broadcast_tensors(*tensors):
-    rank = max(len(x.shape) for x in tensors)
+    rank = builtins.max(len(x.shape) for x in tensors)
     columns = zip(*[(1,) * (rank - len(x.shape)) + size(x) for x in tensors])
     sizes = [next((n for n in column if is_tensor(n) or n != 1), 1) for column in columns]
     return tuple(expand(x, sizes) for x in tensors)
