@@ -213,4 +213,4 @@ def test_paddle3d_refusals(tmp_path, table):
         write_paddle3d(tmp_path, files, MANIFEST, name="voxel")
     assert snapshot(table.parent) == {"__init__.py": TABLE.encode()}
     write_paddle3d(tmp_path, files, MANIFEST, name="voxel", force=True)
-    assert entries(table)["voxel"]["sources"] == ["voxel/units/pkg_0.cc"]
+    assert entries(table)["voxel"]["sources"] == ["voxel/units/cuda_0.cc"]

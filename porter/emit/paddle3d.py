@@ -7,6 +7,7 @@ import dataclasses
 import json
 import os
 import posixpath
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -47,16 +48,16 @@ def write_paddle3d(
         base=os.path.relpath(ops.parents[1] / manifest.base, out),
     )
     build = json.loads(files[f"{manifest.package}/build.json"])
-    units = build["cuda"] or build["cpu"]
-    stubs = _unit_stubs(manifest.package, units, cuda=bool(build["cuda"]))
-    entry = _entry(name, manifest.package, list(stubs), units)
+    builds = {kind: build[kind] for kind in ("cuda", "cpu") if build[kind]}
+    stubs = [_unit_stubs(manifest.package, units, kind) for kind, units in builds.items()]
+    entry = _entry(name, manifest.package, stubs, [u for units in builds.values() for u in units])
     try:
         old = table.read_bytes()
     except OSError as error:
         raise PorterError(f"Cannot read {table}: {error.strerror}.") from None
     new = _with_entry(table, old, name, entry, replace=force or (out / FILE_NAME).exists())
     init = render("paddle3d/__init__.py.j2", package=manifest.package)
-    everything = {**files, **stubs, "__init__.py": init}
+    everything = {**files, **ChainMap(*stubs), "__init__.py": init}
     beside = {table: new} if new != old else {}
     return write_port(out, everything, manifest, check=check, force=force, beside=beside)
 
@@ -68,26 +69,30 @@ def _entry_name(ops: Path, manifest: Manifest) -> str:
             earlier = read_manifest(path.parent)
             if earlier.only == manifest.only:
                 return path.parent.name
-    return manifest.operators[0].name if len(manifest.operators) == 1 else manifest.package
+    if len(manifest.operators) == 1:
+        return manifest.operators[0].name.removesuffix("_op")
+    return manifest.package
 
 
-def _unit_stubs(package: str, units: list[dict[str, Any]], *, cuda: bool) -> dict[str, str]:
+def _unit_stubs(package: str, units: list[dict[str, Any]], kind: str) -> dict[str, str]:
     """Paddle's own ``load`` takes one set of defines and needs distinct file names."""
     stubs = {}
     for index, unit in enumerate(units):
         source = Path(unit["source"])
         defines = ["PADDLE_NO_PYTHON", "PADDLE_WITH_CUSTOM_KERNEL", *unit["defines"]]
-        defines += ["PADDLE_WITH_CUDA"] if cuda else []
+        defines += ["PADDLE_WITH_CUDA"] if kind == "cuda" else []
         defines += [flag[2:] for flag in unit["flags"] if flag.startswith("-D")]
         pairs = (define.partition("=") for define in defines)
         macros = {macro: value if given else "1" for macro, given, value in pairs}
-        path = f"units/{package}_{index}{'.cu' if source.suffix == '.cu' else '.cc'}"
+        path = f"units/{kind}_{index}{'.cu' if source.suffix == '.cu' else '.cc'}"
         included = f"../{package}/{source.as_posix()}"
         stubs[path] = render("paddle3d/unit.cc.j2", macros=macros, source=included)
     return stubs
 
 
-def _entry(name: str, package: str, stubs: list[str], units: list[dict[str, Any]]) -> str:
+def _entry(
+    name: str, package: str, stubs: list[dict[str, str]], units: list[dict[str, Any]]
+) -> str:
     def flags(cuda: bool) -> list[str]:
         chosen = [unit for unit in units if unit["source"].endswith(".cu") == cuda]
         found = [flag for unit in chosen for flag in unit["flags"] if not flag.startswith("-D")]
@@ -98,7 +103,7 @@ def _entry(name: str, package: str, stubs: list[str], units: list[dict[str, Any]
     return render(
         "paddle3d/entry.py.j2",
         name=ascii(name),
-        sources=[ascii(f"{name}/{stub}") for stub in stubs],
+        builds=[[ascii(f"{name}/{stub}") for stub in build] for build in stubs],
         include_dirs=[ascii(path) for path in dict.fromkeys(paths)],
         cxx_flags=ascii(flags(cuda=False)),
         nvcc_flags=ascii(flags(cuda=True)),
