@@ -228,8 +228,9 @@ class BodyReader:
 
     def _reference(self, cursor: Cursor, type_: ir.Type) -> ir.Expression:
         target = cursor.referenced
-        if target is None:
-            return ir.Opaque(type_)
+        if target is None:  # a template's parameter, which has its argument below it
+            given = [child for child in children_of(cursor) if _is_expression(child)]
+            return self.expression(given[-1]) if given else ir.Opaque(type_)
         for declaration, variable in self._variables.get(target.hash, ()):
             if declaration == target:
                 return variable
@@ -239,9 +240,6 @@ class BodyReader:
             return ir.FunctionName(type_, self._unit.key(target) if users else target.spelling)
         if kind in (K.VAR_DECL, K.ENUM_CONSTANT_DECL):
             return self._global(target)
-        if kind == K.TEMPLATE_NON_TYPE_PARAMETER:  # an instantiation has its argument below it
-            given = [child for child in children_of(cursor) if _is_expression(child)]
-            return self.expression(given[-1]) if given else _number(cursor, type_)
         return ir.Opaque(type_)
 
     def _global(self, declaration: Cursor) -> ir.Global:
