@@ -10,6 +10,8 @@ import select
 import signal
 import subprocess
 import tempfile
+import threading
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import IO, Any
 
@@ -54,11 +56,18 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._pipes: tuple[IO[bytes], IO[bytes]]
         self._ready = False
+        self._closed = False
+        self._lock = threading.RLock()  # another thread may close a busy worker
 
     def spawn(self) -> None:
         """Starts importing the framework, without waiting for it."""
-        if self._process:
-            return
+        with self._lock:
+            if self._closed:
+                raise CancelledError
+            if not self._process:
+                self._spawn()
+
+    def _spawn(self) -> None:
         environment = {
             "OMP_NUM_THREADS": "1",
             **os.environ,
@@ -85,7 +94,9 @@ class Worker:
         os.close(their_out)
 
     def start(self) -> None:
-        if not self._ready:
+        with self._lock:
+            if self._ready:
+                return
             self.spawn()
             try:
                 self.version = self._exchange("start", self.setup, _START_SECONDS)["version"]
@@ -95,8 +106,9 @@ class Worker:
             self._ready = True
 
     def ask(self, action: str, **arguments: Any) -> dict[str, Any]:
-        self.start()
-        return self._exchange(action, arguments, self.timeout)
+        with self._lock:
+            self.start()
+            return self._exchange(action, arguments, self.timeout)
 
     def _exchange(self, action: str, arguments: dict[str, Any], timeout: float) -> dict[str, Any]:
         assert self._process
@@ -112,6 +124,8 @@ class Worker:
         if not replies.read(1):
             status = self._process.wait()
             self.stop()
+            if self._closed:
+                raise CancelledError
             log = self._log.read_bytes()[seen if self.version else 0 :].decode(errors="replace")
             raise CallFailed("crash", _death(status, log), log[-6000:])
         reply: dict[str, Any] = store.load(path)
@@ -137,8 +151,12 @@ class Worker:
         self._process, self._ready = None, False
 
     def close(self) -> None:
-        self.stop()
-        self._folder.cleanup()
+        self._closed = True
+        if process := self._process:
+            process.kill()
+        with self._lock:
+            self.stop()
+            self._folder.cleanup()
 
 
 def _death(status: int, log: str) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
@@ -114,6 +115,8 @@ class Sides:
         if build.has_cuda(target.manifest):
             self.mode = build.choose_mode(device, *self.frameworks.values())
         self._pool = ThreadPoolExecutor(4)
+        self._lock = threading.Lock()
+        self._open = True
         self._builds: dict[tuple[str, str], Future[build.Built]] = {}
         self._workers: dict[tuple[str, str, str], Worker] = {}
 
@@ -123,8 +126,10 @@ class Sides:
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        with self._lock:
+            self._open = False
         self._pool.shutdown(wait=False, cancel_futures=True)
-        for worker in list(self._workers.values()):
+        for worker in self._workers.values():
             worker.close()
 
     def mode_of(self, call: dict[str, Any]) -> build.Mode:
@@ -150,8 +155,12 @@ class Sides:
 
     def spawn(self, framework: str, mode: build.Mode, purpose: str = "") -> Worker:
         key = framework, mode, purpose
-        if key not in self._workers:
-            self._workers[key] = Worker(framework, self.frameworks[framework].python, self.timeout)
+        with self._lock:
+            if not self._open:
+                raise CancelledError
+            if key not in self._workers:
+                python = self.frameworks[framework].python
+                self._workers[key] = Worker(framework, python, self.timeout)
         self._workers[key].spawn()
         return self._workers[key]
 

@@ -91,7 +91,11 @@ class Side(Caller):
     ) -> list[Any]:
         if graph or self.builtins_on_cpu:
             # Only with create_graph are gradients summed by an operator, which can fall back.
-            return list(paddle.grad(outputs, inputs, seeds, True, True, allow_unused=True))
+            try:
+                return list(paddle.grad(outputs, inputs, seeds, True, True, allow_unused=True))
+            except Exception as error:
+                if graph or "doesn't have any grad op" not in str(error):
+                    raise
         paddle.autograd.backward(outputs, seeds, retain_graph=keep)
         if keep:  # another pass follows, and must not add to this one
             for leaf in inputs:
