@@ -29,7 +29,7 @@ def write(folder, files):
 
 
 def port_module(folder, text, config=None):
-    """Writes ``original/samples.py`` and its port, ``port/samples``. Returns the emitter's output."""
+    """Writes ``original/samples.py`` and its port, ``port/samples``."""
     write(folder / "original", {"samples.py": f"{text}\n\n\ndef _load():\n    import native\n"})
     extension = Extension("native", Variant(("native.cpp",)), None, False, Location("setup.py"))
     project = Project(folder / "original", folder / "original", "samples", (extension,))

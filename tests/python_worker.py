@@ -81,7 +81,7 @@ def run(function):
 
 sys.path.insert(0, folder)
 results = {}
-for name, function in vars(importlib.import_module(module_name)).items():
+for name, function in list(vars(importlib.import_module(module_name)).items()):
     if name.startswith("sample_"):
         try:
             results[name] = run(function)

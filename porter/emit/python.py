@@ -48,7 +48,7 @@ def emit_python(
                 text = finish(wrapper, module, _asked_of(wrapper, package, attributes), ports)
             except (cst.ParserSyntaxError, RecursionError):
                 raise PorterError(
-                    f"{wrapper.location.file} is nested too deeply, or uses syntax that is too new.",
+                    f"{wrapper.location.file} is nested too deeply, or its syntax is too new.",
                     "Simplify its longest expressions, or upgrade libcst.",
                 ) from None
             diagnostics += _third_party(wrapper, text, package.name)

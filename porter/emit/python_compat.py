@@ -41,7 +41,7 @@ class _Helper:
 @functools.cache
 def _library() -> tuple[dict[str, _Helper], frozenset[str]]:
     """Every helper by name, and the standard modules that the helpers import."""
-    helpers, modules = {}, set()
+    helpers, modules = {}, {"sys"}
     for file in _FILES:
         text = (TEMPLATES / "python" / "compat" / f"{file}.py").read_text(encoding="utf-8")
         lines = text.splitlines()

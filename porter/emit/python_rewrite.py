@@ -208,7 +208,7 @@ class Rewriter(cst.CSTTransformer):
         if is_torch(name):
             self._callees.discard(callee)
             function = self._name(callee) or callee
-            if not self._running and isinstance(function, cst.Call):
+            if not self._running and code(function).startswith("_compat.unsupported"):
                 return function  # the import must succeed; using the result raises
             return updated_node.with_changes(func=function)
         if isinstance(callee, cst.Attribute) and isinstance(updated_node.func, cst.Attribute):

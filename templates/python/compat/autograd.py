@@ -57,14 +57,17 @@ class _Call:
 
     def backward(self, *given):
         grads = [layout and _filled(layout[0], 0, *layout[1:]) for layout in self.others]
-        for position, grad in zip(self.outputs, given):
+        for position, grad in zip(self.outputs, given, strict=False):
             grads[position] = contiguous(grad)
         found = _traced(self.function.backward)(self.ctx, *grads)
         found = found if isinstance(found, (tuple, list)) else (found,)
         if len(found) <= self.inputs[-1]:
             name = self.function.__name__
             raise RuntimeError(f"{name}.backward returned too few gradients: {len(found)}.")
-        fitted = [self._fit(found[i], *layout) for i, layout in zip(self.inputs, self.layouts)]
+        fitted = [
+            self._fit(found[i], *layout)
+            for i, layout in zip(self.inputs, self.layouts, strict=False)
+        ]
         return tuple(fitted) if len(fitted) > 1 else fitted[0]
 
     def _fit(self, grad, shape, dtype, place):
@@ -73,7 +76,7 @@ class _Call:
             return _filled(shape, 0, dtype, place)
         extra = len(grad.shape) - len(shape)
         known = [-1 if is_tensor(n) else n for n in shape]
-        pairs = list(zip(known, list(grad.shape)[extra:]))
+        pairs = list(zip(known, list(grad.shape)[extra:], strict=False))
         if extra < 0 or builtins.any(n not in (1, -1, m) and m != -1 for n, m in pairs):
             raise RuntimeError(
                 f"{self.function.__name__}.backward returned a gradient of shape "
@@ -160,7 +163,7 @@ class Function:
             joined = attach(
                 call, [args[i] for i in call.inputs], [results[i] for i in call.outputs]
             )
-            for i, y in zip(call.outputs, joined):
+            for i, y in zip(call.outputs, joined, strict=False):
                 results[i] = y
         return tuple(results) if isinstance(result, tuple) else results[0]
 

@@ -164,7 +164,7 @@ def expand(x, *sizes, size=None):
     if builtins.any(is_tensor(n) for n in sizes):
         return paddle.expand(x, sizes)
     old = [1] * (len(sizes) - len(x.shape)) + list(x.shape)
-    new = [before if n == -1 else n for before, n in zip(old, sizes)]
+    new = [before if n == -1 else n for before, n in zip(old, sizes, strict=False)]
     if new == list(x.shape):
         return x
     return _filled(new, 0, x.dtype, device(x)) if 0 in new else paddle.expand(x, sizes)
@@ -252,6 +252,6 @@ def meshgrid(*tensors, indexing="ij"):
 
 def broadcast_tensors(*tensors):
     rank = builtins.max(len(x.shape) for x in tensors)
-    columns = zip(*[(1,) * (rank - len(x.shape)) + size(x) for x in tensors])
+    columns = zip(*[(1,) * (rank - len(x.shape)) + size(x) for x in tensors], strict=False)
     sizes = [next((n for n in column if is_tensor(n) or n != 1), 1) for column in columns]
     return tuple(expand(x, sizes) for x in tensors)
