@@ -68,11 +68,22 @@ class _Layout:
             for include in file.includes
             if include.path == os.path.normpath(os.path.join(folder, include.name))
         }
+        includes = (include for file in native.files.values() for include in file.includes)
+        self._foreign = {i.name for i in includes if not i.path and not i.family}
         folders = {*map(os.path.dirname, native.files), *self._searched}
         self._root = os.path.commonpath(sorted(folders) or [project.base])
 
     def _folders(self, variant: Variant) -> list[str]:
-        return [os.path.normpath(self._project.base / folder) for folder in variant.include_dirs]
+        own = (folder for folder in variant.include_dirs if not os.path.isabs(folder))
+        return [os.path.normpath(self._project.base / folder) for folder in own]
+
+    def _libraries(self, variant: Variant) -> list[str]:
+        """The folders of installed libraries, other than torch and CUDA, that the sources use."""
+        return [
+            folder
+            for folder in filter(os.path.isabs, variant.include_dirs)
+            if any(os.path.isfile(os.path.join(folder, name)) for name in self._foreign)
+        ]
 
     def relative(self, path: str, under: str = "") -> str:
         return PurePath(under, os.path.relpath(path, self._root)).as_posix()
@@ -90,7 +101,7 @@ class _Layout:
                     "source": self.relative(unit.source, "csrc"),
                     "include_dirs": [self.relative(folder, "csrc") for folder in folders],
                     "defines": list(variant.defines),
-                    "flags": list(flags),
+                    "flags": [*flags, *(f"-I{folder}" for folder in self._libraries(variant))],
                 }
         return [listed[source] for source in sorted(listed)]
 

@@ -19,7 +19,7 @@ from porter.read.cpp_context import Context, Openings, unterminated_macros
 from porter.read.cpp_declarations import DeclarationReader, is_binding_block, spans
 from porter.read.cpp_ir import read_program
 from porter.read.cpp_marks import Mark, Marks
-from porter.read.cpp_parse import Parser, file_name
+from porter.read.cpp_parse import Parser
 from porter.read.cpp_problems import Problem, assign, compiler_problems
 from porter.read.cpp_registrations import RegistrationReader
 from porter.read.cpp_rewrite import Rewriter
@@ -29,9 +29,15 @@ from porter.rules.cpp import CppRules
 
 def read_native(project: Project, rules: CppRules) -> Native:
     reader = _Reader(project, rules)
-    for extension in project.extensions:
-        reader.read_extension(extension)
-    return reader.finish()
+    try:
+        for extension in project.extensions:
+            reader.read_extension(extension)
+        return reader.finish()
+    except RecursionError:
+        raise PorterError(
+            "An expression or block in the C++ sources is nested too deeply to read.",
+            "Split it into several statements.",
+        ) from None
 
 
 class _Reader:
@@ -112,8 +118,9 @@ class _Reader:
         files = self._sources.closure(source, variant)
         for inclusion in parsed.get_includes():  # those that a macro names
             path = self._sources.absolute(inclusion.include.name)
-            if path not in files and file_name(inclusion.location) in files:
-                files += self._sources.closure(path, variant) if self._sources.is_own(path) else []
+            is_inside = path.startswith(f"{self._sources.project.base}/")
+            if is_inside and path not in files:
+                files += self._sources.closure(path, variant)
         for path in files:
             for include in self._sources.includes(path, variant):
                 if include.path or include.token not in self._includes[path]:

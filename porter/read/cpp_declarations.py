@@ -28,6 +28,9 @@ _REFERENCES = (
     CursorKind.TYPE_REF,
 )
 
+# A macro before a declaration that expands to nothing, and so lies outside its extent.
+_SPECIFIER = re.compile(r"\w+[ \t]+|(\w+_(API|EXPORT|INLINE)|__\w+__)\s+")
+
 Observer = Callable[[Cursor, Cursor | None], None]
 """Is shown each reference, with the declaration that it leads to."""
 
@@ -64,8 +67,10 @@ def spans(unit: TranslationUnit, sources: Sources) -> list[Span]:
         if previous and previous.start <= tokens[first].start < previous.end:
             span = previous
         else:
-            while tokens[first - 1].kind == "name" and tokens[first - 1].directive < 0:
-                first -= 1  # a macro that expands to nothing
+            while tokens[first - 1].directive < 0 and _SPECIFIER.fullmatch(
+                tokens.text, tokens[first - 1].start, tokens[first].start
+            ):
+                first -= 1
             span = Span(path, tokens[first].start, 0)
             found.append(span)
         span.end = max(span.end, tokens[last + (tokens[last + 1].text == ";")].end)

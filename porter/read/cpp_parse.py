@@ -31,6 +31,7 @@ RULES_HEADER = f"{_VIRTUAL}/torch.h"
 BINDINGS_HEADER = f"{_VIRTUAL}/bindings.h"
 _KEEP_GOING = 0x200
 _LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-std=c++17", "-w")
+_INTRINSIC = re.compile(r"(?:undeclared identifier|call to function) '(__[a-z]\w+)'")
 _NVCC = ("-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")  # kernels as the device sees them
 _TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
     "-ferror-limit=0",
@@ -60,7 +61,15 @@ class Parser:
         self._compiled: Path | None = _cache_folder() / f"{digest[:24]}.pch"
 
     def parse(self, source: str, variant: Variant) -> TranslationUnit:
-        files = [*self._prelude, (f"{_VIRTUAL}/cuda.h", _template("cuda.h"))]
+        unit = self._parse(source, variant, "")
+        if source.endswith(".cu"):  # CUDA has too many intrinsics to declare them all in advance
+            found = (_INTRINSIC.search(problem.spelling) for problem in unit.diagnostics)
+            if names := sorted({match[1] for match in found if match}):
+                return self._parse(source, variant, "".join(map(_intrinsic, names)))
+        return unit
+
+    def _parse(self, source: str, variant: Variant, intrinsics: str) -> TranslationUnit:
+        files = [*self._prelude, (f"{_VIRTUAL}/cuda.h", _template("cuda.h") + intrinsics)]
         stand_ins = {}
         for path in self.sources.closure(source, variant):
             # One byte for each character, so that libclang's offsets are those of the text.
@@ -69,8 +78,8 @@ class Parser:
                 if include.family:
                     stand_ins[f"{_VIRTUAL}/include/{include.name}"] = _stand_in(include.name)
         flags = [*self._flags, *(f"-D{define}" for define in variant.defines)]
-        flags += [f"-I{self.sources.absolute(folder)}" for folder in variant.include_dirs]
-        flags += ["-I", f"{_VIRTUAL}/include"]
+        flags += [f"-I{f}" for f in (f"{_VIRTUAL}/include", *self.sources.own_folders(variant))]
+        flags += [f"-isystem{folder}" for folder in filter(os.path.isabs, variant.include_dirs)]
         if source.endswith(".cu"):
             flags += [*_NVCC, "-include", f"{_VIRTUAL}/cuda.h"]
         files += stand_ins.items()
@@ -122,6 +131,15 @@ def parse(project: Project, extension: Extension, source: str, rules: CppRules) 
 @functools.cache
 def _template(name: str) -> str:
     return (TEMPLATES / "parse" / name).read_text(encoding="utf-8")
+
+
+def _intrinsic(name: str) -> str:
+    """Declares it with the result that its name suggests, or else that of its first argument."""
+    target = re.match(r"__\w+?(?:2|_as_)(half2|half|bfloat16|float2|float|double|u?int|u?ll)", name)
+    if not target:
+        return f"template <class T, class... A> __device__ T {name}(T, A...);\n"
+    spellings = {"bfloat16": "__nv_bfloat16", "uint": "unsigned", "ll": "long", "ull": "size_t"}
+    return f"template <class... A> __device__ {spellings.get(target[1], target[1])} {name}(A...);\n"
 
 
 def _stand_in(header: str) -> str:

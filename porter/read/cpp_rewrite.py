@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Rewriter:
         self._rules = rules
         self._context = context
         self._marks = {tokens.at(offset): mark for offset, mark in context.marks.items()}
+        self._named: set[int] = set()
         self._done: set[int] = set()
         self._failed: set[int] = set()
         self.ambiguous: list[Mark] = [
@@ -65,7 +67,7 @@ class Rewriter:
             site = self._sites[index]
             stop = self._tokens[site.last].end
             if self._starts[index] >= reached and stop <= end:
-                text = site.render(lambda a, b, outer=index: self.text(a, b, outer))  # type: ignore[misc]
+                text = site.render(functools.partial(self.text, within=index))
                 (self._failed if text is None else self._done).update(site.names)
                 if text is not None:
                     # An argument that the replacement drops takes its names with it.
@@ -77,25 +79,45 @@ class Rewriter:
 
     def _find(self) -> Iterator[Site]:
         tokens = self._tokens
-        self._named: set[int] = set()
         skip_to = 0
         for index, token in enumerate(tokens.items):
             if index < skip_to or (token.kind != "name" and index not in self._marks):
                 continue
-            if token.text in _VERSION:
-                yield _fixed(index, index, _VERSION[token.text])
-            elif token.directive >= 0 and (
-                tokens[token.directive + 1].text != "define" or index <= token.directive + 2
+            if token.directive < 0 or (
+                tokens[token.directive + 1].text == "define" and index > token.directive + 2
             ):
-                continue
-            elif site := self._site(index):
+                site = self._site(index)
+            else:
+                site = self._condition(index)
+            if site:
                 skip_to = site.names.stop
                 self._named.update(site.names)
                 yield site
 
+    def _condition(self, index: int) -> Site | None:
+        """Makes the preprocessor take the same branches in the port, where torch is absent."""
+        tokens = self._tokens
+        name, before = tokens[index].text, tokens[index - 1].text
+        if name not in _VERSION and not self._rules.find(name, "macro"):
+            return None
+        if before == "ifndef" and tokens.source(index + 2, index + 3).split() == ["define", name]:
+            after = tokens.directives[index + 1] + 1
+            if tokens[after + 1].text == "endif":  # a fallback for other versions of torch
+                return _fixed(index - 2, after + 1, "")
+        if before in ("ifdef", "ifndef"):
+            return _fixed(index - 1, index, f"if {int(before == 'ifdef')}")
+        if before == "defined":
+            return _fixed(index - 1, index, "1")
+        if before == "(" and tokens[index - 2].text == "defined":
+            return _fixed(index - 2, index + 1, "1")
+        is_read = before not in ("define", "undef") and name in _VERSION
+        return _fixed(index, index, _VERSION[name]) if is_read else None
+
     def _site(self, index: int) -> Site | None:
         tokens, mark = self._tokens, self._marks.get(index)
         token, before = tokens[index], tokens[index - 1].text
+        if token.text in _VERSION:
+            return _fixed(index, index, _VERSION[token.text])
         if token.kind != "name":
             return self._operator(index, mark.rules) if mark and mark.rules else None
         if before in (".", "->") or (

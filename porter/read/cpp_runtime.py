@@ -15,12 +15,15 @@ _STREAM = "port::stream()"
 _DEFAULT_STREAMS = ("0", "NULL", "nullptr", "cudaStreamDefault", "cudaStreamLegacy")
 _RENAMED = {"cudaMemcpy": "port::memcpy", "cudaMemset": "port::memset", "exit": "port::exit"}
 _TO_SYMBOL = ("cudaMemcpyToSymbolAsync", (None, None, None, "0", "cudaMemcpyHostToDevice"))
+_FROM_SYMBOL = ("cudaMemcpyFromSymbolAsync", (None, None, None, "0", "cudaMemcpyDeviceToHost"))
 # The function to call, and the defaults of the parameters before its stream.
 _STREAMED: dict[str, tuple[str, Sequence[str | None]]] = {
     "cudaMemcpyAsync": ("cudaMemcpyAsync", (None,) * 4),
     "cudaMemsetAsync": ("cudaMemsetAsync", (None,) * 3),
     "cudaMemcpyToSymbol": _TO_SYMBOL,
     "cudaMemcpyToSymbolAsync": _TO_SYMBOL,
+    "cudaMemcpyFromSymbol": _FROM_SYMBOL,
+    "cudaMemcpyFromSymbolAsync": _FROM_SYMBOL,
     "cudaStreamSynchronize": ("cudaStreamSynchronize", ()),
     "cudaEventRecord": ("cudaEventRecord", (None,)),
     "cudaLaunchKernel": ("cudaLaunchKernel", (None, None, None, None, "0")),

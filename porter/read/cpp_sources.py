@@ -11,6 +11,8 @@ from porter.model import Location, Project, Variant
 from porter.native import Include, header_family
 from porter.read.text import read_source
 
+_HEADERS = (".h", ".hh", ".hpp", ".cuh", ".inl")
+
 
 class Sources:
     """Files are named by absolute, normalised paths, with links left unresolved."""
@@ -48,16 +50,19 @@ class Sources:
             match = re.match(r'#\s*include\s*([<"])([^>"]+)', tokens.source(first, last))
             if match:
                 folders = [os.path.dirname(path)] if match[1] == '"' else []
-                folders += map(self.absolute, variant.include_dirs)
+                folders += self.own_folders(variant)
                 places = (os.path.normpath(os.path.join(folder, match[2])) for folder in folders)
-                found = next(filter(self.is_own, places), None)
+                found = None if os.path.isabs(match[2]) else next(filter(self.is_own, places), None)
                 yield Include(first, match[2], found, None if found else header_family(match[2]))
 
+    def own_folders(self, variant: Variant) -> list[str]:
+        """The include folders that belong to the project. Absolute ones hold installed libraries."""
+        return [self.absolute(f) for f in variant.include_dirs if not os.path.isabs(f)]
+
     def is_own(self, path: str) -> bool:
-        """A port takes copies of these, so they must not reach far beyond the project."""
-        reach = self.project.base.parents[:3]
-        near = reach[-1] if len(self.project.base.parents) > 4 else self.project.base
-        return path.startswith(os.path.join(near, "")) and os.path.isfile(path)
+        """A port takes copies of these, so beyond the project's folder only headers count."""
+        is_inside = path.startswith(os.path.join(self.project.base, ""))
+        return (is_inside or path.endswith(_HEADERS)) and os.path.isfile(path)
 
     def closure(self, source: str, variant: Variant) -> list[str]:
         """The source and every header of the project that it may include."""

@@ -94,6 +94,8 @@ template <class T> cudaError_t cudaMallocAsync(T**, size_t, cudaStream_t);
 template <class T> cudaError_t cudaGetSymbolAddress(void**, const T&);
 template <class T, class... A> cudaError_t cudaMemcpyToSymbol(const T&, const void*, A...);
 template <class T, class... A> cudaError_t cudaMemcpyToSymbolAsync(const T&, const void*, A...);
+template <class T, class... A> cudaError_t cudaMemcpyFromSymbol(void*, const T&, A...);
+template <class T, class... A> cudaError_t cudaMemcpyFromSymbolAsync(void*, const T&, A...);
 template <class F> cudaError_t cudaFuncSetAttribute(F, int, int);
 template <class F> cudaError_t cudaFuncSetCacheConfig(F, int);
 template <class... A> cudaError_t cudaOccupancyMaxPotentialBlockSize(int*, int*, A...);
@@ -162,6 +164,12 @@ PORTER_KEEPS(__hadd) PORTER_KEEPS(__hsub) PORTER_KEEPS(__hmul) PORTER_KEEPS(__hd
 PORTER_KEEPS(__hneg) PORTER_KEEPS(__habs) PORTER_KEEPS(__hmax) PORTER_KEEPS(__hmin) PORTER_KEEPS(__hadd2)
 PORTER_KEEPS(__hsub2) PORTER_KEEPS(__hmul2) PORTER_KEEPS(__hfma2) PORTER_KEEPS(hexp) PORTER_KEEPS(hlog)
 PORTER_KEEPS(hsqrt) PORTER_KEEPS(hfloor) PORTER_KEEPS(hceil) PORTER_GIVES(bool, __heq) PORTER_GIVES(bool, __hne)
+PORTER_KEEPS(habs) PORTER_KEEPS(hrsqrt) PORTER_KEEPS(hrcp) PORTER_KEEPS(hsin) PORTER_KEEPS(hcos) PORTER_KEEPS(hrint)
+PORTER_KEEPS(htrunc) PORTER_KEEPS(h2exp) PORTER_KEEPS(h2log) PORTER_KEEPS(h2sqrt) PORTER_KEEPS(h2rsqrt)
+PORTER_KEEPS(sinpi) PORTER_KEEPS(cospi) PORTER_KEEPS(rcbrtf) PORTER_KEEPS(rnorm3df) PORTER_KEEPS(erfcxf)
+PORTER_KEEPS(umin) PORTER_KEEPS(umax) PORTER_KEEPS(llmin) PORTER_KEEPS(llmax) PORTER_GIVES(void, sincospif)
+PORTER_GIVES(long long, clock64) PORTER_GIVES(__half2, make_half2) PORTER_GIVES(void, __sincosf)
+using std::isfinite, std::isinf, std::isnan;
 PORTER_GIVES(bool, __hlt) PORTER_GIVES(bool, __hle) PORTER_GIVES(bool, __hgt) PORTER_GIVES(bool, __hge)
 #endif
 #pragma clang force_cuda_host_device end
