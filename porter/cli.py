@@ -12,6 +12,7 @@ import typer
 
 from porter import __version__, conversion
 from porter.diagnostics import PorterError
+from porter.doctor import doctor
 from porter.summary import as_json, summary
 from porter.verify.commands import register
 
@@ -101,6 +102,7 @@ def convert(
 
 
 register(app)
+app.command()(doctor)
 
 
 def main() -> None:

@@ -122,7 +122,7 @@ def store(target, value):
     if target is None:
         return
     if not paddle.in_dynamic_mode():
-        paddle.assign(value, target)
+        _store_in_graph(target, value)
     elif list(target.shape) != list(value.shape):
         target.get_tensor()._share_data_with(value.get_tensor())
     elif 0 not in target.shape:
@@ -131,3 +131,26 @@ def store(target, value):
             alias.copy_(value, False)
         else:
             alias[...] = value
+
+
+_RESHAPES = ("reshape", "flatten", "squeeze", "unsqueeze", "share_data", "view_shape")
+_PARTS = ("slice", "strided_slice", "split", "unbind", "transpose", "expand")
+
+
+def _store_in_graph(target, value):
+    """A graph has no views, so a write must be repeated on the tensor that the view came from."""
+    legacy = _in_legacy_graph()
+    maker = target.op if legacy else target.get_defining_op()
+    kind = "" if maker is None else maker.type if legacy else maker.name().removeprefix("pd_op.")
+    if kind.startswith(_PARTS):
+        raise NotImplementedError(
+            "In a static graph, an operator cannot write into a part of a tensor. "
+            "Give it a tensor of its own, and assign that to the part."
+        )
+    if kind.startswith(_RESHAPES):
+        base = target.block.var(maker.input("X")[0]) if legacy else maker.operand_source(0)
+        _store_in_graph(base, paddle.reshape(value, paddle.shape(base)))
+    if legacy:
+        paddle.assign(value, target)
+    else:  # unlike assign, this survives export
+        target[(slice(None),) * min(target.ndim, 1) or ...] = value

@@ -1,0 +1,237 @@
+// Making, filling, copying and converting tensors.
+#pragma once
+
+#include "port/core.h"
+#include "port/dispatch.h"
+#include "port/view.h"
+
+namespace port {
+
+inline paddle::Tensor empty(const Ints& size, const Options& options = {}, MemoryFormat = {}) {
+  const std::vector<int64_t>& sizes = size;
+  for (int64_t n : sizes) PD_CHECK(n >= 0, "the shape ", sizes, " has a negative size");
+  if (port::product(size)) return paddle::empty(sizes, options.dtype(), options.device());
+  // Paddle 2.6 takes a tensor without memory for an uninitialised one.
+  return port::restride(paddle::empty({1}, options.dtype(), options.device()), sizes,
+                        port::dense_strides(size));
+}
+
+// Like torch, this keeps the order in memory of a tensor that is a permutation of a dense one.
+inline paddle::Tensor empty_like(const paddle::Tensor& t, const Options& options = {},
+                                 MemoryFormat format = MemoryFormat::Preserve) {
+  auto result = port::empty(t.shape(), options.over(port::options(t)));
+  if (format == MemoryFormat::Contiguous || port::is_contiguous(t)) return result;
+  auto strides = port::strides(t);
+  if (std::count(strides.begin(), strides.end(), 0)) return result;
+  auto order = port::irange(strides.size());
+  std::reverse(order.begin(), order.end());
+  std::stable_sort(order.begin(), order.end(),
+                   [&](auto a, auto b) { return strides[a] < strides[b]; });
+  int64_t stride = 1;
+  for (size_t dim : order) {
+    strides[dim] = stride;
+    stride *= t.dims()[dim];
+  }
+  return port::restride(result, t.shape(), strides);
+}
+
+inline paddle::Tensor zero_dense(const paddle::Tensor& t) {
+  if (t.numel() == 0) return t;
+#ifdef PADDLE_WITH_CUDA
+  if (t.is_gpu()) {
+    port::check_cuda(port::memset(port::data(t), 0, port::nbytes(t)));
+    return t;
+  }
+#endif
+  std::memset(port::data(t), 0, port::nbytes(t));
+  return t;
+}
+
+// Writes to every element of `t`: from memory at the same place, or else the bits of `value`.
+inline void write_strided(const paddle::Tensor& t, const void* from,
+                          const std::vector<int64_t>& from_strides, uint64_t value) {
+  if (t.numel() == 0) return;
+  const size_t width = port::element_size(t);
+  PD_CHECK(width <= 8, "tensors of ", t.dtype(), " are not supported");
+  StridedCopy copy{port::data(t), from, value, t.numel(), 0, {1}, {}, {}};
+  const auto strides = port::strides(t);
+  for (size_t i = 0; i < strides.size(); ++i) {
+    const int64_t size = t.dims()[i], from_stride = from ? from_strides[i] : 0;
+    if (size == 1) continue;
+    PD_CHECK(strides[i] || !from, "cannot write to a tensor whose elements share memory");
+    const bool merges = copy.rank && copy.to_strides[copy.rank - 1] == size * strides[i] &&
+                        copy.from_strides[copy.rank - 1] == size * from_stride;
+    const int last = merges ? copy.rank - 1 : copy.rank++;
+    copy.sizes[last] = merges ? copy.sizes[last] * size : size;
+    copy.to_strides[last] = strides[i];
+    copy.from_strides[last] = from_stride;
+  }
+  copy.rank = std::max(copy.rank, 1);
+#ifdef PADDLE_WITH_CUDA
+  if (t.is_gpu()) return port::launch_copy(copy, width);
+#endif
+  if (copy.is_plain()) return static_cast<void>(std::memmove(copy.to, from, copy.count * width));
+  port::with_word(width, [&](auto word) {
+    const int64_t row = copy.sizes[copy.rank - 1];
+    for (int64_t i = 0; i < copy.count; i += row) copy.run<decltype(word)>(i, row);
+  });
+}
+
+inline paddle::Tensor zero_(const paddle::Tensor& t) {
+  if (port::is_contiguous(t)) return port::zero_dense(t);
+  port::write_strided(t, nullptr, {}, 0);
+  return t;
+}
+
+inline paddle::Tensor contiguous(const paddle::Tensor& t) {
+  if (port::is_contiguous(t)) return t;
+  auto result = port::empty(t.shape(), port::options(t));
+  port::write_strided(result, port::data(t), port::strides(t), 0);
+  return result;
+}
+
+// `t` with the strides that Paddle's built-in operators expect.
+inline paddle::Tensor dense(const paddle::Tensor& t) {
+  if (!port::is_contiguous(t)) return port::contiguous(t);
+  const auto sizes = t.shape(), strides = port::dense_strides(sizes);
+  return port::strides(t) == strides ? t : port::restride(port::alias(t), sizes, strides);
+}
+
+// `t` itself if it has that dtype and place, else a dense copy that has.
+inline paddle::Tensor convert(paddle::Tensor t, const Options& options) {
+  const Options wanted = options.over(port::options(t));
+  const bool casts = wanted.dtype() != t.dtype(), moves = wanted.device() != t.place();
+  if (t.numel() == 0 && (casts || moves)) return port::empty(t.shape(), wanted);
+  if (casts) t = paddle::experimental::cast(port::dense(t), wanted.dtype());
+  if (moves) t = port::dense(t).copy_to(wanted.device(), /*blocking=*/true);
+  return t;
+}
+
+inline paddle::Tensor widen(const paddle::Tensor& t) {
+  return port::dense(port::convert(t, port::wide_type(t.dtype())));
+}
+
+inline paddle::Tensor copy_(const paddle::Tensor& t, const paddle::Tensor& src) {
+  auto from = port::convert(src, port::options(t));
+  while (from.dims().size() > t.dims().size() && from.dims()[0] == 1)
+    from = port::select(from, 0, 0);
+  if (from.shape() != t.shape()) from = port::expand(from, t.shape());
+  port::write_strided(t, port::data(from), port::strides(from), 0);
+  return t;
+}
+
+inline paddle::Tensor fill_(const paddle::Tensor& t, Scalar value) {
+  uint64_t bits = 0;
+  PORT_DISPATCH_ALL_TYPES_AND3(paddle::DataType::FLOAT16, paddle::DataType::BFLOAT16,
+                               paddle::DataType::BOOL, t.dtype(), "fill", [&] {
+                                 const auto element = value.to<scalar_t>();
+                                 std::memcpy(&bits, &element, sizeof element);
+                               });
+  if (bits == 0) return port::zero_(t);
+  port::write_strided(t, nullptr, {}, bits);
+  return t;
+}
+inline paddle::Tensor fill_(const paddle::Tensor& t, const paddle::Tensor& value) {
+  PD_CHECK(value.dims().size() == 0, "fill_ takes a number or a 0-dim tensor");
+  return port::copy_(t, value);
+}
+
+inline paddle::Tensor clone(const paddle::Tensor& t, MemoryFormat format = MemoryFormat::Preserve) {
+  auto result = port::empty_like(t, {}, format);
+  port::write_strided(result, port::data(t), port::strides(t), 0);
+  return result;
+}
+
+inline paddle::Tensor to(const paddle::Tensor& t, const Options& options,
+                         bool /*non_blocking*/ = false, bool copy = false) {
+  const auto result = port::convert(t, options);
+  if (result.impl() == t.impl()) return copy ? port::clone(t) : t;
+  return port::is_contiguous(t) ? result : port::copy_(port::empty_like(t, options), result);
+}
+
+inline paddle::Tensor zeros(const Ints& size, const Options& options = {}) {
+  return port::zero_dense(port::empty(size, options));
+}
+
+inline paddle::Tensor full(const Ints& size, Scalar fill_value, const Options& options = {}) {
+  return port::fill_(port::empty(size, options.over(fill_value.dtype())), fill_value);
+}
+
+inline paddle::Tensor ones(const Ints& size, const Options& options = {}) {
+  return port::full(size, 1.0, options);
+}
+
+inline paddle::Tensor scalar_tensor(Scalar s, const Options& options = {}) {
+  return port::fill_(port::empty({}, options), s);
+}
+
+inline paddle::Tensor zeros_like(const paddle::Tensor& t, const Options& options = {},
+                                 MemoryFormat format = MemoryFormat::Preserve) {
+  return port::zero_dense(port::empty_like(t, options, format));
+}
+
+inline paddle::Tensor full_like(const paddle::Tensor& t, Scalar fill_value,
+                                const Options& options = {}) {
+  return port::fill_(port::empty_like(t, options), fill_value);
+}
+
+inline paddle::Tensor new_empty(const paddle::Tensor& t, const Ints& size,
+                                const Options& options = {}) {
+  return port::empty(size, options.over(port::options(t)));
+}
+
+inline paddle::Tensor new_zeros(const paddle::Tensor& t, const Ints& size,
+                                const Options& options = {}) {
+  return port::zero_dense(port::new_empty(t, size, options));
+}
+
+template <class T>
+paddle::Tensor tensor(const std::vector<T>& values, const Options& options = {}) {
+  auto host = port::empty(values.size(), port::dtype_of<T>());
+  std::copy(values.begin(), values.end(), port::data<T>(host));
+  return port::convert(host, options.over(Scalar(T{}).dtype()));
+}
+template <class T>
+paddle::Tensor tensor(std::initializer_list<T> values, const Options& options = {}) {
+  return port::tensor(std::vector<T>(values), options);
+}
+
+inline paddle::Tensor arange(Scalar start, Scalar end, Scalar step, const Options& options = {}) {
+  const auto kind = port::promote(port::promote(start.dtype(), end.dtype()), step.dtype());
+  const double length = std::ceil((end.toDouble() - start.toDouble()) / step.toDouble());
+  PD_CHECK(std::isfinite(length) && length >= 0, "arange's step does not lead to its end");
+  if (port::is_floating_point(kind) || length == 0) {
+    std::vector<double> values(static_cast<size_t>(length));
+    for (size_t i = 0; i < values.size(); ++i) values[i] = start.toDouble() + step.toDouble() * i;
+    return port::tensor(values, options.over(kind));
+  }
+  const auto bound = [](Scalar number) { return port::full(1, number.toLong()); };
+  const auto numbers = paddle::experimental::arange(bound(start), bound(end), bound(step),
+                                                    paddle::DataType::INT64, options.device());
+  return port::convert(numbers, options);
+}
+inline paddle::Tensor arange(Scalar start, Scalar end, const Options& options = {}) {
+  return port::arange(start, end, 1, options);
+}
+inline paddle::Tensor arange(Scalar end, const Options& options = {}) {
+  return port::arange(0, end, 1, options);
+}
+
+inline paddle::Tensor reshape(const paddle::Tensor& t, const Ints& shape) {
+  const auto sizes = port::infer_sizes(shape, t.numel());
+  return port::view(port::view_strides(t, sizes) ? t : port::contiguous(t), sizes);
+}
+
+inline paddle::Tensor flatten(const paddle::Tensor& t, int64_t start_dim = 0,
+                              int64_t end_dim = -1) {
+  auto sizes = t.shape();
+  if (sizes.empty()) return port::view(t, 1);
+  const auto first = sizes.begin() + port::wrap_dim(start_dim, sizes.size());
+  const auto last = sizes.begin() + port::wrap_dim(end_dim, sizes.size());
+  PD_CHECK(first <= last, "flatten's start lies after its end");
+  *last = port::product(std::vector<int64_t>(first, last + 1));
+  sizes.erase(first, last);
+  return port::reshape(t, sizes);
+}
+
+}  // namespace port

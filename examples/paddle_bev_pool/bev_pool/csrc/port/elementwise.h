@@ -1,0 +1,156 @@
+// Elementwise operations with torch's broadcasting and type promotion, on Paddle's operators.
+#pragma once
+
+#include "port/copy.h"
+
+namespace port {
+
+// A tensor or a number.
+struct Operand {
+  Operand(const paddle::Tensor& t) : tensor(t) { port::storage(t); }
+  template <class T, class = std::enable_if_t<std::is_convertible_v<T, Scalar>>>
+  Operand(T value) : number(value) {}
+
+  paddle::DataType dtype() const { return tensor.defined() ? tensor.dtype() : number.dtype(); }
+  std::vector<int64_t> shape() const { return tensor.defined() ? tensor.shape() : Ints(); }
+  // Its say in the result's dtype: least for a number, most for a tensor that has dimensions.
+  int weight() const { return tensor.defined() ? 1 + (tensor.dims().size() > 0) : 0; }
+  paddle::Tensor as(const Options& options) const {
+    return tensor.defined() ? port::dense(port::convert(tensor, options))
+                            : port::scalar_tensor(number, options);
+  }
+
+  paddle::Tensor tensor;
+  Scalar number;
+};
+
+inline paddle::DataType result_type(const Operand& a, const Operand& b) {
+  if (a.weight() == b.weight()) return port::promote(a.dtype(), b.dtype());
+  return a.weight() > b.weight() ? port::promote_weak(a.dtype(), b.dtype())
+                                 : port::promote_weak(b.dtype(), a.dtype());
+}
+
+inline std::vector<int64_t> broadcast(std::vector<int64_t> a, std::vector<int64_t> b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  for (size_t i = 0; i < b.size(); ++i) {
+    int64_t& size = a[a.size() - b.size() + i];
+    PD_CHECK(size == b[i] || size == 1 || b[i] == 1, "cannot broadcast ", a, " with ", b);
+    if (size == 1) size = b[i];
+  }
+  return a;
+}
+
+// Where an operation runs. As in torch, a 0-dim tensor on the CPU may join others on the GPU.
+inline paddle::Place common_place(const Operand& a, const Operand& b) {
+  const auto follows = [](const Operand& x) {
+    return x.weight() == 0 || (x.weight() == 1 && x.tensor.is_cpu());
+  };
+  if (follows(a))
+    return b.weight() ? b.tensor.place() : a.weight() ? a.tensor.place() : paddle::CPUPlace();
+  PD_CHECK(follows(b) || a.tensor.place() == b.tensor.place(),
+           "the tensors are on different devices");
+  return a.tensor.place();
+}
+
+// Runs `op` on two operands as `dtype`. Its result has the dtype `result`, by default the same.
+template <class Op>
+paddle::Tensor binary(const Operand& a, const Operand& b, paddle::DataType dtype, Op op,
+                      std::optional<paddle::DataType> result = {}) {
+  const auto sizes = port::broadcast(a.shape(), b.shape());
+  const Options wide(port::wide_type(dtype), port::common_place(a, b));
+  if (port::product(sizes) == 0) return port::empty(sizes, wide.dtype(result.value_or(dtype)));
+  return port::convert(op(a.as(wide), b.as(wide)), result.value_or(dtype));
+}
+
+template <class Op>
+paddle::Tensor unary(const paddle::Tensor& t, paddle::DataType dtype, Op op) {
+  if (t.numel() == 0) return port::new_empty(t, t.shape(), dtype);
+  return port::convert(op(port::dense(port::convert(t, port::wide_type(dtype)))), dtype);
+}
+
+inline paddle::Tensor mul(const Operand& a, const Operand& b) {
+  return port::binary(a, b, port::result_type(a, b),
+                      [](auto x, auto y) { return paddle::experimental::multiply(x, y); });
+}
+
+inline paddle::Tensor scaled(const paddle::Tensor& t, Scalar factor) {
+  return factor.toDouble() == 1 ? t : port::mul(t, factor);
+}
+
+inline paddle::Tensor add(const Operand& a, const Operand& b, Scalar alpha = 1) {
+  return port::binary(a, b, port::result_type(a, b), [&](auto x, auto y) {
+    return paddle::experimental::add(x, port::scaled(y, alpha));
+  });
+}
+
+inline paddle::Tensor sub(const Operand& a, const Operand& b, Scalar alpha = 1) {
+  return port::binary(a, b, port::result_type(a, b), [&](auto x, auto y) {
+    return paddle::experimental::subtract(x, port::scaled(y, alpha));
+  });
+}
+
+template <class Op>
+paddle::Tensor compare(const Operand& a, const Operand& b, Op op) {
+  const auto dtype = port::result_type(a, b);
+  const auto rounded = [&](const Operand& x) {  // a number is compared as the tensor's type
+    return x.weight() || !port::is_floating_point(dtype) ? x
+                                                         : x.as({dtype, port::common_place(a, b)});
+  };
+  return port::binary(rounded(a), rounded(b), dtype, op, paddle::DataType::BOOL);
+}
+
+inline paddle::Tensor lt(const Operand& a, const Operand& b) {
+  return port::compare(a, b, [](auto x, auto y) { return paddle::experimental::less_than(x, y); });
+}
+
+inline paddle::Tensor le(const Operand& a, const Operand& b) {
+  return port::compare(a, b, [](auto x, auto y) { return paddle::experimental::less_equal(x, y); });
+}
+
+inline paddle::Tensor gt(const Operand& a, const Operand& b) { return port::lt(b, a); }
+
+inline paddle::Tensor ge(const Operand& a, const Operand& b) { return port::le(b, a); }
+
+inline paddle::Tensor eq(const Operand& a, const Operand& b) {
+  namespace op = paddle::experimental;
+  return port::compare(a, b, [](auto x, auto y) {
+    // Paddle's equal takes floats that are less than 1e-8 apart for the same.
+    return port::is_floating_point(x) ? op::logical_and(op::less_equal(x, y), op::less_equal(y, x))
+                                      : op::equal(x, y);
+  });
+}
+
+inline paddle::Tensor logical_not(const paddle::Tensor& t) {
+  if (t.numel() == 0) return port::new_empty(t, t.shape(), paddle::DataType::BOOL);
+  return paddle::experimental::logical_not(Operand(t).as(paddle::DataType::BOOL));
+}
+
+inline paddle::Tensor ne(const Operand& a, const Operand& b) {
+  return port::logical_not(port::eq(a, b));
+}
+
+inline paddle::Tensor isnan(const paddle::Tensor& t) { return port::ne(t, t); }
+
+inline paddle::Tensor logical_and(const Operand& a, const Operand& b) {
+  return port::compare(a, b,
+                       [](auto x, auto y) { return paddle::experimental::logical_and(x, y); });
+}
+
+inline paddle::Tensor logical_or(const Operand& a, const Operand& b) {
+  return port::compare(a, b, [](auto x, auto y) { return paddle::experimental::logical_or(x, y); });
+}
+
+inline paddle::Tensor where(const paddle::Tensor& condition, const Operand& a, const Operand& b) {
+  const auto sizes = port::broadcast(condition.shape(), port::broadcast(a.shape(), b.shape()));
+  const auto dtype = port::result_type(a, b);
+  if (port::product(sizes) == 0) return port::new_empty(condition, sizes, dtype);
+  const auto spread = [&](const Operand& x, paddle::DataType as) {
+    return port::dense(port::expand(x.as({as, condition.place()}), sizes));
+  };
+  const auto wide = port::wide_type(dtype);
+  return port::convert(paddle::experimental::where(spread(condition, paddle::DataType::BOOL),
+                                                   spread(a, wide), spread(b, wide)),
+                       dtype);
+}
+
+}  // namespace port

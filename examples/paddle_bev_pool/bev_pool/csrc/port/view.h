@@ -1,0 +1,148 @@
+// Views: tensors that share another's memory, so that a write to one is a write to both.
+#pragma once
+
+#include "port/core.h"
+
+namespace port {
+
+// Gives `t` other sizes and strides, and moves its start by `shift` elements.
+inline paddle::Tensor restride(const paddle::Tensor& t, const std::vector<int64_t>& sizes,
+                               const std::vector<int64_t>& strides, int64_t shift = 0) {
+  auto meta = port::storage(t).meta();
+  meta.dims = common::make_ddim(sizes);
+  meta.strides = common::make_ddim(strides);
+  if (port::product(sizes)) meta.offset += shift * port::element_size(t);
+  port::storage(t).set_meta(meta);
+  return t;
+}
+
+inline paddle::Tensor alias(const paddle::Tensor& t) {
+  auto result = paddle::empty({0}, paddle::DataType::FLOAT32, paddle::CPUPlace());
+  port::storage(result) = port::storage(t);
+  return result;
+}
+
+inline paddle::Tensor slice(const paddle::Tensor& t, int64_t dim = 0,
+                            std::optional<int64_t> start = {}, std::optional<int64_t> end = {},
+                            int64_t step = 1) {
+  PD_CHECK(step > 0, "the step of a slice must be positive");
+  auto sizes = t.shape(), strides = port::strides(t);
+  const int64_t size = port::size(t, dim);
+  dim = port::wrap_dim(dim, sizes.size());
+  const auto bound = [&](int64_t i) { return std::clamp<int64_t>(i < 0 ? i + size : i, 0, size); };
+  const int64_t first = bound(start.value_or(0)), last = bound(end.value_or(size));
+  const int64_t shift = first * strides[dim];
+  sizes[dim] = last > first ? (last - first - 1) / step + 1 : 0;
+  strides[dim] *= step;
+  return port::restride(port::alias(t), sizes, strides, shift);
+}
+
+inline paddle::Tensor narrow(const paddle::Tensor& t, int64_t dim, int64_t start, int64_t length) {
+  const int64_t size = port::size(t, dim), first = start < 0 ? start + size : start;
+  PD_CHECK(first >= 0 && length >= 0 && first + length <= size, "cannot take ", length,
+           " elements from ", start, " on in a dimension of size ", size);
+  return port::slice(t, dim, first, first + length);
+}
+
+inline paddle::Tensor select(const paddle::Tensor& t, int64_t dim, int64_t index) {
+  const int64_t size = port::size(t, dim);
+  PD_CHECK(index >= -size && index < size, "index ", index, " is out of range for size ", size);
+  auto sizes = t.shape(), strides = port::strides(t);
+  dim = port::wrap_dim(dim, sizes.size());
+  const int64_t shift = (index < 0 ? index + size : index) * strides[dim];
+  sizes.erase(sizes.begin() + dim);
+  strides.erase(strides.begin() + dim);
+  return port::restride(port::alias(t), sizes, strides, shift);
+}
+
+inline paddle::Tensor permute(const paddle::Tensor& t, const Ints& dims) {
+  const auto old_strides = port::strides(t);
+  PD_CHECK(dims.size() == old_strides.size(), "permute needs one entry for each dimension");
+  std::vector<int64_t> sizes, strides;
+  std::vector<bool> seen(dims.size());
+  for (int64_t dim : dims) {
+    dim = port::wrap_dim(dim, dims.size());
+    PD_CHECK(!seen[dim], "permute names dimension ", dim, " twice");
+    seen[dim] = true;
+    sizes.push_back(t.dims()[dim]);
+    strides.push_back(old_strides[dim]);
+  }
+  return port::restride(port::alias(t), sizes, strides);
+}
+
+inline paddle::Tensor transpose(const paddle::Tensor& t, int64_t dim0, int64_t dim1) {
+  const int64_t rank = t.dims().size();
+  auto dims = port::irange(rank);
+  if (rank) std::swap(dims[port::wrap_dim(dim0, rank)], dims[port::wrap_dim(dim1, rank)]);
+  return port::permute(t, dims);
+}
+
+inline paddle::Tensor unsqueeze(const paddle::Tensor& t, int64_t dim) {
+  auto sizes = t.shape(), strides = port::strides(t);
+  const size_t at = port::wrap_dim(dim, sizes.size() + 1);
+  strides.insert(strides.begin() + at, at < sizes.size() ? sizes[at] * strides[at] : 1);
+  sizes.insert(sizes.begin() + at, 1);
+  return port::restride(port::alias(t), sizes, strides);
+}
+
+inline paddle::Tensor expand(const paddle::Tensor& t, Ints sizes) {
+  const auto old_strides = port::strides(t);
+  PD_CHECK(sizes.size() >= old_strides.size(), "cannot expand ", t.shape(), " to fewer dimensions");
+  const size_t added = sizes.size() - old_strides.size();
+  std::vector<int64_t> strides(sizes.size(), 0);
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const int64_t size = i < added ? 1 : t.dims()[i - added];
+    if (i >= added && sizes[i] == -1) sizes[i] = size;
+    PD_CHECK(sizes[i] >= 0 && (size == sizes[i] || size == 1), "cannot expand ", t.shape(), " to ",
+             std::vector<int64_t>(sizes));
+    if (i >= added && size == sizes[i]) strides[i] = old_strides[i - added];
+  }
+  return port::restride(port::alias(t), sizes, strides);
+}
+
+// Replaces a -1 among the sizes.
+inline std::vector<int64_t> infer_sizes(std::vector<int64_t> sizes, int64_t numel) {
+  const auto open = std::find(sizes.begin(), sizes.end(), -1);
+  const int64_t known = -port::product(sizes);
+  auto result = sizes;
+  if (open != sizes.end() && known > 0) result[open - sizes.begin()] = numel / known;
+  const bool negative = std::any_of(result.begin(), result.end(), [](int64_t n) { return n < 0; });
+  PD_CHECK(!negative && port::product(result) == numel, "the shape ", sizes, " is invalid for ",
+           numel, " elements");
+  return result;
+}
+
+// The strides that show t's elements in the same order under other sizes, if there are any.
+inline std::optional<std::vector<int64_t>> view_strides(const paddle::Tensor& t,
+                                                        const std::vector<int64_t>& sizes) {
+  auto strides = port::dense_strides(sizes);
+  if (port::is_contiguous(t)) return strides;
+  const auto old_sizes = t.shape(), old_strides = port::strides(t);
+  int old = old_sizes.size() - 1;
+  int64_t left = 1, stride = 1;  // what remains of an evenly spaced run of elements
+  for (int i = sizes.size() - 1; i >= 0; --i) {
+    for (; left % sizes[i] && old >= 0; left *= old_sizes[old--]) {
+      if (left == 1) stride = old_strides[old];
+      if (old_sizes[old] != 1 && old_strides[old] != left * stride) return std::nullopt;
+    }
+    strides[i] = stride;
+    stride *= sizes[i];
+    left /= sizes[i];
+  }
+  return strides;
+}
+
+inline paddle::Tensor view(const paddle::Tensor& t, const Ints& size) {
+  const auto sizes = port::infer_sizes(size, t.numel());
+  const auto strides = port::view_strides(t, sizes);
+  PD_CHECK(strides, "the tensor's strides allow no view of shape ", sizes, "; use reshape");
+  return port::restride(port::alias(t), sizes, *strides);
+}
+
+inline std::vector<paddle::Tensor> unbind(const paddle::Tensor& t, int64_t dim = 0) {
+  std::vector<paddle::Tensor> parts;
+  for (int64_t i = 0; i < port::size(t, dim); ++i) parts.push_back(port::select(t, dim, i));
+  return parts;
+}
+
+}  // namespace port

@@ -1,0 +1,16 @@
+"""The hyperbolic tangent as a CUDA extension."""
+
+import zlib  # noqa: F401  Paddle 2.6 can crash unless this is loaded before it.
+
+from . import _compat, _ops
+
+
+class Tanh:
+    @staticmethod
+    def apply(x):
+        return _compat.tanh(_ops, x)
+
+
+def tanh_op(x):
+    """The hyperbolic tangent of each element of a float32 or float64 tensor on the GPU."""
+    return Tanh.apply(x)

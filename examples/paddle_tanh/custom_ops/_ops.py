@@ -1,0 +1,15 @@
+"""One function for each operator in csrc/port_ops.cc."""
+
+from . import _runtime
+
+
+def tanh(x):
+    """The operator for Tanh."""
+    [y] = _runtime.call(
+        "custom_ops_tanh_op",
+        _runtime.operands({"x": x}, differentiable=["x"]),
+        {},
+        ["y"],
+    )
+    _runtime.finish(differentiable=[y])
+    return y

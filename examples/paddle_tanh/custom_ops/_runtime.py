@@ -1,0 +1,156 @@
+"""Calls this package's operators, in eager mode and in static graphs."""
+
+import operator
+
+import paddle
+from paddle.base import core
+from paddle.base.layer_helper import LayerHelper
+
+from . import _build
+
+
+def _in_legacy_graph():
+    return not paddle.in_dynamic_mode() and not paddle.framework.in_pir_mode()
+
+
+def _is_tensor(value):
+    return hasattr(value, "stop_gradient")
+
+
+def call(name, inputs, attrs, outputs):
+    """Runs an operator, or adds it to the graph being built, and returns its outputs."""
+    _build.load_library()
+    if not _in_legacy_graph():
+        run = getattr(paddle._C_ops, "_run_custom_op", None) or core.eager._run_custom_op
+        return list(run(name, *inputs.values(), *attrs.values()))
+    helper = LayerHelper(name)
+    results = {output: helper.create_variable(dtype="float32") for output in outputs}
+    helper.append_op(type=name, inputs=inputs, outputs=results, attrs=attrs)
+    return list(results.values())
+
+
+def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
+    """Prepares an operator's inputs.
+
+    An input that gets no gradient is detached, or Paddle would drop the gradients of the tensors
+    that it came from. A placeholder stands in for None, which static graphs cannot differentiate.
+    """
+    tracer = paddle.base.framework._dygraph_tracer()
+    in_amp = tracer is not None and tracer._amp_level != core.AmpLevel.O0
+    prepared = {}
+    for name, value in inputs.items():
+        if value is None and name in optional:
+            value = paddle.empty([1])
+        elif name.endswith("@VECTOR"):
+            value = [member.detach() for member in value]
+        elif not _is_tensor(value):
+            raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
+        elif name not in differentiable and not value.stop_gradient:
+            value = value.detach()
+        if amp_dtype and in_amp and paddle.is_floating_point(value):
+            value = value.astype(amp_dtype)
+        prepared[name] = value
+    frozen = [name for name in differentiable if prepared[name].stop_gradient]
+    if len(frozen) < len(differentiable) and _in_legacy_graph():
+        for name in frozen:  # Paddle 2 builds a gradient operator only with all of its outputs
+            prepared[name] = paddle.assign(prepared[name])
+            prepared[name].stop_gradient = False
+    return prepared
+
+
+def finish(constant=(), differentiable=()):
+    """Takes the outputs that have no gradient out of the graph."""
+    for tensor in constant:
+        tensor.stop_gradient = True
+    for tensor in differentiable:
+        if not paddle.is_floating_point(tensor):
+            tensor.stop_gradient = True
+
+
+def needs_grad(tensor):
+    return tensor is not None and not tensor.stop_gradient
+
+
+def _constant(value):
+    if _is_tensor(value) and not paddle.in_dynamic_mode():
+        raise TypeError(
+            "A size that is known only at run time cannot be an operator's attribute. "
+            "Give that dimension a fixed size in the InputSpec."
+        )
+    return value.tolist() if _is_tensor(value) else value
+
+
+def integer(value):
+    return operator.index(_constant(value))
+
+
+def integers(values):
+    """One integer counts as a list of one."""
+    values = _constant(values)
+    numbers = [integer(value) for value in (values if hasattr(values, "__iter__") else [values])]
+    if any(not -(2**31) <= number < 2**31 for number in numbers):
+        raise OverflowError(f"{numbers} does not fit an attribute of 32-bit integers")
+    return numbers
+
+
+def real(value):
+    if isinstance(value, (str, bytes)):
+        raise TypeError("expected a number, not a string")
+    return float(value if paddle.in_dynamic_mode() else _constant(value))
+
+
+def exact(value):
+    """A double as text, since a float attribute would round it."""
+    return real(value).hex()
+
+
+def text(value):
+    if not isinstance(value, str):
+        raise TypeError(f"expected a string, not {type(value).__name__}")
+    return value
+
+
+def number(box, kind):
+    """The number that an operator returned in a tensor. In a static graph it stays a tensor."""
+    if paddle.in_dynamic_mode():
+        return kind(box.numpy()[0])
+    return box.reshape([]).astype("bool") if kind is bool else box.reshape([])
+
+
+def store(target, value):
+    """Puts what an operator computed into the tensor that the caller passed for it."""
+    if target is None:
+        return
+    if not paddle.in_dynamic_mode():
+        _store_in_graph(target, value)
+    elif list(target.shape) != list(value.shape):
+        target.get_tensor()._share_data_with(value.get_tensor())
+    elif 0 not in target.shape:
+        alias = target.detach()
+        if alias.is_contiguous():
+            alias.copy_(value, False)
+        else:
+            alias[...] = value
+
+
+_RESHAPES = ("reshape", "flatten", "squeeze", "unsqueeze", "share_data", "view_shape")
+_PARTS = ("slice", "strided_slice", "split", "unbind", "transpose", "expand")
+
+
+def _store_in_graph(target, value):
+    """A graph has no views, so a write must be repeated on the tensor that the view came from."""
+    legacy = _in_legacy_graph()
+    maker = target.op if legacy else target.get_defining_op()
+    kind = "" if maker is None else maker.type if legacy else maker.name().removeprefix("pd_op.")
+    if kind.startswith(_PARTS):
+        raise NotImplementedError(
+            "In a static graph, an operator cannot write into a part of a tensor. "
+            "Give it a tensor of its own, and assign that to the part."
+        )
+    if kind.startswith(_RESHAPES):
+        base = target.block.var(maker.input("X")[0]) if legacy else maker.operand_source(0)
+        _store_in_graph(base, paddle.reshape(value, paddle.shape(base)))
+    if legacy:
+        paddle.assign(value, target)
+    else:  # unlike assign, this survives export
+        target[(slice(None),) * min(target.ndim, 1) or ...] = value

@@ -1,0 +1,155 @@
+// Properties of tensors, access to their memory, and the small types of the helpers' arguments.
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <sstream>
+#include <tuple>
+
+#include "paddle/extension.h"
+#include "port/device.h"
+#include "port/dtype.h"
+
+// With PADDLE_WITH_CUDA this header would need cuDNN's and cuBLAS's, for nothing that is used here.
+#pragma push_macro("PADDLE_WITH_CUDA")
+#undef PADDLE_WITH_CUDA
+#include "paddle/phi/core/dense_tensor.h"
+#pragma pop_macro("PADDLE_WITH_CUDA")
+
+// Lets a message show a shape.
+template <>
+inline void common::ErrorMessage::build_string(const std::vector<int64_t>& sizes) {
+  oss << '[';
+  for (size_t i = 0; i < sizes.size(); ++i) oss << (i ? ", " : "") << sizes[i];
+  oss << ']';
+}
+
+namespace port {
+
+// A list of sizes or axes. A lone integer is a list of one.
+struct Ints : std::vector<int64_t> {
+  Ints() = default;
+  Ints(int64_t only) : vector{only} {}
+  Ints(std::initializer_list<int64_t> items) : vector(items) {}
+  template <class Items, class = typename Items::value_type>
+  Ints(const Items& items) : vector(items.begin(), items.end()) {}
+};
+
+inline paddle::Place place_of(paddle::AllocationType type) {
+#ifdef PORTER_CUDA_ON_CPU
+  type = paddle::AllocationType::CPU;
+#endif
+  if (type == paddle::AllocationType::GPU) return paddle::DefaultGPUPlace();
+  return paddle::Place(type);
+}
+
+// The dtype and place of a new tensor. Either may be left open.
+class Options {
+ public:
+  Options() = default;
+  Options(paddle::DataType dtype) : dtype_(dtype) {}
+  Options(const paddle::Place& place) : place_(place) {}
+  Options(paddle::AllocationType type) : place_(port::place_of(type)) {}
+  Options(paddle::DataType dtype, const paddle::Place& place) : dtype_(dtype), place_(place) {}
+
+  paddle::DataType dtype() const { return dtype_.value_or(paddle::DataType::FLOAT32); }
+  paddle::Place device() const { return place_ ? *place_ : paddle::CPUPlace(); }
+  Options dtype(paddle::DataType dtype) const { return Options(dtype).over(*this); }
+  Options device(const paddle::Place& place) const { return Options(place).over(*this); }
+  Options device(paddle::AllocationType type) const { return Options(type).over(*this); }
+
+  // These options, with what they leave open taken from `base`.
+  Options over(Options base) const {
+    if (dtype_) base.dtype_ = dtype_;
+    if (place_) base.place_ = place_;
+    return base;
+  }
+  bool operator==(const Options& other) const {
+    return dtype() == other.dtype() && device().GetType() == other.device().GetType();
+  }
+  bool operator!=(const Options& other) const { return !(*this == other); }
+
+ private:
+  std::optional<paddle::DataType> dtype_;
+  std::optional<paddle::Place> place_;
+};
+
+inline Options options(const paddle::Tensor& t) { return {t.dtype(), t.place()}; }
+
+// The order of a new tensor's elements: row-major, or that of the tensor it is modelled on.
+enum class MemoryFormat { Contiguous, Preserve };
+
+// The size of a DenseTensor depends on how Paddle was built, so the helpers never construct one.
+inline phi::DenseTensor& storage(const paddle::Tensor& t) {
+  PD_CHECK(t.defined(), "the tensor is undefined");
+  return *static_cast<phi::DenseTensor*>(t.impl().get());
+}
+
+inline int64_t product(const Ints& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());
+}
+
+inline std::vector<int64_t> dense_strides(const Ints& sizes) {
+  std::vector<int64_t> strides(sizes.size(), 1);
+  for (size_t i = sizes.size(); i-- > 1;) {
+    strides[i - 1] = strides[i] * std::max<int64_t>(sizes[i], 1);
+  }
+  return strides;
+}
+
+inline std::vector<int64_t> strides(const paddle::Tensor& t) {
+  const auto& strides = port::storage(t).strides();
+  if (t.numel() == 0 || strides.size() != t.dims().size()) return port::dense_strides(t.shape());
+  return {strides.Get(), strides.Get() + strides.size()};
+}
+
+inline bool is_contiguous(const paddle::Tensor& t) {
+  const auto& meta = port::storage(t).meta();
+  if (meta.strides.size() != meta.dims.size() || t.numel() == 0) return true;
+  int64_t expected = 1;
+  for (int i = meta.dims.size() - 1; i >= 0; expected *= meta.dims[i--]) {
+    if (meta.dims[i] != 1 && meta.strides[i] != expected) return false;
+  }
+  return true;
+}
+
+inline bool is_floating_point(const paddle::Tensor& t) {
+  return port::is_floating_point(t.dtype());
+}
+
+inline int64_t element_size(const paddle::Tensor& t) { return phi::SizeOf(t.dtype()); }
+
+inline int64_t nbytes(const paddle::Tensor& t) { return t.numel() * port::element_size(t); }
+
+template <class T>
+paddle::DataType dtype_of() {
+  if constexpr (std::is_class_v<T>) {
+    return T(1.0f).x == 0x3c00 ? paddle::DataType::FLOAT16 : paddle::DataType::BFLOAT16;
+  } else {
+    return phi::CppTypeToDataType<T>::Type();
+  }
+}
+
+// A writable pointer to the first element, or null if there is none. Checks the dtype.
+template <class T = void>
+T* data(const paddle::Tensor& t) {
+  phi::DenseTensor& dense = port::storage(t);
+  if constexpr (!std::is_void_v<T>) {
+    const paddle::DataType expected = port::dtype_of<std::remove_const_t<T>>();
+    PD_CHECK(t.dtype() == expected, "expected a tensor of ", expected, ", but got ", t.dtype());
+  }
+  return dense.numel() ? static_cast<T*>(dense.data()) : nullptr;
+}
+
+template <class T>
+std::vector<T> irange(T end) {
+  std::vector<T> numbers(std::max<T>(end, 0));
+  std::iota(numbers.begin(), numbers.end(), T{0});
+  return numbers;
+}
+
+}  // namespace port

@@ -1,0 +1,11 @@
+// Paddle's tensor API, and the helpers that this port needs beside it.
+#pragma once
+
+#include "paddle/extension.h"
+#include "port/copy.h"
+#include "port/core.h"
+#include "port/device.h"
+#include "port/dtype.h"
+#include "port/glue.h"
+#include "port/macros.h"
+#include "port/view.h"

@@ -1,0 +1,64 @@
+// The Paddle operators of custom_ops: kernels, shape and dtype inference, and registration.
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "paddle/extension.h"
+#include "port/tensor.h"
+
+paddle::Tensor tanh_forward(const paddle::Tensor&);
+paddle::Tensor tanh_backward(const paddle::Tensor&, const paddle::Tensor&);
+
+namespace {
+
+// Without this, Paddle would take every second derivative to be zero.
+std::vector<paddle::Tensor> NoSecondDerivative() {
+  PD_THROW("This operator has no second derivative. Convert with --autograd pylayer to keep the "
+           "part of it that the original had.");
+}
+
+}  // namespace
+
+// Tanh, from custom_ops.py
+
+static std::vector<paddle::Tensor> TanhForward(const paddle::Tensor& x) {
+  auto y = ::tanh_forward(x);
+  // The derivative is 1 - y * y, so the result is all that backward needs.
+  port::check_launch();
+  return {port::output(y, {x})};
+}
+
+static std::vector<paddle::Tensor> TanhBackward(
+    const paddle::Tensor& x, const paddle::Tensor& y, const paddle::Tensor& y_grad) {
+  auto returned_2 = ::tanh_backward(y, y_grad);
+  port::check_launch();
+  return {port::output(port::gradient(returned_2, x), {y_grad})};
+}
+
+static std::vector<std::vector<int64_t>> TanhInferShape(const std::vector<int64_t>& x_shape) {
+  return {x_shape};
+}
+
+static std::vector<paddle::DataType> TanhInferDtype(paddle::DataType x_dtype) {
+  return {x_dtype};
+}
+
+PD_BUILD_OP(custom_ops_tanh_op)
+    .Inputs({"x"})
+    .Outputs({"y"})
+    .SetKernelFn(PD_KERNEL(TanhForward))
+    .SetInferShapeFn(PD_INFER_SHAPE(TanhInferShape))
+    .SetInferDtypeFn(PD_INFER_DTYPE(TanhInferDtype));
+
+PD_BUILD_GRAD_OP(custom_ops_tanh_op)
+    .Inputs({"x", "y", paddle::Grad("y")})
+    .Outputs({paddle::Grad("x")})
+    .SetKernelFn(PD_KERNEL(TanhBackward));
+
+PD_BUILD_DOUBLE_GRAD_OP(custom_ops_tanh_op)
+    .Inputs({paddle::Grad(paddle::Grad("x"))})
+    .Outputs({paddle::Grad("x"), paddle::Grad(paddle::Grad("y"))})
+    .SetKernelFn(PD_KERNEL(NoSecondDerivative));

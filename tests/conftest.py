@@ -1,0 +1,15 @@
+import os
+import sys
+
+import pytest
+
+
+@pytest.fixture(scope="session", params=["paddle3", "paddle2"])
+def paddle_python(request):
+    """The interpreter of each supported Paddle. scripts/test provides the one for 2.6."""
+    if request.param == "paddle3":
+        return sys.executable
+    python = os.environ.get("PORTER_TEST_PADDLE2")
+    if not python:
+        pytest.skip("PORTER_TEST_PADDLE2 does not name a Python with Paddle 2.6")
+    return python
