@@ -23,8 +23,8 @@ from .indexing import where
 from .reductions import norm
 from .shapes import broadcast_tensors, size, unsqueeze
 
-_TYPE_ORDER = ("bool", "uint8", "int8", "int16", "int32", "int64")
-_TYPE_ORDER += ("float16", "bfloat16", "float32", "float64")
+_INTEGERS = ("uint8", "int8", "int16", "int32", "int64")
+_TYPE_ORDER = ("bool", *_INTEGERS, "float16", "bfloat16", "float32", "float64")
 
 
 def _category(name):

@@ -58,7 +58,7 @@ def index_select(input, dim, index):
     if _is_empty(index) or _is_empty(input):
         return new_zeros(input, *size(input)[:dim], numel(index), *size(input)[dim + 1 :])
     wide = input if _is_floating(input) else _cast(input, "int64")
-    return _cast(paddle.gather(wide, flatten(index.detach()), dim), input.dtype)
+    return _cast(paddle.index_select(wide, flatten(index.detach()), dim), input.dtype)
 
 
 def _offsets(x, dim, index):
