@@ -288,7 +288,10 @@ class BodyReader:
         given = list(cursor.get_arguments())
         is_library = callee is not None and not self._unit.is_users(callee)
         arguments = [self.expression(x) for x in given if not (is_library and _is_default(x))]
-        head = next((c for c in children_of(cursor) if _is_expression(c) and c not in given), None)
+        # Cursors for one expression can differ in their parent, so the nodes are compared.
+        nodes = {argument.data[1] for argument in given}
+        others = (c for c in children_of(cursor) if _is_expression(c) and c.data[1] not in nodes)
+        head = next(others, None)
         while head is not None and kind_of(head) in _WRAPPERS and (inner := children_of(head)):
             head = inner[0]
         call = ir.Call(type_, "", tuple(arguments), line=cursor.location.line)
@@ -350,7 +353,8 @@ class BodyReader:
         target = self.expression(head)
         if isinstance(target, ir.Member) and not target.owner:
             return replace(call, name=target.name, receiver=target.base)
-        return replace(call, target=target)
+        declared = tuple(map(self._types, cursors.parameters_of(head.type)))
+        return replace(call, target=target, parameters=declared)
 
 
 def _is_expression(cursor: Cursor) -> bool:

@@ -123,6 +123,15 @@ def _collect(child: Cursor, parent: Cursor, children: list[Cursor]) -> int:
 _COLLECT = cindex.callbacks["cursor_visit"](_collect)
 
 
+def parameters_of(callee: cindex.Type) -> list[cindex.Type]:
+    """The parameter types of a function, or of a pointer to one."""
+    callee = callee.get_canonical()
+    if callee._kind_id == TypeKind.POINTER.value:
+        callee = callee.get_pointee()
+    is_function = callee._kind_id == TypeKind.FUNCTIONPROTO.value
+    return list(callee.argument_types()) if is_function else []
+
+
 def overloads_of(reference: Cursor) -> list[Cursor]:
     library = cindex.conf.lib
     count = library.clang_getNumOverloadedDecls(reference)

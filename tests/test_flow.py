@@ -1,0 +1,202 @@
+"""What the analysis of C++ finds: writes, shapes, blockers and gradients."""
+
+from __future__ import annotations
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+import porter
+from porter.analyze import shapes_values as values
+from porter.analyze.bindings import Facts, analyze_bindings
+from porter.diagnostics import PorterError
+from porter.model import Binding
+from porter.read.cpp import read_native
+from porter.read.project import read_project
+from porter.rules.cpp import load_cpp_rules
+
+FIXTURES = Path(__file__).parent / "fixtures"
+UNKNOWN = "port::Dim::unknown()"
+
+
+def analyze(folder: Path) -> Facts:
+    project = read_project(folder)
+    rules = load_cpp_rules(project.config)
+    return analyze_bindings(read_native(project, rules), rules, project.config)
+
+
+def analyze_text(folder: Path, code: str, config: str = "", names: str = "f") -> Facts:
+    bound = "".join(f'm.def("{name}", &{name});' for name in names.split())
+    (folder / "ext.cpp").write_text(
+        f"#include <torch/extension.h>\nusing at::Tensor; using namespace torch::autograd;\n"
+        f"{code}\nPYBIND11_MODULE(ext, m) {{ {bound} }}\n"
+    )
+    (folder / "porter.toml").write_text(f"format = 1\n{config}")
+    return analyze(folder)
+
+
+def codes(binding: Binding) -> list[tuple[str, int]]:
+    return [(blocker.code, blocker.location.line) for blocker in binding.blockers]
+
+
+def test_exactly_the_out_parameters_are_written():
+    bindings = analyze(FIXTURES / "flow_writes").bindings
+    assert len(bindings) == 33
+    assert not any(binding.blockers for binding in bindings)
+    found = {b.name: [p.name for p in b.parameters if p.written] for b in bindings}
+    assert found == {b.name: [p.name for p in b.parameters if "out" in p.name] for b in bindings}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_writes_are_followed_through_shuffled_calls(tmp_path, seed):
+    rng = random.Random(seed)
+    names, written = list("abcde"), set(rng.sample(range(5), 2))
+    signature = ", ".join(f"float* {name}" for name in names)
+    body = "".join(f"{names[i]}[0] = {'+'.join(f'*{n}' for n in names)};" for i in written)
+    code = [f"void step0({signature}) {{ {body} }}"]
+    for depth in range(1, 6):
+        order = rng.sample(range(5), 5)
+        forms = ["{}", "{} + 1", "&{}[2]", "(float*)(char*){}", "std::next({})"]
+        given = ", ".join(rng.choice(forms).format(names[i]) for i in order)
+        code.append(f"void step{depth}({signature}) {{ step{depth - 1}({given}); }}")
+        written = {order[i] for i in written}
+    tensors = ", ".join(f"Tensor {name}" for name in names)
+    pointers = ", ".join(f"{name}.data_ptr<float>()" for name in names)
+    code.append(f"void f({tensors}) {{ step5({pointers}); }}")
+    (binding,) = analyze_text(tmp_path, "\n".join(code)).bindings
+    assert {i for i, parameter in enumerate(binding.parameters) if parameter.written} == written
+
+
+def test_unseen_code_writes_all_but_const(tmp_path):
+    code = """void (*hook)(const float*, float*);
+    void f(Tensor a, Tensor b) { hook(a.data_ptr<float>(), b.data_ptr<float>()); }"""
+    (binding,) = analyze_text(tmp_path, code).bindings
+    assert [parameter.written for parameter in binding.parameters] == [False, True]
+
+
+def test_a_resized_argument_gets_its_new_shape(tmp_path):
+    code = """void grow(Tensor t, int n) { t.resize_({n, 2}); }
+    void f(Tensor a, Tensor b, int n) { grow(a, n + 1); b = b.view({-1}); grow(b, n); }"""
+    a, b, _ = analyze_text(tmp_path, code).bindings[0].parameters
+    assert (a.resized, a.shape) == (True, "port::Shape{${n} + 1, 2}")
+    assert not b.resized  # only a view of it was
+
+
+def test_sizes_are_unknown_only_where_they_cannot_be_known():
+    for binding in analyze(FIXTURES / "flow_shapes").bindings:
+        (result,) = binding.results
+        assert result.shape and result.dtype, binding.name
+        if binding.name.startswith("some_"):
+            assert result.shape == f"port::Shape{{{UNKNOWN}, ${{n}}}}", binding.name
+        else:
+            assert UNKNOWN not in result.shape, binding.name
+
+
+def test_a_result_that_may_be_undefined_is_optional(tmp_path):
+    code = """std::vector<Tensor> f(Tensor x, bool both) {
+      Tensor second;
+      if (both) second = at::ones({3}, at::kInt);
+      return {x.clone(), second};
+    }"""
+    first, second = analyze_text(tmp_path, code).bindings[0].results
+    assert (first.optional, first.shape) == (False, "${x.shape}")
+    assert (second.optional, second.shape) == (True, "port::Shape{3}")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_formulas_keep_the_order_of_operations(seed):
+    rng = random.Random(seed)
+    numbers = {name: rng.randint(-9, 9) for name in "abc"}
+
+    def tree(depth: int) -> tuple[values.Value, int]:
+        if depth == 0:
+            name = rng.choice("abc01")
+            return (values.Count(name), numbers[name]) if name in numbers else (int(name),) * 2
+        (left, x), (right, y), symbol = tree(depth - 1), tree(depth - 1), rng.choice("+-*")
+        return values.binary(symbol, left, right), {"+": x + y, "-": x - y, "*": x * y}[symbol]
+
+    for _ in range(50):
+        formula, expected = tree(4)
+        assert eval(values.dim_text(formula), dict(numbers)) == expected
+
+
+def test_problems_block_only_the_bindings_that_reach_them(tmp_path):
+    code = """void absent(Tensor x);
+    void middle(Tensor x) { absent(x); }
+    void f(Tensor x) { middle(x); }
+    void odd(Tensor x) { x.no_such_method(); }
+    void (*step)(Tensor) = odd;
+    void g(Tensor x) { step(x); }
+    void h(Tensor x) { x.zero_(); }"""
+    f, g, h = analyze_text(tmp_path, code, names="f g h").bindings
+    assert (codes(f), codes(g), codes(h)) == ([("P302", 4)], [("P201", 6)], [])
+
+
+LIST = """std::vector<Tensor> f(Tensor x, int n) {
+  std::vector<Tensor> parts;
+  for (int i = 0; i < n; ++i) parts.push_back(x.clone());
+  return parts;
+}"""
+
+
+def test_a_list_of_unknown_length_needs_a_hint(tmp_path):
+    assert [code for code, _ in codes(analyze_text(tmp_path, LIST).bindings[0])] == ["P301"]
+    hint = """[shapes.f]
+    results = [{ shape = "[x.shape[0] * n, -1]", dtype = "int64" }, { dtype = "x.dtype" }]
+    [shapes.misspelt]"""
+    facts = analyze_text(tmp_path, LIST, hint)
+    first, second = facts.bindings[0].results
+    assert first.shape == f"port::Shape{{${{x.shape}}[0] * ${{n}}, {UNKNOWN}}}"
+    assert (first.dtype, second.dtype) == ("paddle::DataType::INT64", "${x.dtype}")
+    assert not facts.bindings[0].blockers
+    assert [diagnostic.code for diagnostic in facts.diagnostics] == ["P304"]
+
+
+@pytest.mark.parametrize(
+    ("hint", "reason"),
+    [
+        ('shape = "[y.shape[0]]"', "not a formula"),
+        ('shape = "[1"', "not a Python expression"),
+        ('shape = "n"', "not a list"),
+        ('dtype = "x.shape"', "not a dtype"),
+        ('size = "[1]"', "unknown key"),
+        ("results = 3", "list of tables"),
+    ],
+)
+def test_a_bad_hint_is_refused(tmp_path, hint, reason):
+    with pytest.raises(PorterError, match=reason):
+        analyze_text(tmp_path, LIST, f"[shapes.f]\n{hint}")
+
+
+def test_autograd_code_with_no_python_form_is_reported(tmp_path):
+    code = """struct F : Function<F> {
+      static Tensor forward(AutogradContext*, Tensor x) {
+        return x * x.data_ptr<float>()[0];
+      }
+      static variable_list backward(AutogradContext*, variable_list g) { return {g[0]}; }
+    };
+    Tensor f(Tensor x) { return F::apply(x); }"""
+    facts = analyze_text(tmp_path, code)
+    assert codes(facts.bindings[0]) == [("P303", 5)]
+    assert not facts.derived
+
+
+def test_a_gradient_that_would_be_lost_is_reported(tmp_path):
+    code = """Tensor f(Tensor x) { auto y = x * 2; y.data_ptr<float>()[0] = 0; return y; }
+    Tensor g(Tensor x) { auto y = at::zeros_like(x); y.data_ptr<float>()[0] = 0; return y; }"""
+    facts = analyze_text(tmp_path, code, names="f g")
+    assert facts.differentiable == {("ext", "f")}
+    warnings = [each for each in porter.inspect(tmp_path).diagnostics if each.code == "P305"]
+    assert [re.findall("`(.*?)`", each.message) for each in warnings] == [["f"]]
+
+
+def test_inferred_shapes_are_the_real_ones(tmp_path):
+    porter.convert(FIXTURES / "flow_shapes", tmp_path / "port")
+    assert porter.verify(tmp_path / "port", device="cpu", checks=["shapes"], strict=True).passed
+
+
+def test_gradients_from_cpp_are_torchs(tmp_path):
+    porter.convert(FIXTURES / "flow_autograd", tmp_path / "port")
+    assert porter.verify(tmp_path / "port", device="cpu", checks=[]).passed
