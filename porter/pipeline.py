@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from porter.analyze.bindings import analyze_bindings
+from porter.analyze.bindings import analyze_bindings, exposed_bindings
 from porter.analyze.operators import Plan, plan_operators
 from porter.analyze.selection import select_bindings
 from porter.conversion import Conversion
@@ -88,6 +88,9 @@ def _translate(source: Path, autograd: str, only: Sequence[str]) -> _Translation
         )
     facts = analyze_bindings(native, rules, project.config)
     package = read_package(project, facts.bindings, facts.derived)
+    if exposed := exposed_bindings(facts, package):
+        facts = analyze_bindings(native, rules, project.config, exposed)
+        package = read_package(project, facts.bindings, facts.derived)
     bindings = facts.bindings
     if only:
         chosen = select_bindings(package, bindings, only)

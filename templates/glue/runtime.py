@@ -1,12 +1,16 @@
 """Calls this package's operators, in eager mode and in static graphs."""
 
 import operator
+import sys
 
 import paddle
 from paddle.base import core
 from paddle.base.layer_helper import LayerHelper
 
 from . import _build
+
+# These functions build graphs themselves; to_static must not rewrite them.
+paddle.jit.ignore_module([sys.modules[__name__]])
 
 
 def _in_legacy_graph():

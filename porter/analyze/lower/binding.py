@@ -61,7 +61,9 @@ def lower_binding(binding: Binding) -> Operator:
     inputs = signature.inputs or [Input(trace.names.fresh("unused"), None)]
     singles = ", ".join(each.name for each in inputs if not each.is_list)
     results = [
-        f"port::output({text})" if output.name in writes or output.hidden else f"port::output({text}, {{{singles}}})"
+        f"port::output({text})"
+        if output.name in writes or output.hidden
+        else f"port::output({text}, {{{singles}}})"
         for output, text in saved.outputs
     ]
     lines = trace.pruned(trace.block, results)

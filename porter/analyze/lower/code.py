@@ -96,7 +96,12 @@ def _inline(block: Block, single: set[str]) -> Block:
         # Only the directly preceding definitions move, so that none passes a write.
         while result and isinstance(last := result[-1], Line) and last.defines in single:
             value = last.text.partition(f"auto {last.defines} = ")[2].removesuffix(";")
-            if not value or last.effect or last.defines not in identifiers([item.text]) or "?" in value:
+            if (
+                not value
+                or last.effect
+                or last.defines not in identifiers([item.text])
+                or "?" in value
+            ):
                 break
             item = replace(item, text=renamed(item.text, {last.defines or "": value}))
             result.pop()

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from porter.analyze.lower import coerce, numbers, operands
 from porter.analyze.lower.code import bare
-from porter.analyze.lower.tensors import DTYPES, Tensors, dtype_constant
+from porter.analyze.lower.tensors import DTYPES, Tensors, dtype_constant, typed_tensor_options
 from porter.analyze.lower.trace import Trace, is_single, negate
 from porter.analyze.lower.values import (
     NONE,
@@ -26,6 +26,7 @@ from porter.analyze.lower.values import (
     Value,
     literal,
 )
+from porter.model import Origin
 
 _DTYPE_NAMES = {**DTYPES, **{name.lower(): name for name in DTYPES.values()}}
 _CONSTANTS = {"math.pi": math.pi, "math.e": math.e, "math.inf": math.inf}
@@ -75,8 +76,12 @@ def call(tensors: Tensors, dotted: str, args: Args, keywords: dict[str, Value]) 
         return _is_instance(trace, args[0], "torch.Tensor")
     if dotted == "torch.device" and len(args) == 1:
         return operands.as_place(trace, args[0])
-    if module in ("torch", "torch.cuda") and name.endswith("Tensor") and not keywords:
-        return _typed_tensor(tensors, name.removesuffix("Tensor").lower() or "float", module, args)
+    if options := typed_tensor_options(Global(Origin("external", dotted))):
+        if keywords or any(isinstance(arg, Seq) and arg.is_list for arg in args):
+            raise NotLowerable("a typed tensor is made from data")
+        return tensors.call("empty", args or [Const(0)], options)
+    if dotted == "torch.cuda.set_device" and len(args) == 1:
+        return NONE  # Paddle runs an operator on the device of its inputs
     if dotted == "torch.tensor" and len(args) == 1 and not isinstance(args[0], Seq | Tensor):
         return tensors.call("full", [Seq(()), args[0]], keywords)
     if dotted == "torch.where" and len(args) == 1:
@@ -92,14 +97,6 @@ def _positions(tensors: Tensors, mask: Tensor) -> Value:
         raise NotLowerable("`torch.where` takes one tensor of unknown rank")
     found = tensors.call("nonzero", [mask], {})
     return Seq(tuple(tensors.call("select", [found, Const(1), Const(i)], {}) for i in range(rank)))
-
-
-def _typed_tensor(tensors: Tensors, kind: str, module: str, args: Args) -> Value:
-    if kind not in DTYPES or any(isinstance(arg, Seq) and arg.is_list for arg in args):
-        raise NotLowerable("a typed tensor is made from data")
-    device = Const("cuda" if module == "torch.cuda" else "cpu")
-    keywords: dict[str, Value] = {"dtype": dtype_constant(DTYPES[kind]), "device": device}
-    return tensors.call("empty", args or [Const(0)], keywords)
 
 
 def _math(trace: Trace, name: str, args: Args) -> Value:

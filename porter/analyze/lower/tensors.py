@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 from porter.analyze.lower import coerce, operands, sequences
 from porter.analyze.lower.trace import Trace
 from porter.analyze.lower.values import (
     CPP_TYPES,
     Const,
+    Global,
     Ints,
     Method,
     NotLowerable,
@@ -38,6 +41,16 @@ _SELF = RuleParameter("self", "Tensor")
 
 def dtype_constant(name: str) -> Scalar:
     return Scalar("dtype", f"paddle::DataType::{name}", f"paddle::DataType::{name}")
+
+
+def typed_tensor_options(kind: Value) -> dict[str, Value]:
+    """The dtype and device of a class such as ``torch.cuda.IntTensor``; empty for anything else."""
+    dotted = kind.origin.module if isinstance(kind, Global) else ""
+    match = re.fullmatch(r"torch\.(cuda\.)?(\w*)Tensor", dotted)
+    dtype = match and DTYPES.get(match[2].lower() or "float")
+    if not match or not dtype:
+        return {}
+    return {"dtype": dtype_constant(dtype), "device": Const("cuda" if match[1] else "cpu")}
 
 
 class Tensors:
@@ -95,6 +108,8 @@ class Tensors:
                 return self._item(tensor)
         if name == "size" and tensor.dims and args and isinstance(args[0], Const):
             return sequences.subscript(self.trace, Seq(tensor.dims), args[0])
+        if name == "type" and len(args) == 1 and (legacy := typed_tensor_options(args[0])):
+            return self.call("to", [tensor], legacy, method=True)
         if name == "type" and args:
             name = "to"
         if name == "to" and args and isinstance(args[0], Const):
