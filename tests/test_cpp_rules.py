@@ -99,9 +99,9 @@ def test_the_support_page_is_current():
 
 def test_the_documented_user_row_works():
     rules = load_cpp_rules(tomllib.loads(support_page().split("```toml")[1].split("```")[0]))
-    assert rendered("tril", "x", rules=rules) == "paddle::experimental::tril(port::dense(x), 0)"
-    assert rendered("tril", "1", "x", rules=rules).endswith("(x), 1)")
-    assert "tril(" in rules.declarations().text
+    assert rendered("celu", "x", rules=rules) == "paddle::experimental::celu(port::dense(x), 1)"
+    assert rendered("celu", "2", "x", rules=rules).endswith("(x), 2)")
+    assert "celu(" in rules.declarations().text
 
 
 def test_a_user_row_replaces_a_shipped_one():

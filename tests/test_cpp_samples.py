@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import random
 import re
 import subprocess
@@ -23,7 +22,6 @@ from porter.read.cpp import read_native
 from porter.read.project import read_project
 from porter.rules.cpp import load_cpp_rules
 
-pytestmark = pytest.mark.xdist_group("cpp_samples")
 
 FIXTURES = Path(__file__).parent / "fixtures" / "rule_samples"
 RULES = load_cpp_rules()
@@ -53,14 +51,15 @@ def view_chain(rng: random.Random) -> str:
     """A write through some views of x, then the view's own layout and x."""
     steps = [
         "transpose({a}, {b})",
-        "slice({a}, {start}, {end}, {step})",
+        "slice({a}, 0, {end}, {step})",
+        "slice({a}, -{end})",
         "unsqueeze({step} - 2)",
         "unsqueeze(1).select({a} + 1, -1)",
         "flatten({a})",
         "unsqueeze(0).flatten(-2)",
         "contiguous()",
     ]
-    ranges = {"a": (-1, 0), "b": (-1, 0), "start": (-3, 0), "end": (2, 5), "step": (1, 2)}
+    ranges = {"a": (-1, 0), "b": (-1, 0), "end": (2, 5), "step": (1, 2)}
     chain = ".".join(
         step.format(**{name: rng.randint(*bounds) for name, bounds in ranges.items()})
         for step in rng.choices(steps, k=4)
@@ -170,11 +169,9 @@ def converted(tmp_path_factory: pytest.TempPathFactory) -> dict[str, str]:
     return {"main.cc": main, **emit_helpers([main])}
 
 
-@pytest.fixture(scope="module", params=["installed", "second"])
-def on_paddle(request, converted, tmp_path_factory) -> tuple[str, Path]:
-    python = sys.executable if request.param == "installed" else os.getenv("PORTER_TEST_PADDLE2")
-    if not python:
-        pytest.skip("PORTER_TEST_PADDLE2 does not name a Python with Paddle 2.6")
+@pytest.fixture(scope="module")
+def on_paddle(paddle_python, converted, tmp_path_factory) -> tuple[str, Path]:
+    python = paddle_python
     paddle = builder.Paddle.at(probe("paddle", python).root)
     folder = tmp_path_factory.mktemp("paddle")
     return python, compiled(folder, converted, paddle.compile_flags(), paddle.link_flags())

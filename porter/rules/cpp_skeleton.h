@@ -116,19 +116,23 @@ template <class T> struct DefaultPtrTraits { using PtrType = T*; };
 template <class T> struct RestrictPtrTraits { using PtrType = T*; };
 template <class T, size_t N, template <class> class P = DefaultPtrTraits, class I = int64_t>
 struct TensorAccessor {
+  PORTER_ANYWHERE TensorAccessor(T* data, const I* sizes, const I* strides);
   PORTER_ANYWHERE TensorAccessor<T, N - 1, P, I> operator[](I) const;
   PORTER_ANYWHERE I size(I) const;
   PORTER_ANYWHERE I stride(I) const;
   PORTER_ANYWHERE T* data() const;
 };
 template <class T, template <class> class P, class I> struct TensorAccessor<T, 1, P, I> {
+  PORTER_ANYWHERE TensorAccessor(T* data, const I* sizes, const I* strides);
   PORTER_ANYWHERE T& operator[](I) const;
   PORTER_ANYWHERE I size(I) const;
   PORTER_ANYWHERE I stride(I) const;
   PORTER_ANYWHERE T* data() const;
 };
 template <class T, size_t N, template <class> class P = DefaultPtrTraits, class I = int64_t>
-struct GenericPackedTensorAccessor : TensorAccessor<T, N, P, I> {};
+struct GenericPackedTensorAccessor : TensorAccessor<T, N, P, I> {
+  template <class Int> GenericPackedTensorAccessor(T* data, const Int* sizes, const Int* strides);
+};
 template <class T, size_t N, template <class> class P = DefaultPtrTraits>
 using PackedTensorAccessor32 = GenericPackedTensorAccessor<T, N, P, int32_t>;
 template <class T, size_t N, template <class> class P = DefaultPtrTraits>
@@ -160,6 +164,10 @@ struct CUDAStream {
 
 // rows: types
 // rows: constants
+
+struct Context {
+  // rows: Context
+};
 
 class Tensor {
  public:
@@ -215,9 +223,27 @@ bool any_variable_requires_grad(const variable_list& tensors);
 namespace c10 { using namespace at; }
 namespace torch { using namespace at; }
 
-// rows: macros
+// Global in torch. Seen through a directive, they leave room for a project's own of the same name.
+namespace porter_global {
+using at::CHECK;
+using at::CHECK_EQ;
+using at::CHECK_NE;
+using at::CHECK_LT;
+using at::CHECK_LE;
+using at::CHECK_GT;
+using at::CHECK_GE;
 using at::gpuAtomicAdd;
 using at::gpuAtomicAddNoReturn;
 using at::gpuAtomicMax;
 using at::gpuAtomicMin;
 using at::gpuAtomicMul;
+using at::THCCeilDiv;
+using at::THCRoundUp;
+using at::THCState;
+using at::THCState_getCurrentStream;
+using at::THCudaFree;
+using at::THCudaMalloc;
+}  // namespace porter_global
+using namespace porter_global;
+
+// rows: macros

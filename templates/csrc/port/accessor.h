@@ -48,7 +48,8 @@ class TensorAccessor {
 template <class T, size_t N, template <class> class Traits = DefaultPtrTraits, class Int = int64_t>
 class GenericPackedTensorAccessor {
  public:
-  GenericPackedTensorAccessor(T* data, const int64_t* sizes, const int64_t* strides) : data_(data) {
+  template <class Size>
+  GenericPackedTensorAccessor(T* data, const Size* sizes, const Size* strides) : data_(data) {
     for (size_t i = 0; i < N; ++i) {
       sizes_[i] = static_cast<Int>(sizes[i]);
       strides_[i] = static_cast<Int>(strides[i]);
@@ -108,12 +109,14 @@ struct StridedCopy {
   int rank;
   int64_t sizes[kMaxRank], to_strides[kMaxRank], from_strides[kMaxRank];
 
+  bool is_plain() const { return from && rank == 1 && to_strides[0] == 1 && from_strides[0] == 1; }
+
   // Does the `length` elements from a position on, which lie in one row.
-  template <class Word>
-  PORT_HOST_DEVICE void run(int64_t position, int64_t length) const {
+  template <class Word, class Int>
+  PORT_HOST_DEVICE void run(Int position, int64_t length) const {
     int64_t to_offset = 0, from_offset = 0;
     for (int i = rank - 1; i >= 0; --i) {
-      const int64_t rest = i ? position / sizes[i] : 0, index = position - rest * sizes[i];
+      const Int size = sizes[i], rest = i ? position / size : 0, index = position - rest * size;
       to_offset += index * to_strides[i];
       from_offset += index * from_strides[i];
       position = rest;

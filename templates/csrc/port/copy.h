@@ -70,6 +70,7 @@ inline void write_strided(const paddle::Tensor& t, const void* from,
 #ifdef PADDLE_WITH_CUDA
   if (t.is_gpu()) return port::launch_copy(copy, width);
 #endif
+  if (copy.is_plain()) return static_cast<void>(std::memmove(copy.to, from, copy.count * width));
   port::with_word(width, [&](auto word) {
     const int64_t row = copy.sizes[copy.rank - 1];
     for (int64_t i = 0; i < copy.count; i += row) copy.run<decltype(word)>(i, row);
@@ -92,7 +93,8 @@ inline paddle::Tensor contiguous(const paddle::Tensor& t) {
 // `t` with the strides that Paddle's built-in operators expect.
 inline paddle::Tensor dense(const paddle::Tensor& t) {
   if (!port::is_contiguous(t)) return port::contiguous(t);
-  return port::strides(t) == port::dense_strides(t.shape()) ? t : port::view(t, t.shape());
+  const auto sizes = t.shape(), strides = port::dense_strides(sizes);
+  return port::strides(t) == strides ? t : port::restride(port::alias(t), sizes, strides);
 }
 
 // `t` itself if it has that dtype and place, else a dense copy that has.
@@ -103,6 +105,10 @@ inline paddle::Tensor convert(paddle::Tensor t, const Options& options) {
   if (casts) t = paddle::experimental::cast(port::dense(t), wanted.dtype());
   if (moves) t = port::dense(t).copy_to(wanted.device(), /*blocking=*/true);
   return t;
+}
+
+inline paddle::Tensor widen(const paddle::Tensor& t) {
+  return port::dense(port::convert(t, port::wide_type(t.dtype())));
 }
 
 inline paddle::Tensor copy_(const paddle::Tensor& t, const paddle::Tensor& src) {
@@ -240,13 +246,15 @@ inline paddle::Tensor arange(Scalar start, Scalar end, Scalar step, const Option
   const auto kind = port::promote(port::promote(start.dtype(), end.dtype()), step.dtype());
   const double length = std::ceil((end.toDouble() - start.toDouble()) / step.toDouble());
   PD_CHECK(std::isfinite(length) && length >= 0, "arange's step does not lead to its end");
-  const auto made = [&](auto first, auto delta) {
-    std::vector<decltype(first)> values(static_cast<size_t>(length));
-    for (size_t i = 0; i < values.size(); ++i) values[i] = first + delta * static_cast<int64_t>(i);
+  if (port::is_floating_point(kind) || length == 0) {
+    std::vector<double> values(static_cast<size_t>(length));
+    for (size_t i = 0; i < values.size(); ++i) values[i] = start.toDouble() + step.toDouble() * i;
     return port::tensor(values, options.over(kind));
-  };
-  return port::is_floating_point(kind) ? made(start.toDouble(), step.toDouble())
-                                       : made(start.toLong(), step.toLong());
+  }
+  const auto bound = [](Scalar number) { return port::full(1, number.toLong()); };
+  const auto numbers = paddle::experimental::arange(bound(start), bound(end), bound(step),
+                                                    paddle::DataType::INT64, options.device());
+  return port::convert(numbers, options);
 }
 inline paddle::Tensor arange(Scalar start, Scalar end, const Options& options = {}) {
   return port::arange(start, end, 1, options);

@@ -89,6 +89,14 @@ inline paddle::Place place_of(paddle::AllocationType type) {
   return paddle::Place(type);
 }
 
+// A place, made as torch makes a device: a GPU without an index is the current one.
+struct Device : paddle::Place {
+  Device(const paddle::Place& place) : Place(place) {}
+  Device(paddle::AllocationType type, int index = -1) : Place(port::place_of(type)) {
+    if (index >= 0 && GetType() == paddle::AllocationType::GPU) device = index;
+  }
+};
+
 // The dtype and place of a new tensor. Either may be left open.
 class Options {
  public:
@@ -243,11 +251,23 @@ inline bool is_floating_point(const paddle::Tensor& t) {
   return port::is_floating_point(t.dtype());
 }
 
+inline bool is_same(const paddle::Tensor& a, const paddle::Tensor& b) {
+  return a.impl() == b.impl();
+}
+
 inline bool is_same_size(const paddle::Tensor& a, const paddle::Tensor& b) {
   return a.shape() == b.shape();
 }
 
 inline int64_t element_size(const paddle::Tensor& t) { return phi::SizeOf(t.dtype()); }
+
+// Whether the count of t's elements, and the offset of each, are below `limit`.
+inline bool fits_index(const paddle::Tensor& t, int64_t limit = INT32_MAX) {
+  const auto strides = port::strides(t);
+  int64_t last = 0;
+  for (size_t i = 0; i < strides.size(); ++i) last += (t.dims()[i] - 1) * strides[i];
+  return t.numel() < limit && last < limit;
+}
 
 inline int64_t nbytes(const paddle::Tensor& t) { return t.numel() * port::element_size(t); }
 
@@ -352,5 +372,19 @@ template <class Body>
 void parallel_for(int64_t begin, int64_t end, int64_t /*grain_size*/, const Body& body) {
   if (begin < end) body(begin, end);
 }
+
+// Memory on the current GPU from Paddle's allocator, which raw_delete gives back.
+inline std::map<void*, paddle::Tensor>& raw_blocks() {
+  thread_local auto* blocks = new std::map<void*, paddle::Tensor>;
+  return *blocks;
+}
+
+inline void* raw_alloc(size_t bytes) {
+  const auto block = paddle::empty({static_cast<int64_t>(bytes)}, paddle::DataType::UINT8,
+                                   port::place_of(paddle::AllocationType::GPU));
+  return port::raw_blocks().emplace(port::data(block), block).first->first;
+}
+
+inline void raw_delete(void* memory) { port::raw_blocks().erase(memory); }
 
 }  // namespace port

@@ -36,6 +36,14 @@ PORT_HOST_DEVICE T ceil_div(T a, T b) {
   return (a + b - 1) / b;
 }
 
+template <class T>
+PORT_HOST_DEVICE T round_up(T a, T b) {
+  return port::ceil_div(a, b) * b;
+}
+
+// Old extensions pass a pointer to this around; nothing reads it.
+struct THCState;
+
 #if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
 
 // Paddle's current stream, by default on the current device.

@@ -35,4 +35,10 @@ inline paddle::DataType sum_type(paddle::DataType dtype) {
   return port::is_floating_point(dtype) ? dtype : paddle::DataType::INT64;
 }
 
+// A dtype that holds every value of `dtype`, and that all of Paddle's operators take.
+inline paddle::DataType wide_type(paddle::DataType dtype) {
+  if (phi::SizeOf(dtype) >= 4) return dtype;
+  return port::is_floating_point(dtype) ? paddle::DataType::FLOAT32 : paddle::DataType::INT32;
+}
+
 }  // namespace port

@@ -40,16 +40,6 @@ inline std::vector<int64_t> broadcast(std::vector<int64_t> a, std::vector<int64_
   return a;
 }
 
-// A dtype that holds every value of `dtype`, and that all of Paddle's operators take.
-inline paddle::DataType wide_type(paddle::DataType dtype) {
-  if (phi::SizeOf(dtype) >= 4) return dtype;
-  return port::is_floating_point(dtype) ? paddle::DataType::FLOAT32 : paddle::DataType::INT32;
-}
-
-inline paddle::Tensor widen(const paddle::Tensor& t) {
-  return port::dense(port::convert(t, port::wide_type(t.dtype())));
-}
-
 // Where an operation runs. As in torch, a 0-dim tensor on the CPU may join others on the GPU.
 inline paddle::Place common_place(const Operand& a, const Operand& b) {
   const auto follows = [](const Operand& x) {

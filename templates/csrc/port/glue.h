@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "port/copy.h"
-#include "port/reduce.h"
 
 namespace port {
 
@@ -21,9 +20,30 @@ inline paddle::Tensor output(const paddle::Tensor& t,
   return fresh ? port::dense(t) : port::clone(t, MemoryFormat::Contiguous);
 }
 
+// Sums over the axes along which a tensor of shape `size` was broadcast to give `t`.
+inline paddle::Tensor sum_to_size(const paddle::Tensor& t, const Ints& size) {
+  const std::vector<int64_t>& sizes = size;
+  if (t.shape() == sizes) return t;
+  const int64_t added = t.dims().size() - static_cast<int64_t>(sizes.size());
+  bool fits = added >= 0;
+  std::vector<int64_t> axes;
+  for (int64_t dim = 0; fits && dim < t.dims().size(); ++dim) {
+    if (dim < added || sizes[dim - added] == 1) {
+      axes.push_back(dim);
+    } else {
+      fits = sizes[dim - added] == t.dims()[dim];
+    }
+  }
+  PD_CHECK(fits, "got shape ", t.shape(), ", but expected one that ", sizes, " broadcasts to");
+  if (t.numel() == 0) return port::zeros(size, port::options(t));
+  const auto wide = port::widen(t);
+  const auto total = paddle::experimental::sum(wide, axes, wide.dtype(), /*keepdim=*/true);
+  return port::restride(port::convert(total, t.dtype()), size, port::dense_strides(size));
+}
+
 // `g` as the gradient of `input`: zeros if undefined, else summed over broadcast axes and cast.
 inline paddle::Tensor gradient(const paddle::Tensor& g, const paddle::Tensor& input) {
-  if (!g.defined()) return port::new_zeros(input, input.shape());
+  if (!g.defined()) return port::zeros(input.shape(), port::options(input));
   return port::convert(port::sum_to_size(g, input.shape()), input.dtype());
 }
 

@@ -210,6 +210,14 @@ inline paddle::Tensor leaky_relu(const paddle::Tensor& t, Scalar negative_slope 
   return port::where(port::gt(t, 0), t, port::mul(t, negative_slope));
 }
 
+inline paddle::Tensor elu_(const paddle::Tensor& t, Scalar alpha = 1) {
+  return port::assign(t, port::elu(t, alpha));
+}
+
+inline paddle::Tensor leaky_relu_(const paddle::Tensor& t, Scalar negative_slope = 0.01) {
+  return port::assign(t, port::leaky_relu(t, negative_slope));
+}
+
 inline paddle::Tensor bernoulli(const paddle::Tensor& t, const Operand& p) {
   return port::convert(port::lt(port::rand(t.shape(), t.place()), p), t.dtype());
 }

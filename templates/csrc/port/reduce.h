@@ -2,6 +2,7 @@
 #pragma once
 
 #include "port/indexing.h"
+#include "port/math.h"
 
 namespace port {
 
@@ -31,20 +32,6 @@ inline paddle::Tensor sum(const paddle::Tensor& t, const Ints& dim = {}, bool ke
   return port::reduce(
       t, dim, keepdim, dtype.value_or(port::sum_type(t.dtype())), 0,
       [](auto x, auto axes) { return paddle::experimental::sum(x, axes, x.dtype(), true); });
-}
-
-inline paddle::Tensor sum_to_size(const paddle::Tensor& t, const Ints& size) {
-  const std::vector<int64_t>& sizes = size;
-  if (t.shape() == sizes) return t;
-  const int64_t added = t.dims().size() - static_cast<int64_t>(sizes.size());
-  Ints dims;
-  for (int64_t dim = 0; dim < t.dims().size() || added < 0; ++dim) {
-    const bool summed = dim < added || (added >= 0 && sizes[dim - added] == 1);
-    PD_CHECK(added >= 0 && (summed || sizes[dim - added] == t.dims()[dim]), "got shape ", t.shape(),
-             ", but expected one that ", sizes, " broadcasts to");
-    if (summed) dims.push_back(dim);
-  }
-  return port::view(port::sum(t, dims, true), size);
 }
 
 inline paddle::Tensor mean(const paddle::Tensor& t, const Ints& dim = {}, bool keepdim = false) {
@@ -206,6 +193,18 @@ inline paddle::Tensor addmm(const paddle::Tensor& t, const paddle::Tensor& mat1,
 inline paddle::Tensor addmm_(const paddle::Tensor& t, const paddle::Tensor& mat1,
                              const paddle::Tensor& mat2, Scalar beta = 1, Scalar alpha = 1) {
   return port::assign(t, port::addmm(t, mat1, mat2, beta, alpha));
+}
+
+inline paddle::Tensor logsumexp(const paddle::Tensor& t, const Ints& dim, bool keepdim = false) {
+  const auto largest = port::amax(t, dim, true);
+  const auto shift = port::masked_fill(largest, port::isinf(largest), 0);
+  const auto total = port::log(port::sum(port::exp(port::sub(t, shift)), dim, keepdim));
+  return port::add(total, port::view(shift, total.shape()));
+}
+
+inline paddle::Tensor log_softmax(const paddle::Tensor& t, int64_t dim) {
+  const auto shifted = port::sub(port::widen(t), port::amax(t, dim, true));
+  return port::convert(port::sub(shifted, port::logsumexp(shifted, dim, true)), t.dtype());
 }
 
 }  // namespace port

@@ -190,6 +190,14 @@ inline Shape repeat(const Shape& shape, Shape repeats) {
   return repeats;
 }
 
+inline Shape pad(Shape shape, const Shape& widths) {
+  for (size_t i = 0; i < widths.dims.size(); ++i) {
+    const Dim dim = -Dim(i / 2 + 1);
+    shape = shape.with(dim, shape[dim] + widths[i]);
+  }
+  return shape;
+}
+
 inline Shape select(const Shape& shape, Dim dim) {
   const int64_t axis = shape.axis(dim);
   return axis < 0 ? Shape::unknown(shape.rank() - 1) : shape.slice(0, axis) + shape.slice(axis + 1);

@@ -12,6 +12,7 @@
 #include "port/glue.h"
 #include "port/indexing.h"
 #include "port/math.h"
+#include "port/rearrange.h"
 #include "port/reduce.h"
 #include "port/sort.h"
 #include "port/view.h"

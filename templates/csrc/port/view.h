@@ -202,4 +202,31 @@ inline std::vector<paddle::Tensor> chunk(const paddle::Tensor& t, int64_t chunks
   return port::split(t, port::ceil_div(port::size(t, dim), chunks), dim);
 }
 
+inline paddle::Tensor t_(const paddle::Tensor& matrix) {
+  return port::set_(matrix, port::t(matrix));
+}
+
+inline std::vector<paddle::Tensor> split_with_sizes(const paddle::Tensor& t,
+                                                    const Ints& split_sizes, int64_t dim = 0) {
+  std::vector<paddle::Tensor> parts;
+  int64_t start = 0;
+  for (int64_t size : split_sizes) {
+    parts.push_back(port::narrow(t, dim, start, size));
+    start += size;
+  }
+  PD_CHECK(start == port::size(t, dim), "the sizes of the pieces do not add up to the whole");
+  return parts;
+}
+
+inline paddle::Tensor unfold(const paddle::Tensor& t, int64_t dim, int64_t size, int64_t step) {
+  PD_CHECK(step > 0 && size >= 0 && size <= port::size(t, dim), "unfold's windows do not fit");
+  auto sizes = t.shape(), strides = port::strides(t);
+  dim = port::wrap_dim(dim, sizes.size());
+  sizes.push_back(size);
+  strides.push_back(strides[dim]);
+  sizes[dim] = (sizes[dim] - size) / step + 1;
+  strides[dim] *= step;
+  return port::restride(port::alias(t), sizes, strides);
+}
+
 }  // namespace port

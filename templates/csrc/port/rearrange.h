@@ -1,0 +1,123 @@
+// Functions that move, count or look up elements, built from the other helpers.
+#pragma once
+
+#include "port/reduce.h"
+
+namespace port {
+
+inline paddle::Tensor constant_pad_nd(const paddle::Tensor& t, const Ints& pad, Scalar value = 0) {
+  auto sizes = t.shape();
+  PD_CHECK(pad.size() % 2 == 0 && pad.size() <= 2 * sizes.size(),
+           "the padding does not fit the rank");
+  for (size_t i = 0; i < pad.size(); ++i) sizes[sizes.size() - 1 - i / 2] += pad[i];
+  const auto result = port::new_full(t, sizes, value);
+  auto from = t, to = result;
+  for (size_t i = 0; i < pad.size(); ++i) {
+    const int64_t dim = sizes.size() - 1 - i / 2, width = std::abs(pad[i]);
+    auto& cut = pad[i] < 0 ? from : to;
+    cut = port::narrow(cut, dim, i % 2 ? 0 : width, port::size(cut, dim) - width);
+  }
+  port::copy_(to, from);
+  return result;
+}
+
+inline paddle::Tensor roll(const paddle::Tensor& t, const Ints& shifts, const Ints& dims = {}) {
+  if (dims.empty()) return port::view(port::roll(port::flatten(t), shifts, 0), t.shape());
+  PD_CHECK(shifts.size() == dims.size(), "roll needs one shift for each dimension");
+  auto result = t;
+  for (size_t i = 0; i < dims.size(); ++i) {
+    const int64_t cut = -shifts[i] % std::max<int64_t>(port::size(t, dims[i]), 1);
+    result = port::cat({port::slice(result, dims[i], cut), port::slice(result, dims[i], 0, cut)},
+                       dims[i]);
+  }
+  return result;
+}
+
+// For each element of t's last two dimensions, the diagonal that it lies on.
+inline paddle::Tensor diagonal_numbers(const paddle::Tensor& t) {
+  const auto rows = port::unsqueeze(port::arange(port::size(t, -2), t.place()), 1);
+  return port::sub(port::arange(port::size(t, -1), t.place()), rows);
+}
+
+inline paddle::Tensor tril(const paddle::Tensor& t, int64_t diagonal = 0) {
+  return port::masked_fill(t, port::gt(port::diagonal_numbers(t), diagonal), 0);
+}
+
+inline paddle::Tensor triu(const paddle::Tensor& t, int64_t diagonal = 0) {
+  return port::masked_fill(t, port::lt(port::diagonal_numbers(t), diagonal), 0);
+}
+
+inline paddle::Tensor diff(const paddle::Tensor& t, int64_t n = 1, int64_t dim = -1) {
+  if (n <= 0) return port::clone(t);
+  const auto later = port::slice(t, dim, 1), earlier = port::slice(t, dim, 0, -1);
+  const auto steps =
+      t.dtype() == paddle::DataType::BOOL ? port::ne(later, earlier) : port::sub(later, earlier);
+  return n == 1 ? steps : port::diff(steps, n - 1, dim);
+}
+
+inline paddle::Tensor cross(const paddle::Tensor& a, const paddle::Tensor& b, int64_t dim) {
+  PD_CHECK(port::size(a, dim) == 3 && port::size(b, dim) == 3, "cross needs a dimension of size 3");
+  return port::sub(port::mul(port::roll(a, -1, dim), port::roll(b, 1, dim)),
+                   port::mul(port::roll(a, 1, dim), port::roll(b, -1, dim)));
+}
+
+inline paddle::Tensor index_fill_(const paddle::Tensor& t, int64_t dim, const paddle::Tensor& index,
+                                  Scalar value) {
+  port::index_put_(port::transpose(t, 0, dim), {index}, value);
+  return t;
+}
+
+inline paddle::Tensor index_copy_(const paddle::Tensor& t, int64_t dim, const paddle::Tensor& index,
+                                  const paddle::Tensor& source) {
+  port::index_put_(port::transpose(t, 0, dim), {index}, port::transpose(source, 0, dim));
+  return t;
+}
+
+inline paddle::Tensor count_nonzero(const paddle::Tensor& t) { return port::sum(port::ne(t, 0)); }
+
+inline paddle::Tensor bincount(const paddle::Tensor& t,
+                               const std::optional<paddle::Tensor>& weights = {},
+                               int64_t minlength = 0) {
+  PD_CHECK(!t.numel() || port::item<int64_t>(port::min(t)) >= 0,
+           "bincount takes no negative numbers");
+  const int64_t count = std::max(minlength, t.numel() ? port::item<int64_t>(port::max(t)) + 1 : 0);
+  auto amounts = port::new_ones(t, t.shape(), paddle::DataType::INT64);
+  if (weights && weights->defined()) {
+    const bool single = weights->dtype() == paddle::DataType::FLOAT32;
+    amounts = single ? *weights : port::convert(*weights, paddle::DataType::FLOAT64);
+  }
+  return port::index_add_(port::new_zeros(amounts, count), 0, t, amounts);
+}
+
+inline paddle::Tensor searchsorted(const paddle::Tensor& sorted_sequence,
+                                   const paddle::Tensor& values, bool out_int32 = false,
+                                   bool right = false) {
+  const auto result = out_int32 ? paddle::DataType::INT32 : paddle::DataType::INT64;
+  if (!sorted_sequence.numel() || !values.numel())
+    return port::new_zeros(values, values.shape(), result);
+  const auto dtype = port::wide_type(port::promote(sorted_sequence.dtype(), values.dtype()));
+  return paddle::experimental::searchsorted(Operand(sorted_sequence).as(dtype),
+                                            Operand(values).as(dtype), out_int32, right);
+}
+
+inline paddle::Tensor repeat_interleave(const paddle::Tensor& t, int64_t repeats, int64_t dim) {
+  dim = port::wrap_dim(dim, t.dims().size());
+  Ints sizes = t.shape();
+  sizes.insert(sizes.begin() + dim + 1, repeats);
+  const auto copies =
+      port::clone(port::expand(port::unsqueeze(t, dim + 1), sizes), MemoryFormat::Contiguous);
+  return port::flatten(copies, dim, dim + 1);
+}
+inline paddle::Tensor repeat_interleave(const paddle::Tensor& t, const paddle::Tensor& repeats,
+                                        int64_t dim) {
+  const auto counts = port::expand(repeats, port::size(t, dim));
+  const auto positions = port::arange(port::item<int64_t>(port::sum(counts)), t.place());
+  return port::index_select(t, dim,
+                            port::searchsorted(port::cumsum(counts, 0), positions, false, true));
+}
+inline paddle::Tensor repeat_interleave(const paddle::Tensor& t, const Operand& repeats) {
+  return repeats.weight() ? port::repeat_interleave(port::flatten(t), repeats.tensor, 0)
+                          : port::repeat_interleave(port::flatten(t), repeats.number.toLong(), 0);
+}
+
+}  // namespace port
