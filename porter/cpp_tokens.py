@@ -14,7 +14,7 @@ _TOKEN = re.compile(
         |"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'))
     |(?P<number>\.?\d(?:[eEpP][+-]|'\w|[\w.])*)
     |(?P<name>[\w$]+)
-    |(?P<mark><<<|<<=|\.\.\.|->|::|\+\+|--|<<|&&|\|\||\#\#|[-+*/%&|^<>=!]=|.)""",
+    |(?P<mark>(?<!operator)<\s*<\s*<|<<=|\.\.\.|->|::|\+\+|--|<<|&&|\|\||\#\#|[-+*/%&|^<>=!]=|.)""",
     re.VERBOSE | re.DOTALL,
 )
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
@@ -239,5 +239,6 @@ def _lex(text: str) -> list[Token]:
             if line_is_empty and match[0] == "#":
                 directive = len(tokens)
             line_is_empty = False
-            tokens.append(Token(kind, match[0], match.start(), match.end(), directive))
+            word = "<<<" if kind == "mark" and match[0].count("<") == 3 else match[0]
+            tokens.append(Token(kind, word, match.start(), match.end(), directive))
     return tokens

@@ -19,7 +19,7 @@ Build = Literal["cuda", "cpu"]
 _FAMILIES: dict[Family, str] = {
     "torch": r"(torch|ATen|c10|THC?|caffe2|pybind11)/.*|THC\w*\.(cu)?h|Python\.h",
     "cuda": r"(thrust|cub|cuda|crt)/.*|(cu(da|rand|blas|Complex)|device_|vector_|driver_)\w*\.h"
-    r"|(math_constants|math_functions|builtin_types|sm_\d+_\w+)\.h",
+    r"|(cooperative_groups|math_constants|math_functions|builtin_types|sm_\d+_\w+)\.h",
 }
 
 
@@ -105,7 +105,13 @@ class Native:
     owners: Mapping[str, str]  # Binding.module -> extension, unless listed as "module.name"
 
     def extension_of(self, binding: Binding) -> str:
-        return self.owners.get(f"{binding.module}.{binding.name}") or self.owners[binding.module]
+        """For a binding that the analysis added, the first extension that defines its function."""
+        keys = [implementation.key for implementation in binding.implementations]
+        definers = [e for e, p in self.programs.items() if any(key in p.functions for key in keys)]
+        if owner := self.owners.get(f"{binding.module}.{binding.name}"):
+            return owner
+        owner = self.owners[binding.module]
+        return owner if owner in definers or not definers else definers[0]
 
     def port_name(self, extension: str, name: str) -> str:
         """What the port calls a function that the extension defines."""

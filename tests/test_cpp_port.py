@@ -196,8 +196,22 @@ void run(at::Tensor x) { launch(x.data<float>(), nullptr, 1, nullptr); }
         assert call in text
 
 
+def test_torch_names_in_kernels_and_spaced_launches(read: Reader) -> None:
+    source = """template <class T> __global__ void k(T* out) {
+  gpuAtomicAdd(out, at::acc_type<T, true>(out[1]));
+}
+void run(at::Tensor x) { k<float> << <1, x.size(0)>> > (x.data_ptr<float>()); }
+"""
+    result = read({"k.cu": TORCH + source + module("run")})
+    text = result.emit().files["k.cu"]
+    assert result.problems() == []
+    assert re.search(r"port::\w+\(out, port::acc_type<T, true>\(out\[1\]\)\);", text)
+    assert "<< <1, x.dims().at(0), 0, port::stream()>> >" in text
+
+
 def test_pybind_keywords_defaults_and_results(read: Reader) -> None:
-    source = """using namespace pybind11::literals;
+    source = """#include <omp.h>
+using namespace pybind11::literals;
 constexpr int kLimit = 1 << 4;
 std::tuple<at::Tensor, int> f(const at::Tensor& in, c10::optional<at::Tensor> bias, double eps,
                               int n, bool on, std::string mode, at::IntArrayRef size) {

@@ -71,7 +71,7 @@ class _Layout:
         includes = (include for file in native.files.values() for include in file.includes)
         self._foreign = {i.name for i in includes if not i.path and not i.family}
         folders = {*map(os.path.dirname, native.files), *self._searched}
-        self._root = os.path.commonpath(sorted(folders) or [project.base])
+        self._root = os.path.commonpath(sorted(folders) or [str(project.base)])
 
     def _folders(self, variant: Variant) -> list[str]:
         own = (folder for folder in variant.include_dirs if not os.path.isabs(folder))

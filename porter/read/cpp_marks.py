@@ -43,6 +43,7 @@ class Marks:
         self.shadowed: dict[str, set[str]] = defaultdict(set)  # such names, by file
         self.pasted: list[Mark] = []  # made by ## in a macro
         self._sources = sources
+        self._rules = rules
         self._rows = rules.declarations().rows
         self._names = {rule.name.rpartition("::")[2] for rule in rules.rules}
         self._meanings: dict[int, tuple[Cursor, _Meaning | None]] = {}
@@ -101,6 +102,8 @@ class Marks:
             return _Meaning(name) if is_alike else None
         name = plain_name(cursors.qualified_name(target))
         rule = self._rows.get(target.location.line) if path == RULES_HEADER else None
+        if kind_of(target) in (CursorKind.UNEXPOSED_DECL, CursorKind.USING_DECLARATION):
+            rule = next(iter(self._rules.find(name, "function")), None)  # a global one
         if rule and rule.kind in _CALLABLE:
             return _Meaning(name, rule, True)
         parent = target.semantic_parent

@@ -18,8 +18,10 @@ from typing import TYPE_CHECKING
 from clang import cindex
 from clang.cindex import Cursor, CursorKind, SourceLocation, TranslationUnit
 
+from porter.cpp_tokens import Tokens
 from porter.diagnostics import PorterError
 from porter.model import Extension, Project, Variant
+from porter.native import header_family
 from porter.read.cpp_sources import Sources
 from porter.resources import TEMPLATES
 
@@ -72,12 +74,14 @@ class Parser:
         files = [*self._prelude, (f"{_VIRTUAL}/cuda.h", _template("cuda.h") + intrinsics)]
         stand_ins = {}
         for path in self.sources.closure(source, variant):
-            # One byte for each character, so that libclang's offsets are those of the text.
-            files.append((path, re.sub(r"[^\x00-\x7f]", "_", self.sources.tokens(path).text)))
+            files.append((path, _for_clang(self.sources.tokens(path))))
             for include in self.sources.includes(path, variant):
                 if include.family:
                     stand_ins[f"{_VIRTUAL}/include/{include.name}"] = _stand_in(include.name)
         flags = [*self._flags, *(f"-D{define}" for define in variant.defines)]
+        given = variant.nvcc_flags if source.endswith(".cu") else variant.cxx_flags
+        flags += [flag for flag in given if re.fullmatch(r"-[DU]\w.*", flag)]
+        flags += ["-D_OPENMP=201511"] if "-fopenmp" in given else []
         flags += [f"-I{f}" for f in (f"{_VIRTUAL}/include", *self.sources.own_folders(variant))]
         flags += [f"-isystem{folder}" for folder in filter(os.path.isabs, variant.include_dirs)]
         if source.endswith(".cu"):
@@ -133,6 +137,21 @@ def _template(name: str) -> str:
     return (TEMPLATES / "parse" / name).read_text(encoding="utf-8")
 
 
+def _for_clang(tokens: Tokens) -> str:
+    """The text with one byte for each character, so that libclang's offsets are the text's."""
+    text = re.sub(r"[^\x00-\x7f]", "_", tokens.text)
+    if re.search(r"<\s+<\s*<|<<\s+<|>\s+>\s*>\s*\(|>>\s+>\s*\(", text):  # only nvcc takes << <
+        for index, token in enumerate(tokens.items):
+            if token.text == "<<<":
+                closing = tokens.launch_end(index)
+                for a, b in (
+                    (token.start, token.end),
+                    (tokens[closing].start, tokens[closing + 2].end),
+                ):
+                    text = text[:a] + "".join(sorted(text[a:b], key=str.isspace)) + text[b:]
+    return text
+
+
 def _intrinsic(name: str) -> str:
     """Declares it with the result that its name suggests, or else that of its first argument."""
     target = re.match(r"__\w+?(?:2|_as_)(half2|half|bfloat16|float2|float|double|u?int|u?ll)", name)
@@ -143,8 +162,10 @@ def _intrinsic(name: str) -> str:
 
 
 def _stand_in(header: str) -> str:
-    text = f'#include "{_VIRTUAL}/cuda.h"\n' if re.search("cu|THC", header, re.I) else ""
-    return text + (_template("libraries.h") if re.match("thrust/|cub/|curand", header) else "")
+    if header_family(header) == "torch" and not re.search("cu|THC", header, re.IGNORECASE):
+        return ""
+    is_library = re.match("thrust/|cub/|curand|cooperative", header)
+    return f'#include "{_VIRTUAL}/cuda.h"\n' + (_template("libraries.h") if is_library else "")
 
 
 def _cache_folder() -> Path:

@@ -45,6 +45,10 @@ def compiler_problems(unit: cindex.TranslationUnit, sources: Sources) -> Iterato
         place = next((p for p in places if file_name(p) in sources.files), None)
         path, offset = (file_name(place), place.offset) if place else (source, 0)
         location = sources.location(path, offset)
+        line = sources.tokens(path).text[:offset].rpartition("\n")[2]
+        is_foreign = error.location.is_in_system_header and (not place or "#" in line)
+        if is_foreign and not _MISSING_HEADER.match(error.spelling):
+            continue  # a header of GCC's that only GCC accepts
         if header := _MISSING_HEADER.match(error.spelling):
             yield Problem(diagnose("P203", location, name=header[1]), path, offset, source)
             return  # all that follows may be its consequence
@@ -54,8 +58,7 @@ def compiler_problems(unit: cindex.TranslationUnit, sources: Sources) -> Iterato
             diagnostic = diagnose("P201", location, name=name[1])
         else:
             diagnostic = diagnose("P202", location, reason=error.spelling)
-        line = sources.tokens(path).text[:offset].rpartition("\n")[2]
-        if diagnostic.code == "P201" and re.match(r"\s*using\b[^=]*$", line):
+        if diagnostic.code == "P201" and re.match(r"\s*(using\b[^=]*$|namespace \w+ *=)", line):
             continue  # the line is dropped, and each use of the name is an error of its own
         yield Problem(diagnostic, path, offset, source)
 

@@ -56,7 +56,7 @@ class Sources:
                 yield Include(first, match[2], found, None if found else header_family(match[2]))
 
     def own_folders(self, variant: Variant) -> list[str]:
-        """The include folders that belong to the project. Absolute ones hold installed libraries."""
+        """The project's include folders. Absolute ones hold installed libraries."""
         return [self.absolute(f) for f in variant.include_dirs if not os.path.isabs(f)]
 
     def is_own(self, path: str) -> bool:

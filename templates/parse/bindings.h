@@ -1,6 +1,8 @@
 #pragma clang force_cuda_host_device end
 
 // The ways in which an extension hands its functions to Python.
+#undef __GNUC__  // clang claims to be GCC 4, and sources switch code off for that
+#define __GNUC__ 12
 #define TORCH_EXTENSION_NAME porter_extension
 #define TORCH_VERSION_MAJOR 2
 #define TORCH_VERSION_MINOR 4

@@ -1,4 +1,4 @@
-// The common parts of Thrust, CUB and cuRAND. Taking any argument makes the analysis assume that
+// The common parts of CUDA's libraries. Taking any argument makes the analysis assume that
 // they write through every pointer that they are given.
 #ifndef PORTER_LIBRARIES
 #define PORTER_LIBRARIES
@@ -53,6 +53,26 @@ template <class T, int... N> struct BlockReduce {
 };
 template <class T, int... N> using WarpReduce = BlockReduce<T, N...>;
 }  // namespace cub
+
+namespace cooperative_groups {
+struct thread_group {
+  void sync() const;
+  unsigned size() const;
+  unsigned thread_rank() const;
+};
+struct thread_block : thread_group {
+  dim3 group_index() const;
+  dim3 thread_index() const;
+};
+struct grid_group : thread_group {};
+template <unsigned N> struct thread_block_tile : thread_group {
+  PORTER_KEEPS(shfl) PORTER_KEEPS(shfl_up) PORTER_KEEPS(shfl_down) PORTER_KEEPS(shfl_xor)
+};
+thread_block this_thread_block();
+grid_group this_grid();
+void sync(const thread_group&);
+template <unsigned N> thread_block_tile<N> tiled_partition(const thread_group&);
+}  // namespace cooperative_groups
 
 struct curandState {};
 typedef curandState curandState_t, curandStatePhilox4_32_10_t;
