@@ -307,7 +307,7 @@ def build(
     if not cuda and not plan["cpu"]:
         raise BuildError(f"{plan['name']} has CUDA kernels only. Install paddlepaddle-gpu.")
     host, libraries = [*compiler(), "-fPIC"], paddle.link_flags()
-    common = ["-O3", *paddle.compile_flags()]
+    common = ["-O2", *paddle.compile_flags()]
     if cuda:
         host += cuda_includes()
         common.append("-DPADDLE_WITH_CUDA")

@@ -139,7 +139,7 @@ def test_what_the_runtime_lacks_needs_a_gpu(text, named):
 @pytest.mark.parametrize(
     ("framework", "before", "after"),
     [
-        ("torch", "if (!x.type().is_cuda()) f();", "if (!x.type().is_cpu()) f();"),
+        ("torch", "if (!x.type().is_cuda()) f();", "if (!x.device().is_cpu()) f();"),
         ("torch", "if (x.is_cpu()) f();", "if (x.is_cuda()) f();"),
         ("torch", "TORCH_CHECK(x.is_cuda());", "TORCH_CHECK(x.is_cpu());"),
         ("torch", "TORCH_CHECK(x.device().is_cpu());", None),

@@ -47,6 +47,8 @@ def claim_cuda(tokens: Tokens, framework: str) -> None:
         if word.startswith("is_") and tokens[index - 1] == "::":  # may lack its counterpart
             start = tokens.postfix_start(index)
             tokens.output[start] = f"!{tokens.output[start]}"
+        elif word == "is_cuda" and tokens.words[index - 4 : index] == ["type", "(", ")", "."]:
+            tokens.output[index - 4], tokens.output[index] = "device", "is_cpu"  # type() has none
         elif word in to_cpu:
             tokens.output[index] = to_cpu[word]
         elif tested:
