@@ -14,7 +14,7 @@ _TOKEN = re.compile(
         |"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'))
     |(?P<number>\.?\d(?:[eEpP][+-]|'\w|[\w.])*)
     |(?P<name>[\w$]+)
-    |(?P<mark>(?<!operator)<\s*<\s*<|<<=|\.\.\.|->|::|\+\+|--|<<|&&|\|\||\#\#|[-+*/%&|^<>=!]=|.)""",
+    |(?P<mark><\s*<\s*<|<<=|\.\.\.|->|::|\+\+|--|<<|&&|\|\||\#\#|[-+*/%&|^<>=!]=|.)""",
     re.VERBOSE | re.DOTALL,
 )
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
@@ -239,6 +239,8 @@ def _lex(text: str) -> list[Token]:
             if line_is_empty and match[0] == "#":
                 directive = len(tokens)
             line_is_empty = False
-            word = "<<<" if kind == "mark" and match[0].count("<") == 3 else match[0]
+            word = match[0]
+            if kind == "mark" and word.count("<") == 3:  # nvcc allows spaces in a launch's <<<
+                word = "<< <" if tokens and tokens[-1].text == "operator" else "<<<"
             tokens.append(Token(kind, word, match.start(), match.end(), directive))
     return tokens

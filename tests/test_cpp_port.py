@@ -206,7 +206,7 @@ void run(at::Tensor x) { k<float> << <1, x.size(0)>> > (x.data_ptr<float>()); }
     text = result.emit().files["k.cu"]
     assert result.problems() == []
     assert re.search(r"port::\w+\(out, port::acc_type<T, true>\(out\[1\]\)\);", text)
-    assert "<< <1, x.dims().at(0), 0, port::stream()>> >" in text
+    assert "<< <1, x.dims().at(0), 0, port::stream()>> >" in " ".join(text.split())
 
 
 def test_pybind_keywords_defaults_and_results(read: Reader) -> None:

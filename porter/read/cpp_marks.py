@@ -54,6 +54,8 @@ class Marks:
     def observe(self, reference: Cursor, target: Cursor | None) -> None:
         if target is None or reference.kind == CursorKind.CALL_EXPR:
             return
+        if kind_of(target) == CursorKind.OVERLOADED_DECL_REF:
+            return  # that cursor is observed in its own right
         known = self._meanings.get(target.hash)
         if known is None or known[0] != target:
             known = self._meanings[target.hash] = (target, self._meaning(target))
@@ -103,7 +105,7 @@ class Marks:
         name = plain_name(cursors.qualified_name(target))
         rule = self._rows.get(target.location.line) if path == RULES_HEADER else None
         if kind_of(target) in (CursorKind.UNEXPOSED_DECL, CursorKind.USING_DECLARATION):
-            rule = next(iter(self._rules.find(name, "function")), None)  # a global one
+            rule = next(iter(self._rules.find(target.spelling, "function")), None)  # a global one
         if rule and rule.kind in _CALLABLE:
             return _Meaning(name, rule, True)
         parent = target.semantic_parent
