@@ -42,7 +42,11 @@ def read_calls(path: Path, seed: int) -> list[Call]:
         return [to_call(case, seed) for case in _run_cases_file(path, seed)]
     stored = read_stored(path, "call")
     with _damage_reported(path):
-        return [{**to_call(Case(stored["function"]), seed), **stored}]
+        blank = to_call(Case(stored["function"]), seed)
+        for key in ("args", "kwargs", "name", "ignore"):
+            if key in stored and not isinstance(stored[key], type(blank[key])):
+                raise TypeError(f"its {key} is of the wrong type")
+        return [{**blank, **stored}]
 
 
 @contextlib.contextmanager

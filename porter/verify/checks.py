@@ -19,6 +19,7 @@ from porter.verify.workers.store import Array
 
 _NO_KERNEL = re.compile(r"kernel .*(is not registered|not.* found)|data type .* not support", re.I)
 _NO_SECOND_ORDER = re.compile(r"has no second derivative|doesn't have any grad op")
+_FREED_LAYER = "with paddle.grad only, since Paddle frees a PyLayer in the first backward()"
 
 
 class PortChecks:
@@ -63,7 +64,7 @@ class PortChecks:
             self.ask("run", expectation.call)
         except CallFailed as error:
             failed = error.fatal or error.kind == "UnknownFunction"
-            return CheckResult("values", "failed" if failed else "passed", str(error))
+            return CheckResult("values", "failed" if failed else "passed", f"refused: {error}")
         return CheckResult("values", "failed", f"the port accepts what raises {kind} in torch")
 
     def values(self, main: Trial, result: CaseResult) -> CheckResult:
@@ -87,6 +88,11 @@ class PortChecks:
                 return _skipped(result, "Paddle lacks a built-in kernel")
             if trial.check == "second-order" and _NO_SECOND_ORDER.search(result.message):
                 return _skipped(result, "the port refuses (try --autograd pylayer)")
+            if trial.check == "retain-graph" and "twice; use paddle.grad" in result.message:
+                options = {**trial.options, "backward": "twice by grad"}
+                again = dataclasses.replace(trial, options=options)
+                result = _attempt(trial.check, lambda: self.repeat(trial.check, again))
+                result.message = result.message or _FREED_LAYER
         return result
 
     def port_only(self, main: Trial, result: CaseResult, checks: Collection[str]) -> None:

@@ -116,15 +116,16 @@ def _check_lines(report: Report) -> Iterator[Text]:
     for case in report.cases:
         for check in case.checks:
             counts[check.status][check.name.partition(":")[0]] += 1
-            if check.status == "skipped":
-                reasons.setdefault((check.name, check.message[:200]), {})[case.function] = None
+            if check.message and check.status != "failed":
+                title = f"{check.status.capitalize()} {check.name}"
+                reasons.setdefault((title, check.message[:200]), {})[case.function] = None
     for status in ("passed", "failed"):
         if counts[status]:
             listed = ", ".join(f"{name} {count}" for name, count in counts[status].items())
             yield Text.assemble((f"Checks {status}: ", _STYLES[status]), listed)
     for (name, message), functions in reasons.items():
         who = ", ".join(list(functions)[:3]) + (", ..." if len(functions) > 3 else "")
-        yield Text.assemble(("Skipped ", "yellow"), plain(f"{name} ({who}): {message}"))
+        yield Text.assemble(plain(name, "yellow"), plain(f" ({who}): {message}"))
 
 
 def show(report: Report, console: Console) -> None:

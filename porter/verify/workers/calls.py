@@ -67,6 +67,12 @@ class Caller(abc.ABC):
         self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]: ...
 
+    def functional_gradients(
+        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
+    ) -> list[Any]:
+        """As ``gradients``, but never by way of the inputs' ``.grad``."""
+        return self.gradients(outputs, seeds, inputs, keep, graph)
+
     @abc.abstractmethod
     def weights(self, layer: Any, call: dict[str, Any]) -> dict[str, Any]:
         """Sets the layer's weights, and returns the trainable ones by their torch names."""
@@ -106,8 +112,8 @@ class Caller(abc.ABC):
             with contextlib.suppress(AttributeError):
                 for attribute in attributes:
                     found = getattr(found, attribute)
-                if isinstance(found, type) and hasattr(found, "backward"):
-                    return found.apply  # type: ignore[attr-defined]
+                if isinstance(found, type) and not hasattr(found, "parameters"):
+                    return getattr(found, "apply", found)  # an autograd function
                 if callable(found) and not isinstance(found, types.ModuleType):
                     return found
         raise failure or UnknownFunction(f"no module defines {dotted}")
@@ -220,9 +226,10 @@ class Caller(abc.ABC):
             for array in arrays
         ]
         outputs, sources = list(live.values()), list(inputs.values())
-        if how == "twice":
-            self.gradients(outputs, seeds, sources, True, False)
-        found = self.gradients(outputs, seeds, sources, second, second)
+        gradients = self.functional_gradients if how == "twice by grad" else self.gradients
+        if how.startswith("twice"):
+            gradients(outputs, seeds, sources, True, False)
+        found = gradients(outputs, seeds, sources, second, second)
         grads = {f"grad of {label}": grad for label, grad in zip(inputs, found, strict=True)}
         values = {label: self.gradient_array(label, grad) for label, grad in grads.items()}
         if second and (again := self.differentiable(grads, None)):
@@ -271,12 +278,11 @@ class Caller(abc.ABC):
 
         def step() -> Any:
             results = dict(leaves(function(*args, **kwargs), "out"))
-            return self.timed_gradients([results[label] for label in live], seeds, sources)
+            return self.functional_gradients(
+                [results[k] for k in live], seeds, sources, False, False
+            )
 
         return step
-
-    def timed_gradients(self, outputs: list[Any], seeds: list[Any], inputs: list[Any]) -> Any:
-        return self.gradients(outputs, seeds, inputs, False, False)
 
     def time(self, call: dict[str, Any], backward: bool, seconds: float) -> dict[str, Any]:
         """Seconds per step for several batches of steps, each synchronised at its end."""

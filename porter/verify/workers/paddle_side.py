@@ -92,7 +92,7 @@ class Side(Caller):
         if graph or self.builtins_on_cpu:
             # Only with create_graph are gradients summed by an operator, which can fall back.
             try:
-                return list(paddle.grad(outputs, inputs, seeds, True, True, allow_unused=True))
+                return self.functional_gradients(outputs, seeds, inputs, True, True)
             except Exception as error:
                 if graph or "doesn't have any grad op" not in str(error):
                     raise
@@ -102,8 +102,10 @@ class Side(Caller):
                 leaf.clear_gradient(False)
         return [leaf.grad for leaf in inputs]
 
-    def timed_gradients(self, outputs: list[Any], seeds: list[Any], inputs: list[Any]) -> Any:
-        return paddle.grad(outputs, inputs, seeds, allow_unused=True)
+    def functional_gradients(
+        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
+    ) -> list[Any]:
+        return list(paddle.grad(outputs, inputs, seeds, keep, graph, allow_unused=True))
 
     def function(self, call: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         paddle.set_device("cpu" if call["host"] else self.device)

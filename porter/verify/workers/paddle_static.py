@@ -58,13 +58,14 @@ def check_inference(side: Side, noted: dict[str, Any]) -> str:
 
 def _infer(side: Side, noted: dict[str, Any], view: Any, gradients: bool) -> str:
     trainable: list[tuple[Seen, Any]] = []
+    all_or_none = not paddle.framework.in_pir_mode()  # Paddle 2 builds every gradient or none
     names = (f"x{index}" for index in range(1 << 20))
 
     def placeholder(seen: Seen | None) -> Any:
         if seen is None:
             return None
         value = paddle.static.data(next(names), view(seen.shape), seen.dtype)
-        if seen.grad:
+        if seen.grad or (all_or_none and "float" in seen.dtype):
             value.stop_gradient = False
             trainable.append((seen, value))
         return value
