@@ -122,6 +122,7 @@ class Lambda:
     type: Type
     parameters: tuple[Variable, ...]
     body: Block
+    copies: bool = False  # it captures something by value
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,7 +43,7 @@ def codes(binding: Binding) -> list[tuple[str, int]]:
 
 def test_exactly_the_out_parameters_are_written():
     bindings = analyze(FIXTURES / "flow_writes").bindings
-    assert len(bindings) == 33
+    assert len(bindings) == 36
     assert not any(binding.blockers for binding in bindings)
     found = {b.name: [p.name for p in b.parameters if p.written] for b in bindings}
     assert found == {b.name: [p.name for p in b.parameters if "out" in p.name] for b in bindings}
@@ -74,6 +74,13 @@ def test_unseen_code_writes_all_but_const(tmp_path):
     void f(Tensor a, Tensor b) { hook(a.data_ptr<float>(), b.data_ptr<float>()); }"""
     (binding,) = analyze_text(tmp_path, code).bindings
     assert [parameter.written for parameter in binding.parameters] == [False, True]
+
+
+def test_deeply_nested_code_is_assumed_to_write(tmp_path):
+    total = "(p[0] = 1)" + " + p[1]" * 800
+    code = f"void f(Tensor a, Tensor b) {{ float* p = a.data_ptr<float>(); float s = {total}; }}"
+    (binding,) = analyze_text(tmp_path, code).bindings
+    assert [parameter.written for parameter in binding.parameters] == [True, False]
 
 
 def test_a_resized_argument_gets_its_new_shape(tmp_path):

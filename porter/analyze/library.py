@@ -36,7 +36,7 @@ class Effect:
     writes: tuple[int, ...] | None = ()  # None: every argument that is not const
     shares: tuple[int, ...] | None = None  # what the result may alias; None: every operand
     resizes: bool = False
-    keeps_arguments: bool = False  # the receiver stores them
+    keeper: int | None = None  # the operand that stores the others, or copies from them
 
 
 class Library:
@@ -76,16 +76,20 @@ class Library:
         if rule := self.rule(call):
             names = ["self"] * bool(call.receiver) + [p.name for p in rule.parameters]
             writes = tuple(index for index, each in enumerate(names) if each in rule.writes)
-            return Effect(writes, (0, *writes) if rule.view else writes, rule.resizes)
+            types = [operand.type for operand in (call.receiver, *call.arguments) if operand]
+            pointers = tuple(i for i, type_ in enumerate(types) if type_.category == "pointer")
+            functors = tuple(i for i, type_ in enumerate(types) if type_.fields)
+            shares = (0,) * rule.view + writes + pointers
+            return Effect(writes + functors, shares, rule.resizes)
         if call.receiver is not None:
             if call.receiver.type.category in ("tensor", "unknown") and name.endswith("_"):
                 return Effect((0,), resizes=name.startswith("resize"))
             is_container = call.receiver.type.name.startswith(("std::", *_TORCH))
-            return Effect(() if is_container else None, keeps_arguments=name in _INSERTS)
+            return Effect(() if is_container else None, keeper=0 if name in _INSERTS else None)
         if call.constructs or name in _READERS or call.name.startswith("at::detail::"):
             return Effect()
         if name in _WRITERS and count:
-            return Effect((_WRITERS[name] % count,))
+            return Effect((_WRITERS[name] % count,), keeper=_WRITERS[name] % count)
         return Effect(None)
 
 

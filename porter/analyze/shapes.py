@@ -14,7 +14,7 @@ from porter.analyze import shapes_library as containers
 from porter.analyze import shapes_values as v
 from porter.analyze.calls import CallGraph
 from porter.analyze.library import Library, never_returns, only_reads
-from porter.analyze.shapes_changes import Changes, is_mutable
+from porter.analyze.shapes_changes import Changes, holders, is_mutable
 from porter.analyze.shapes_flow import Flow, Frame, GaveUp
 from porter.analyze.shapes_values import Place, Value
 from porter.model import Parameter
@@ -73,6 +73,7 @@ class _Interpreter(Flow):
         self._calls: list[str] = []
 
     def evaluate(self, expression: ir.Expression) -> Value:
+        self.step()
         match expression:
             case ir.Constant(type_, value):
                 return None if type_.name.startswith("at::") else value
@@ -93,7 +94,9 @@ class _Interpreter(Flow):
             case ir.Braces():
                 return self._braces(expression)
             case ir.Lambda():
-                return v.Closure(expression, self.frame.number, self.frame.function)
+                number, known = self.frame.number, self.state.variables.items()
+                copied = {k: x for k, x in known if k[0] == number} if expression.copies else {}
+                return v.Closure(expression, number, self.frame.function, copied)
             case ir.Opaque(parts=parts):
                 self.block(parts)
         return None
@@ -248,10 +251,11 @@ class _Interpreter(Flow):
             value = v.ABSENT if given.base_name == "nullopt_t" else v.Maybe(1, value)
         if place := self.locate(target):
             self.state.store(place, value)
-        elif target.type.category != "tensor" or target.type.reference:
-            holder = ir.root(target)  # something within it that cannot be named here
-            if isinstance(holder, ir.Variable) and holder.type.category == "record":
-                self.state.forget(self.locate(holder))
+        else:  # a part that cannot be named here
+            for name in holders(target):
+                variable = Place(self.frame.number, name)
+                held = self.state.load(variable)
+                self.state.forget(held if isinstance(held, Place | v.Position) else variable)
 
     def _call(self, call: ir.Call) -> Value:
         if never_returns(call):
@@ -274,7 +278,11 @@ class _Interpreter(Flow):
     def _run_closure(self, closure: v.Closure, values: Sequence[Value]) -> Value:
         parameters = closure.tree.parameters
         given = dict(zip(parameters, [*values, *[None] * len(parameters)], strict=False))
-        return self.run(Frame(closure.function, closure.frame), closure.tree.body, given)
+        # Which variables are copies is not recorded, so any that changes becomes unknown.
+        self.state.keep_only(closure.copied)
+        result = self.run(Frame(closure.function, closure.frame), closure.tree.body, given)
+        self.state.keep_only(closure.copied)
+        return result
 
     def _call_any(self, call: ir.Call, callees: Sequence[ir.Function]) -> Value:
         if len(callees) == 1:
@@ -373,6 +381,10 @@ def _standard_function(call: ir.Call, values: list[Value]) -> Value:
         return v.Items(tuple(values))
     if name in ("min", "max") and len(values) == 2 and call.type.category == "int":
         return v.function(name, *values)
+    if name == "accumulate" and call.arguments[-1].type.base_name == "multiplies":
+        first, last, start = values[:3]
+        if isinstance(first, v.Position) and isinstance(last, v.Position):
+            return v.binary("*", start, v.product(v.between(first.items, first.index, last.index)))
     if name == "get":
         return v.part(values[0], call.index)
     if name == "make_optional":

@@ -25,7 +25,7 @@ class Changes:
         names = set()
         for node in ir.walk(block):
             for target in self._targets(function, node):
-                names |= _holders(target)
+                names |= holders(target)
         return names
 
     def assigns(self, function: ir.Function, variable: ir.Variable) -> bool:
@@ -99,21 +99,21 @@ def is_mutable(type_: ir.Type) -> bool:
     return type_.reference and not type_.const
 
 
-def _holders(target: ir.Expression) -> set[str]:
+def holders(target: ir.Expression) -> set[str]:
     """The variables that an assignment to the target changes. Elements of tensors are in none."""
     match target:
         case ir.Variable(name=name):
             return {name}
         case ir.Member(base=base):
-            return _holders(base)
+            return holders(base)
         case ir.Operation(operator="?:", operands=(_, first, second)):
-            return _holders(first) | _holders(second)
+            return holders(first) | holders(second)
         case ir.Operation(operator="[]" | "*" | "&" | "+" | "-" | "cast", operands=(inner, *_)):
-            return set() if _is_memory(inner.type) else _holders(inner)
+            return set() if _is_memory(inner.type) else holders(inner)
         case ir.Call(receiver=receiver) if receiver:
-            return set() if _is_memory(receiver.type) else _holders(receiver)
+            return set() if _is_memory(receiver.type) else holders(receiver)
         case ir.Call(arguments=arguments) if target.type.reference:
-            return set().union(*map(_holders, arguments))
+            return set().union(*map(holders, arguments))
     return set()
 
 

@@ -12,7 +12,7 @@ from porter.analyze.shapes_changes import Changes
 from porter.analyze.shapes_state import State, join
 from porter.analyze.shapes_values import Place, Value
 
-_STEPS = 60_000  # statements, for one binding
+_STEPS = 300_000  # statements and expressions, for one binding
 _UNROLLED = 16
 _BREAK = ir.Jump("break")
 
@@ -48,6 +48,11 @@ class Flow(abc.ABC):
 
     @abc.abstractmethod
     def argument(self, expression: ir.Expression, declared: ir.Type) -> Value: ...
+
+    def step(self) -> None:
+        self._steps += 1
+        if self._steps > _STEPS:
+            raise GaveUp
 
     def bind(self, variable: ir.Variable, value: Value) -> None:
         self.state.variables[self.frame.number, variable.name] = value
@@ -108,9 +113,7 @@ class Flow(abc.ABC):
         for node in block:
             if not self.state.alive:
                 break
-            self._steps += 1
-            if self._steps > _STEPS:
-                raise GaveUp
+            self.step()
             self._statement(node)
         return None
 
@@ -120,7 +123,10 @@ class Flow(abc.ABC):
                 given = self.argument(value, variable.type) if value else None
                 self.bind(variable, None if static else given)
             case ir.Unpack(variables, value):
-                items = self.evaluate(value)
+                items, function = self.evaluate(value), self.frame.function
+                assigned = self.changes.variables(function, function.body)
+                if any(variable.name in assigned for variable in variables):
+                    self.state.forget(self.locate(value))  # they may be references
                 for index, variable in enumerate(variables):
                     self.bind(variable, v.part(items, index))
             case ir.If(condition, then, otherwise):
@@ -170,13 +176,40 @@ class Flow(abc.ABC):
                     self.state = before
                     break
                 self.block((*loop.body, *loop.step))
+        if self._copies_sizes(loop):
+            return
         if jumps or not loop.body_first or test() != 0:
             self._settle(loop, changed, once)
+
+    def _copies_sizes(self, loop: ir.Loop) -> bool:
+        """Runs ``for (...; i < n; ++i) sizes.push_back(x.size(i))`` for an unknown ``n``."""
+        match loop:
+            case ir.Loop(
+                ir.Operation(operator="<", operands=(ir.Variable() as counter, bound)),
+                (ir.Call(receiver=ir.Variable() as target, arguments=(size,)) as call,),
+                (ir.Operation(operator="++" | "x++", operands=(stepped,)),),
+            ) if stepped == counter and call.base_name in ("push_back", "emplace_back"):
+                start, end, place = (
+                    self.evaluate(counter),
+                    self.evaluate(bound),
+                    self.locate(target),
+                )
+                self.bind(counter, v.Count("@"))
+                item = self.evaluate(size)
+                self.bind(counter, start)
+                shape = item.text.removesuffix("[@]") if isinstance(item, v.Count) else "@"
+                if place and "@" not in shape and shape.endswith(".shape}") and " " not in shape:
+                    copied = v.between(v.Sizes(shape), start, v.function("max", start, end))
+                    self.state.store(place, v.joined(self.state.load(place), copied))
+                    self.bind(counter, None)
+                    return True
+        return False
 
     def _for_each(self, loop: ir.ForEach) -> None:
         items = self.evaluate(loop.items)
         assigned = self.changes.variables(self.frame.function, loop.body)
-        edits = any(each.type.reference and each.name in assigned for each in loop.variables)
+        edits = any(each.name in assigned for each in loop.variables)
+        edits = edits and (len(loop.variables) > 1 or loop.variables[0].type.reference)
         place = self.locate(loop.items) if edits else None
 
         def once(item: Value = None) -> None:

@@ -19,6 +19,7 @@ _WITH = re.compile(r"(\$\{\w+\.shape\})\.with\((\$\{\w+\}), (.*)\)")
 _PROMOTION = re.compile(r"port::shape::result_type\((\S+), (\S+), (\S+), (\S+)\)")
 _LISTS = frozenset({"vector", "ArrayRef", "initializer_list", "array"})
 _WRAPPERS = frozenset({"Scalar", "TensorIndex", "basic_string", "function", "__normal_iterator"})
+_WHOLE_SLICE = (("start", v.ABSENT), ("stop", v.ABSENT), ("step", v.ABSENT))
 _NUMBER_TYPES = {"bool": "BOOL", "int": "INT64", "float": "FLOAT32"}
 _WHOLE_TYPE = re.compile(r"paddle::DataType::(BOOL|U?INT\d+)")
 _NO_GRADIENT = re.compile(r"_like$|^new_|^detach")  # operations
@@ -52,6 +53,9 @@ class RuleCall:
             return self._size(rule.value, is_list=type_.category == "record")
         if type_.base_name == "TensorOptions" or rule.owner == "TensorOptions":
             return self._options(type_, first)
+        if rule.name.endswith(("ceil_div", "ATenCeilDiv")):
+            divisor = list(self._values.values())[1]
+            return v.binary("/", v.binary("-", v.binary("+", first, divisor), 1), divisor)
         if rule.name == "defined":
             given = self._values["self"]
             return given.given if isinstance(given, v.Maybe) else 1 if given else None
@@ -80,9 +84,13 @@ class RuleCall:
         return new_tensor(shape, dtype, tracked and any(map(v.is_tracked, sources)))
 
     def _indexed(self) -> Value:
-        """``t.index({...})`` with tensors whose dtypes are fixed, so that masks are known."""
+        """``t.index({...})`` with numbers and slices, or with tensors whose dtypes are fixed."""
         tensor, indices = map(v.present, self._values.values())
         items = indices.items if isinstance(indices, v.Items) else (None,)
+        if isinstance(tensor, v.Tensor) and all(
+            isinstance(item, int | v.Count | v.Record) for item in items
+        ):
+            return _subscripted(tensor.shape, items)
         shapes = [v.shape_text(_aspect(each, "shape")) for each in (tensor, *items)]
         dtypes = [v.dtype_text(_aspect(item, "dtype")) or "" for item in items]
         if None in shapes or not all(map(_WHOLE_TYPE.fullmatch, dtypes)):
@@ -104,7 +112,8 @@ class RuleCall:
 
     def _shape(self, formula: str | None) -> Value:
         if not formula:
-            return self._indexed() if self._rule.name == "index" else None
+            is_index = (self._rule.owner, self._rule.name) == ("Tensor", "index")
+            return self._indexed() if is_index else None
         if formula == "port::Shape::unknown(1)":
             return v.Items((None,))
         if changed := _WITH.fullmatch(formula):
@@ -253,6 +262,25 @@ def _rearranged(helper: str, shape: Value, given: Sequence[Value]) -> Value:
     return v.Items(tuple(sizes))
 
 
+def _subscripted(shape: Value, indices: Sequence[Value]) -> Value:
+    text, axis = v.shape_text(shape), 0
+    for index in indices if text else ():
+        if isinstance(index, v.Record):
+            start, stop, step = (v.part(index, name) for name in ("start", "stop", "step"))
+            ends = ["std::nullopt" if end == v.ABSENT else _bound(end) for end in (start, stop)]
+            if index.fields != _WHOLE_SLICE:
+                stride = "1" if step == v.ABSENT else _bound(step)
+                text = f"port::shape::slice({text}, {axis}, {', '.join(ends)}, {stride})"
+            axis += 1
+        else:
+            text = f"port::shape::select({text}, {axis})"
+    return v.sizes(text) if text else None
+
+
+def _bound(value: Value) -> str:
+    return v.dim_text(value.value if isinstance(value, v.Maybe) and value.given == 1 else None)
+
+
 def _is_size(value: Value) -> bool:
     """False where it may be the -1 that asks ``view`` to work a size out."""
     if isinstance(value, v.Count):
@@ -277,6 +305,9 @@ def construct(call: ir.Call, values: Sequence[Value]) -> Value:
         if not values or given.base_name == "nullopt_t":
             return v.ABSENT
         return first if given.base_name == "optional" else v.Maybe(1, first)
+    if name == "Slice":
+        bounds = [*values, v.ABSENT, v.ABSENT, v.ABSENT]
+        return v.Record(tuple(zip(("start", "stop", "step"), bounds, strict=False)))
     if name == "TensorOptions":
         return v.Options(first, True) if given.base_name == "ScalarType" else v.Options()
     if name in ("tuple", "pair"):

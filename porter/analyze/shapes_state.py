@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from porter.analyze import shapes_values as v
@@ -31,9 +32,16 @@ class State:
 
     def forget(self, pointer: Value) -> None:
         """Drops what is known of the variable that a pointer or an iterator leads to."""
-        place = pointer.place if isinstance(pointer, v.Position) else pointer
-        if isinstance(place, Place):
-            self.store(place, None)
+        if isinstance(pointer, Place):
+            self.store(pointer, None)
+        elif isinstance(pointer, v.Position) and pointer.place:
+            self.store(pointer.place, v.blank(self.load(pointer.place)))
+
+    def keep_only(self, earlier: Mapping[tuple[int, str], Value]) -> None:
+        """Drops what is known of the variables that have changed since."""
+        for key, value in earlier.items():
+            if key in self.variables and self.variables[key] != value:
+                self.variables[key] = None
 
     def track(self, tensor: v.Tensor) -> None:
         """Notes that an operation in place has put this tensor into torch's graph."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Union
 
@@ -115,6 +115,7 @@ class Closure:
     tree: ir.Lambda
     frame: int
     function: ir.Function
+    copied: Mapping[tuple[int, str], Value]  # the variables when it was made, if it copies any
 
 
 Value = Union[  # noqa: UP007 (the members refer to this name)
@@ -320,7 +321,7 @@ def pick(condition: Value, a: Value, b: Value, *, widen: bool = False) -> Value:
     if isinstance(chosen, Sizes):
         return replace(chosen, rank=same_rank)
     if chosen is None and isinstance(same_rank, Count):
-        return sizes(f"port::Shape::unknown({same_rank.text})", same_rank)
+        return blank(a)
     return chosen
 
 
@@ -339,9 +340,19 @@ def _choice(condition: Value, a: Value, b: Value) -> Value:
         return sizes(f"{start}{shape_text(a)}, {shape_text(b)})")
     if not all(one is None or isinstance(one, int | Count) for one in (a, b)):
         return None
+    if (a, b) == (1, 0) and isinstance(condition, Count):
+        return condition
     if condition is None and (None in (a, b) or (isinstance(a, int) and isinstance(b, int))):
         return None
     return count(f"{start}{dim_text(a)}, {dim_text(b)})")
+
+
+def blank(value: Value) -> Value:
+    """A list of the same length, of which nothing else is known."""
+    if isinstance(value, Items):
+        return Items((None,) * len(value.items))
+    length = rank(value)
+    return sizes(f"port::Shape::unknown({dim_text(length)})", length) if length else None
 
 
 def is_tracked(value: Value) -> bool:

@@ -54,15 +54,16 @@ class Writes:
             self._guessed.add(key)
             return self._open[key]
         self._open[key] = Summary()
-        while True:
-            before = set(self._done)
-            summary = _Body(self, function).run()
-            if key not in self._guessed or summary == self._open[key]:
-                break
-            # Recursion: what was concluded from the guess is void.
-            self._open[key] = summary
-            self._done = {name: self._done[name] for name in before}
-        del self._open[key]
+        try:
+            while True:
+                before = dict(self._done)
+                summary = _Body(self, function).run()
+                if key not in self._guessed or summary == self._open[key]:
+                    break
+                # Recursion: what was concluded from the guess is void.
+                self._open[key], self._done = summary, before
+        finally:
+            del self._open[key]
         self._done[key] = summary
         return summary
 
@@ -78,6 +79,7 @@ class _Body:
         self._leads: dict[tuple[str, int], _Leads] = defaultdict(frozenset)
         self._versions: dict[str, int] = {}
         self._aliases: dict[str, set[str]] = defaultdict(set)  # reference or pointer -> variables
+        self._seen: dict[int, _Leads] = {}  # each expression is evaluated once in a walk
         self._lambdas: dict[str, ir.Lambda] = {}
         self._results: list[set[tuple[_Field, _Origin]]] = [self._summary.result]
         # A variable that others can see, or that a goto may reach again, keeps all its values.
@@ -92,6 +94,7 @@ class _Body:
         state = None
         while state != (state := (dict(self._leads), sum(map(len, self._aliases.values())))):
             self._versions.clear()
+            self._seen.clear()
             for statement in self._function.body:
                 self._outer_statement(statement)
         for index, variable in given.items():
@@ -168,12 +171,18 @@ class _Body:
                 return self._leads.get((name, self._versions.get(name, 0)), _NOTHING)
             case ir.Member(base=base, name=name, owner=owner):
                 return _project(self._value(base), (owner, name) if owner else _WHOLE)
-            case ir.Operation():
-                return self._operation(expression)
-            case ir.Call():
-                return self._call(expression)
+            case ir.Operation() | ir.Call():
+                if id(expression) not in self._seen:
+                    self._seen[id(expression)] = _NOTHING  # for a lambda that calls itself
+                    self._seen[id(expression)] = (
+                        self._call(expression)
+                        if isinstance(expression, ir.Call)
+                        else self._operation(expression)
+                    )
+                return self._seen[id(expression)]
             case ir.Braces(type_, items):
-                leads = [self._value(item) for item in items]
+                binds = type_.category == "record" and type_.handle  # a field may be a reference
+                leads = [self._value(x) | (self._place(x) if binds else _NOTHING) for x in items]
                 if type_.owner and len(items) <= len(type_.fields):
                     fields = ((type_.owner, name) for name in type_.fields)
                     return _union(map(_inside, leads, fields))
@@ -193,6 +202,8 @@ class _Body:
         match expression:
             case ir.Variable(type_) if type_.reference:
                 return self._evaluate(expression)
+            case ir.Member(type_) if type_.reference:
+                return self._evaluate(expression)
             case ir.Member(base=base):
                 return self._place(base)
             case ir.Operation(operator="[]" | "*" | "->", operands=(base, *rest)) if (
@@ -207,7 +218,7 @@ class _Body:
             ):
                 return self._place(inner)
             case ir.Call(type_) if type_.reference or type_.category == "unknown":
-                return self._call(expression)
+                return self._evaluate(expression)
         return _NOTHING
 
     def _operation(self, operation: ir.Operation) -> _Leads:
@@ -216,7 +227,7 @@ class _Body:
             operands = tuple(x.operands[0] if _is_address(x) else x for x in operands)  # type: ignore[union-attr]
         values = [self._value(operand) for operand in operands]
         if operator in ir.ASSIGNMENTS or operator in ir.INCREMENTS:
-            self._assign(operator, operands[0], values[0], values[-1])
+            self._assign(operator, operands[0], operands[-1])
             return _union(values)
         if operator == "&" and len(operands) == 1:
             return values[0] | self._place(operands[0])
@@ -229,13 +240,18 @@ class _Body:
             return values[0] if unwraps else _NOTHING  # arithmetic makes a new tensor
         return _union(values[1:] if operator in ("?:", ",") else values)
 
-    def _assign(self, operator: str, target: ir.Expression, old: _Leads, new: _Leads) -> None:
+    def _assign(self, operator: str, target: ir.Expression, value: ir.Expression) -> None:
+        new = self._value(value)
         if target.type.category == "tensor" and (operator != "=" or _is_temporary(target)):
-            self._write(old)
+            self._write(self._value(target))
             return
-        self._write(self._place(target))
+        is_tie = isinstance(target, ir.Call) and target.name == "std::tie"
+        for each in target.arguments if isinstance(target, ir.Call) and is_tie else [target]:
+            self._write(self._place(each))
         if target.type.handle:
             self._store(target, new)
+        elif isinstance(target, ir.Member) and target.type.reference:  # perhaps its initialiser
+            self._store(target, new | self._place(value))
 
     def _store(self, target: ir.Expression, leads: _Leads) -> None:
         """The target, or what it points to, now leads here as well."""
@@ -355,8 +371,8 @@ class _Body:
                 self._write(leads)
         if effect.resizes:
             self._summary.resized.update(origin for _, origin in values[0])
-        if effect.keeps_arguments and call.receiver:
-            self._store(call.receiver, _flatten(_union(values[1:])))
+        if effect.keeper is not None and _holds_handles(operands[effect.keeper].type):
+            self._store(operands[effect.keeper], _flatten(_union(values)))
         shared = values if effect.shares is None else [values[index] for index in effect.shares]
         return _union(shared)
 
@@ -388,6 +404,12 @@ def _refers_to_handle(type_: ir.Type) -> bool:
     if type_.category == "pointer" and not type_.reference:
         return type_.arguments[0].handle
     return type_.reference and type_.handle
+
+
+def _holds_handles(container: ir.Type) -> bool:
+    return any(content.handle for content in container.arguments) and not (
+        container.base_name.endswith("iterator") and not _refers_to_handle(container.arguments[0])
+    )
 
 
 def _is_read_only(type_: ir.Type) -> bool:

@@ -42,6 +42,7 @@ _JUMPS = {
     K.GOTO_STMT: ir.Jump("goto"),
     K.INDIRECT_GOTO_STMT: ir.Jump("goto"),
 }
+_DEEPEST = 120  # levels of statements and expressions
 _BOOL = ir.Type("bool", "bool")
 
 
@@ -64,6 +65,7 @@ class BodyReader:
         self._variables: dict[int, list[tuple[Cursor, ir.Variable]]] = {}
         self._names: Counter[str] = Counter()
         self._this = ir.THIS
+        self._depth = 0
 
     def function(
         self, cursor: Cursor, children: list[Cursor]
@@ -96,8 +98,14 @@ class BodyReader:
         return tuple(node for statement in statements for node in self._statement(statement))
 
     def _statement(self, cursor: Cursor) -> ir.Block:
-        if _is_expression(cursor):
+        if _is_expression(cursor) or self._depth >= _DEEPEST:
             return (self.expression(cursor),)
+        self._depth += 1
+        block = self._compound(cursor)
+        self._depth -= 1
+        return block
+
+    def _compound(self, cursor: Cursor) -> ir.Block:
         kind = kind_of(cursor)
         if kind in _JUMPS:
             return (_JUMPS[kind],)
@@ -187,6 +195,24 @@ class BodyReader:
     # Expressions
 
     def expression(self, cursor: Cursor) -> ir.Expression:
+        self._depth += 1
+        tree = self._expression(cursor) if self._depth <= _DEEPEST else self._flattened(cursor)
+        self._depth -= 1
+        return tree
+
+    def _flattened(self, cursor: Cursor) -> ir.Opaque:
+        """Code that is nested too deeply to recurse into may do anything with what it names."""
+        parts: list[ir.Node] = [self._this, ir.Jump("goto")]
+        pending = [cursor]
+        for each in pending:
+            if kind_of(each) == K.LAMBDA_EXPR:  # it may be a binding
+                BodyReader(self._unit).expression(each)
+            if kind_of(each) == K.DECL_REF_EXPR and each.referenced is not None:
+                parts.append(self._reference(each, self._types(each.type)))
+            pending += children_of(each)
+        return ir.Opaque(ir.UNKNOWN, tuple(dict.fromkeys(parts)))
+
+    def _expression(self, cursor: Cursor) -> ir.Expression:
         kind = kind_of(cursor)
         type_ = self._types(cursor.type)
         if kind == K.DECL_REF_EXPR:
@@ -279,7 +305,9 @@ class BodyReader:
         for child in _of_kind(children, K.VARIABLE_REF):
             if not self._variables.get(child.referenced.hash):  # [name = value]
                 captures += self._statement(child.referenced)
-        tree = ir.Lambda(type_, parameters, (*captures, *self._statement(children[-1])))
+        kept = [self._types(field.type) for field in cursor.type.get_fields()]
+        copies = any(not each.reference and each.category != "pointer" for each in kept)
+        tree = ir.Lambda(type_, parameters, (*captures, *self._statement(children[-1])), copies)
         self._unit.add_lambda(cursor, tree)
         return tree
 
