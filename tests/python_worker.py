@@ -1,6 +1,6 @@
 """Runs the ``sample_*`` functions of a module on torch or Paddle, and prints what they give.
 
-Usage: python_worker.py torch|paddle|static FOLDER MODULE
+Usage: python_worker.py torch|paddle FOLDER MODULE
 """
 
 import importlib
@@ -56,10 +56,10 @@ def trainable(x):
     return floating and (x.requires_grad if mode == "torch" else not x.stop_gradient)
 
 
-def run(function):
+def run(function, static):
     names = function.__code__.co_varnames[: function.__code__.co_argcount]
     given = {name: value for name, value in inputs().items() if name in names}
-    if mode == "static":
+    if static:
         function = framework.jit.to_static(function, full_graph=True)
     outputs, loss = [], None
     result = described(function(*[given.get(name, same) for name in names]), outputs)
@@ -82,10 +82,12 @@ def run(function):
 sys.path.insert(0, folder)
 results = {}
 for name, function in list(vars(importlib.import_module(module_name)).items()):
-    if name.startswith("sample_"):
+    graph = mode == "paddle" and name.startswith("sample_static_")
+    for key in [name, f"{name} static"][: name.startswith("sample_") + graph]:
+        print(key, file=sys.stderr, flush=True)  # shows where a crash happened
         try:
-            results[name] = run(function)
+            results[key] = run(function, key != name)
         except Exception as error:
             lines = [line for line in str(error).splitlines() if line.strip()]
-            results[name] = {"error": f"{type(error).__name__}: {' '.join(lines)[-600:]}"}
+            results[key] = {"error": f"{type(error).__name__}: {' '.join(lines)[-300:]}"}
 print("\n" + json.dumps(results))

@@ -329,14 +329,29 @@ class Rewriter(cst.CSTTransformer):
         result = result.with_changes(args=[*result.args, cst.Arg(_bare(updated_node.value))])
         if isinstance(written, cst.Attribute) and written.attr.value == "data":
             return cst.Expr(call("_compat.set_data", written.value, result))
-        return cst.Assign([cst.AssignTarget(written)], result, updated_node.semicolon)
+        stored = cst.AssignTarget(self._store(target, written))
+        return cst.Assign([stored], result, updated_node.semicolon)
+
+    def _store(self, old: cst.BaseExpression, new: _Node) -> _Node:
+        """The target of an assignment of what may be a tensor, perhaps through a mask."""
+        if not isinstance(old, cst.Subscript) or not isinstance(new, cst.Subscript):
+            return new
+        parts = [part.slice.value for part in old.slice if isinstance(part.slice, cst.Index)]
+        indices = {self.scope.kind(part) for part in parts if not isinstance(part, cst.Ellipsis)}
+        if self.scope.kind(old.value) in _SAME_FOR_ALL or indices <= set(_SAME_FOR_ALL):
+            return new
+        return new.with_changes(value=call("_compat.indexed", new.value))
 
     def leave_Assign(
         self, original_node: cst.Assign, updated_node: cst.Assign
     ) -> cst.BaseSmallStatement:
         old, new = original_node.targets[0].target, updated_node.targets[0].target
-        if len(original_node.targets) > 1 or not isinstance(old, cst.Attribute):
+        if len(original_node.targets) > 1:
             return updated_node
+        if not isinstance(old, cst.Attribute):
+            if self.scope.kind(original_node.value) in _SAME_FOR_ALL:
+                return updated_node
+            return updated_node.with_changes(targets=[cst.AssignTarget(self._store(old, new))])
         if isinstance(new, cst.Attribute) and self.scope.kind(old.value) not in _SAME_FOR_ALL:
             helper = {"data": "set_data", "requires_grad": "set_requires_grad"}.get(old.attr.value)
             if helper:

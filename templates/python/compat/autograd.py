@@ -3,13 +3,14 @@
 import builtins
 import functools
 import inspect
+import warnings
 import weakref
 
 import paddle
 
 from .core import _cast, _is_floating, _tracked, _type_name, device, is_tensor, requires_grad_
 from .creation import _filled
-from .shapes import contiguous, reshape, size
+from .shapes import Size, contiguous, reshape, size
 
 
 class _Context:
@@ -19,7 +20,6 @@ class _Context:
         self.needs_input_grad = needs_input_grad
         self.saved_tensors = ()
         self._constant = []
-        self._materialize = True
 
     @property
     def saved_variables(self):
@@ -43,6 +43,7 @@ class _Call:
 
     def __init__(self, function, ctx, args, results):
         self.function, self.ctx = function, ctx
+        self.pending = {}
         self.inputs = [i for i, needed in enumerate(ctx.needs_input_grad) if needed]
         self.layouts = [(size(args[i]), args[i].dtype, device(args[i])) for i in self.inputs]
         self.outputs = [
@@ -68,7 +69,7 @@ class _Call:
             self._fit(found[i], *layout)
             for i, layout in zip(self.inputs, self.layouts, strict=False)
         ]
-        return tuple(fitted) if len(fitted) > 1 else fitted[0]
+        return tuple(fitted)
 
     def _fit(self, grad, shape, dtype, place):
         """Paddle wants a gradient for every input and checks none, so that is done here."""
@@ -94,7 +95,7 @@ class _Layer(paddle.autograd.PyLayer):
     """Joins results that are already computed to the inputs that need gradients."""
 
     @staticmethod
-    def forward(ctx, call, results, *inputs):
+    def forward(ctx, call, results, source):
         ctx.call = call
         ctx.save_for_backward(*[x for x in call.ctx.saved_tensors if x is not None])
         call.present = [x is not None for x in call.ctx.saved_tensors]
@@ -105,17 +106,45 @@ class _Layer(paddle.autograd.PyLayer):
     def backward(ctx, *grads):
         call, saved = ctx.call, iter(ctx.saved_tensor() or ())
         call.ctx.saved_tensors = tuple(next(saved) if there else None for there in call.present)
-        return call.backward(*grads)
+        grads = call.backward(*grads)
+        call.ctx.saved_tensors = ()
+        if len(grads) == 1:
+            return grads[0]
+        call.pending.update(enumerate(grads))
+        return paddle.zeros([1], "float32")
+
+
+class _Tap(paddle.autograd.PyLayer):
+    """Hands one of several inputs its gradient.
+
+    A PyLayer must return None for each input that ``paddle.grad`` leaves out, yet cannot tell which
+    these are. So each PyLayer here has a single input.
+    """
+
+    @staticmethod
+    def forward(ctx, take, x):
+        ctx.take = take
+        return paddle.zeros([1], "float32")
+
+    @staticmethod
+    def backward(ctx, _):
+        return ctx.take()
 
 
 def _attach(call, inputs, outputs):
-    joined = _Layer.apply(call, lambda: tuple(outputs), *inputs)
+    source = inputs[0]
+    if len(inputs) > 1:
+        takers = (functools.partial(call.pending.pop, i) for i in range(len(inputs)))
+        source = paddle.add_n(list(map(_Tap.apply, takers, inputs)))
+    joined = _Layer.apply(call, lambda: tuple(outputs), source)
     joined = joined if isinstance(joined, (tuple, list)) else (joined,)
     alive, name = weakref.ref(call), call.function.__name__
 
     def guard(grad):  # Paddle frees a PyLayer after one backward(), and would crash on a second
         if alive() is None:
-            raise RuntimeError(f"backward() cannot pass through {name} twice; use paddle.grad.")
+            message = f"backward() cannot pass through {name} twice; paddle.grad can."
+            warnings.warn(message, stacklevel=2)  # Paddle drops the text of a hook's exception
+            raise RuntimeError(message)
 
     for y in joined:
         y.register_hook(guard)
@@ -123,10 +152,43 @@ def _attach(call, inputs, outputs):
 
 
 def _attach_static(call, inputs, outputs):
+    state = vars(call.ctx)
+    state["layouts"], state["others"] = call.layouts, call.others
+    kept = []
+    _map_tensors(kept.append, state)
+    pipe = paddle.jit.dy2static.py_layer.StaticPyLayerContext()
+    # The blocks see only the operator's inputs, and the backward block only what is saved.
+    extra = [paddle.assign(x) for x in (*outputs, *kept)]
+    for x in extra:
+        x.stop_gradient = True
+
+    def forward(pipe, *_):
+        if kept:
+            pipe.save_for_backward(*map(paddle.assign, extra[len(outputs) :]))
+        return [paddle.assign(y) for y in extra[: len(outputs)]]
+
+    def backward(pipe, *grads):
+        if kept:  # Paddle 2.6 fails on a saved tensor that nothing reads
+            saved = iter([paddle.assign(x) for x in pipe.saved_tensor()])
+            state.update(_map_tensors(lambda _: next(saved), state))
+        call.layouts, call.others = state["layouts"], state["others"]
+        return [*map(paddle.assign, call.backward(*grads)), *[None] * len(extra)]
+
     joined = paddle.static.nn.static_pylayer(
-        lambda *_: [paddle.assign(y) for y in outputs], inputs, call.backward
+        functools.partial(forward, pipe), [*inputs, *extra], functools.partial(backward, pipe)
     )
-    return joined if isinstance(joined, (tuple, list)) else (joined,)
+    joined = joined if isinstance(joined, (tuple, list)) else (joined,)
+    for y in joined:
+        y.stop_gradient = False
+    return joined
+
+
+def _map_tensors(function, value):
+    if isinstance(value, dict):
+        return {key: _map_tensors(function, item) for key, item in value.items()}
+    if type(value) in (list, tuple, Size):
+        return type(value)(_map_tensors(function, item) for item in value)
+    return function(value) if is_tensor(value) else value
 
 
 class Function:
@@ -143,6 +205,7 @@ class Function:
         raise NotImplementedError("This function has no gradient.")
 
     @classmethod
+    @paddle.jit.not_to_static
     def apply(cls, *args, **kwargs):
         lead = () if cls.setup_context else (None,)
         bound = inspect.signature(cls.forward).bind(*lead, *args, **kwargs)
@@ -157,7 +220,9 @@ class Function:
         call = _Call(cls, ctx, args, results)
         for i, y in enumerate(results):
             if is_tensor(y) and builtins.any(y is x for x in (*args, *results[:i])):
-                results[i] = y.detach()
+                results[i] = paddle.assign(y.detach())
+            if is_tensor(y):
+                results[i].stop_gradient = True
         if call.inputs and call.outputs:
             attach = _attach if paddle.in_dynamic_mode() else _attach_static
             joined = attach(

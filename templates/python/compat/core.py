@@ -91,7 +91,8 @@ def _sizes(sizes):
 
 
 def _tracked(x):
-    return is_tensor(x) and not x.stop_gradient and paddle.is_grad_enabled()
+    recording = paddle.is_grad_enabled() or not paddle.in_dynamic_mode()
+    return recording and is_tensor(x) and not x.stop_gradient
 
 
 def _write(x, value):

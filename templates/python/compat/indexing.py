@@ -1,10 +1,22 @@
 """Choosing and storing elements by index or mask."""
 
+import builtins
+
 import paddle
 
 from .arithmetic import _promoted, _result_type, _scaled, add, eq, mul
-from .core import _cast, _in_place, _is_empty, _is_floating, _method, _type_name, device, is_tensor
-from .creation import _filled, arange, full_like, new_full, new_zeros
+from .core import (
+    _cast,
+    _in_place,
+    _is_empty,
+    _is_floating,
+    _method,
+    _overwrite,
+    _type_name,
+    device,
+    is_tensor,
+)
+from .creation import _filled, arange, full_like, new_full, new_zeros, to
 from .shapes import (
     broadcast_tensors,
     expand,
@@ -137,8 +149,30 @@ def index_fill(input, dim, index, value):
 @_method
 def index_put(input, indices, values, accumulate=False):
     offsets = reshape(arange(numel(input), device=device(input)), size(input))[tuple(indices)]
-    values = flatten(expand(values, size(offsets)))
+    extra = builtins.max(len(values.shape) - len(offsets.shape), 0)  # leading sizes of 1
+    values = flatten(expand(reshape(values, size(values)[extra:]), size(offsets)))
     return view_as(_scattered(flatten(input), 0, flatten(offsets), values, accumulate), input)
+
+
+class _Indexed:
+    """Stores by index. Paddle 2.6 puts the elements of a tensor in the wrong places of a mask."""
+
+    def __init__(self, x):
+        self.x = x
+
+    def __setitem__(self, index, value):
+        x, parts = self.x, index if isinstance(index, tuple) else (index,)
+        if not is_tensor(value):
+            x[index] = value
+        elif not builtins.any(is_tensor(part) and len(part.shape) for part in parts):
+            if not _is_empty(value):
+                x[index] = to(value, x)
+        else:
+            _overwrite(x, index_put, parts, to(value, x))
+
+
+def indexed(x):
+    return _Indexed(x) if is_tensor(x) else x
 
 
 def one_hot(tensor, num_classes=-1):

@@ -229,10 +229,9 @@ class BatchNorm(Module):
 
 
 def LayerNorm(normalized_shape, eps=1e-5, elementwise_affine=True, bias=True):
-    attributes = [
-        None if used else False for used in (elementwise_affine, elementwise_affine and bias)
-    ]
-    return paddle.nn.LayerNorm(normalized_shape, eps, *attributes)
+    scale = None if elementwise_affine else False
+    shift = scale if bias else False
+    return paddle.nn.LayerNorm(normalized_shape, eps, weight_attr=scale, bias_attr=shift)
 
 
 def layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5):
@@ -240,7 +239,8 @@ def layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5):
 
 
 def GroupNorm(num_groups, num_channels, eps=1e-5, affine=True):
-    return paddle.nn.GroupNorm(num_groups, num_channels, eps, *[None if affine else False] * 2)
+    used = None if affine else False
+    return paddle.nn.GroupNorm(num_groups, num_channels, eps, weight_attr=used, bias_attr=used)
 
 
 def _activation(function):

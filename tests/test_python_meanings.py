@@ -1,0 +1,42 @@
+"""Autograd functions, writes and layers keep torch's meaning, eagerly and in a static graph."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from python_support import PADDLES, assert_same, port_module, run_samples
+
+TEXT = (Path(__file__).parent / "fixtures" / "python_meanings" / "samples.py").read_text("utf-8")
+NAMES = re.findall(r"^def (sample_\w+)", TEXT, re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("meanings")
+    assert port_module(folder, TEXT).diagnostics == ()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def expected(folder):
+    return run_samples(sys.executable, "torch", folder)
+
+
+@pytest.fixture(scope="module", params=PADDLES)
+def actual(request, folder):
+    return run_samples(request.param, "paddle", folder)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "sample_second_backward"])
+def test_eager(name, expected, actual):
+    assert_same(actual[name], expected[name])
+
+
+def test_second_backward_through_a_pylayer_raises_instead_of_crashing(actual):
+    assert "error" in actual["sample_second_backward"]
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "_static_" in name])
+def test_static(name, expected, actual):
+    assert_same(actual[f"{name} static"], expected[name])
