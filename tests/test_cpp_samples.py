@@ -22,7 +22,6 @@ from porter.read.cpp import read_native
 from porter.read.project import read_project
 from porter.rules.cpp import load_cpp_rules
 
-
 FIXTURES = Path(__file__).parent / "fixtures" / "rule_samples"
 RULES = load_cpp_rules()
 INPUTS = {

@@ -26,7 +26,7 @@
     PD_CHECK(CONDITION, __VA_ARGS__); \
   }
 
-// with: PD_CHECK|PD_THROW|ErrorMessage
+// with: PD_CHECK|PD_THROW|str
 // Lets a message show a shape.
 template <>
 inline void common::ErrorMessage::build_string(const std::vector<int64_t>& sizes) {
@@ -198,6 +198,8 @@ inline int64_t wrap_dim(int64_t dim, int64_t rank) {
   PD_CHECK(dim >= -count && dim < count, "dimension ", dim, " is out of range for rank ", rank);
   return dim < 0 ? dim + count : dim;
 }
+
+inline int64_t dim(const paddle::Tensor& t) { return t.dims().size(); }
 
 inline int64_t size(const paddle::Tensor& t, int64_t dim) {
   return t.dims().at(port::wrap_dim(dim, t.dims().size()));
