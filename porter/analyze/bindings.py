@@ -32,6 +32,7 @@ class Facts:
     dropped: frozenset[str]  # the keys of the C++ functions that this Python replaces
     diagnostics: tuple[Diagnostic, ...]  # those that block no binding
     differentiable: frozenset[tuple[str, str]]  # module and name: torch derives their gradients
+    places: Mapping[tuple[str, str], Location]  # of each derived class, by module and name
 
 
 def analyze_bindings(
@@ -71,6 +72,11 @@ def analyze_bindings(
         dropped=frozenset(key for extension in extensions.values() for key in extension.autograd),
         diagnostics=tuple(diagnostics),
         differentiable=frozenset().union(*(each.differentiable for each in extensions.values())),
+        places={
+            (module, name): place
+            for module, derived in modules.items()
+            for name, place in derived.places.items()
+        },
     )
 
 

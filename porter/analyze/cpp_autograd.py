@@ -54,6 +54,7 @@ class DerivedModule:
         self._library = library
         self._definitions: dict[str, str] = {}  # by Python name, each after those that it uses
         self._names: dict[tuple[str, str], str] = {}  # by extension and C++ key or class
+        self.places: dict[str, Location] = {}  # of the C++ behind each class
         self._taken = {"torch", *(binding.name for binding in native.bindings)}
 
     def text(self) -> str:
@@ -140,6 +141,7 @@ class _Translation:
         names = self._module._names
         if (self._extension, name) not in names:
             python = names[self._extension, name] = self._module.claim(name.rpartition("::")[2])
+            self._module.places[python] = forward.function.location
             backward = self._writer(methods["backward"], recorded=False)
             bodies = "\n\n".join([forward.forward(), backward.backward(forward)])
             self._module._definitions[python] = (

@@ -236,6 +236,8 @@ def _rearranged(helper: str, shape: Value, given: Sequence[Value]) -> Value:
     wanted = given[0] if given else None
     if helper == "broadcast":
         return shape if wanted in (shape, v.Items(())) else None
+    if helper in ("reshape", "expand") and isinstance(wanted, v.Sizes):
+        return wanted if re.fullmatch(r"\$\{\w+\.shape\}", wanted.text) else None
     if helper in ("reshape", "expand") and isinstance(wanted, v.Items):
         others = v.Items(tuple(size for size in wanted.items if size != -1))
         if all(map(_is_size, others.items)) and (helper == "reshape" or others == wanted):

@@ -46,6 +46,7 @@ class Sizes:
 @dataclass(frozen=True)
 class DType:
     text: str
+    settled: bool = False  # after one round of a loop; promoting again changes nothing
 
 
 @dataclass(frozen=True)
@@ -316,6 +317,8 @@ def pick(condition: Value, a: Value, b: Value, *, widen: bool = False) -> Value:
         return Record(tuple((name, inner(field, part(b, name))) for name, field in a.fields))
     if isinstance(a, Options) and isinstance(b, Options):
         return Options(inner(a.dtype, b.dtype), a.has_dtype or b.has_dtype)
+    if widen and isinstance(a, DType) and isinstance(b, DType) and a.text in b.text:
+        return a if a.settled else DType(b.text, settled=True)
     same_rank = rank(a) if rank(a) == rank(b) else None
     chosen = None if widen else _choice(condition, a, b)
     if isinstance(chosen, Sizes):
