@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from porter.model import Diagnostic, Location, Severity
+from porter.resources import render
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -16,6 +18,15 @@ else:
     import tomli as tomllib
 
 __all__ = ["Message", "PorterError", "catalogue", "describe", "diagnose", "tomllib"]
+
+
+_SECTIONS = {
+    "P1": "Finding the extension",
+    "P2": "C++ and CUDA",
+    "P3": "Analysis",
+    "P4": "Operators",
+    "P5": "Python",
+}
 
 
 class PorterError(Exception):
@@ -60,3 +71,16 @@ def describe(diagnostic: Diagnostic) -> str:
         f"{where}: {diagnostic.severity} {diagnostic.code}: {diagnostic.message}\n"
         f"    remedy: {diagnostic.remedy}"
     )
+
+
+def reference_page() -> str:
+    """The text of ``docs/diagnostics.md``."""
+
+    def cell(text: str) -> str:
+        return re.sub(r"\{(\w+)[^}]*\}", lambda field: field[1].upper(), text).replace("|", r"\|")
+
+    sections = [
+        (title, [(code, row) for code, row in catalogue().items() if code.startswith(prefix)])
+        for prefix, title in _SECTIONS.items()
+    ]
+    return render("docs/diagnostics.md.j2", sections=sections, cell=cell)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from porter.model import Binding, Location
 
+CHECK_LAUNCH = "port::check_launch();"  # a line of every body; builds without CUDA leave it out
 Encoding = Literal["bool", "int", "float", "double", "string", "ints", "int_or_ints", "doubles"]
 """How a Python value travels as an attribute. A ``double`` goes as a hex string, which is exact."""
 

@@ -96,7 +96,7 @@ def _translate(source: Path, autograd: str, only: Sequence[str]) -> _Translation
         chosen = select_bindings(package, bindings, only)
         package = read_package(project, bindings, facts.derived, only=sorted(chosen))
         bindings = tuple(binding for binding in bindings if binding.name in chosen)
-    plan = plan_operators(package, bindings, rules, lower_autograd=autograd == "auto")
+    plan = plan_operators(package, bindings, rules, facts.places, lower_autograd=autograd == "auto")
     files, emitted = emit_package(project, native, facts, package, plan)
 
     blockers = [blocker for binding in plan.bindings for blocker in binding.blockers]

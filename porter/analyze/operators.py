@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from porter.analyze.lower.binding import lower_binding
@@ -34,8 +34,13 @@ class Plan:
 
 
 def plan_operators(
-    package: Package, bindings: tuple[Binding, ...], rules: CppRules, lower_autograd: bool = True
+    package: Package,
+    bindings: tuple[Binding, ...],
+    rules: CppRules,
+    places: Mapping[tuple[str, str], Location],
+    lower_autograd: bool = True,
 ) -> Plan:
+    """``places`` says where the classes that were derived from C++ stand in the original."""
     diagnostics: list[Diagnostic] = []
     plain: dict[Binding, Operator] = {}
     checked = []
@@ -52,14 +57,15 @@ def plan_operators(
     functions, entries = [], []
     for module, node in scopes.classes():
         reason = "--autograd pylayer was given"
+        derived = None if module.path else places.get((module.name, node.name), module.location)
         try:
             if lower_autograd:
-                functions.append(lower(scopes, rules, module, node))
+                function = lower(scopes, rules, module, node)
+                functions.append(replace(function, location=derived or function.location))
                 reason = ""
         except NotLowerable as error:
             reason = str(error)
-            where = Location(module.location.file, error.line or node.lineno)
-            where = where if module.path else module.location
+            where = derived or Location(module.location.file, error.line or node.lineno)
             diagnostics.append(diagnose("P401", where, name=node.name, reason=reason))
         entries.append(
             AutogradEntry(node.name, module.name, "pylayer" if reason else "native", reason)

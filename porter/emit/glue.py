@@ -11,12 +11,11 @@ from porter.emit.helpers import includes
 from porter.emit.layout import wrap_cpp
 from porter.model import Binding, Implementation
 from porter.names import Names, cpp_comment, cpp_string
-from porter.operators import Attribute, Input, Operator
+from porter.operators import CHECK_LAUNCH, Attribute, Input, Operator
 from porter.resources import TEMPLATES, render
 
 GLUE_FILE = "port_ops.cc"
 _TENSOR = "const paddle::Tensor&"
-_CHECK_LAUNCH = "port::check_launch();"
 _FIELD = re.compile(r"\$\{(\w+)(\.\w+)?\}")
 
 
@@ -63,9 +62,9 @@ class _Part:
 
 def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: bool) -> str:
     """``cuda`` and ``cpu`` say which builds the port has."""
-    launch_check = [_CHECK_LAUNCH] if cuda else []
+    launch_check = [CHECK_LAUNCH] if cuda else []
     if cuda and cpu:
-        launch_check = ["#ifdef PADDLE_WITH_CUDA", _CHECK_LAUNCH, "#endif"]
+        launch_check = ["#ifdef PADDLE_WITH_CUDA", CHECK_LAUNCH, "#endif"]
     texts = [_operator(operator, launch_check) for operator in operators]
     helpers = _helpers("\n".join(texts))
     bindings = dict.fromkeys(binding for operator in operators for binding in operator.bindings)
@@ -128,9 +127,7 @@ def _prototype(binding: Binding, target: Implementation, end: str, prefix: str =
 
 def _operator(operator: Operator, launch_check: list[str]) -> str:
     def checked(lines: Sequence[str]) -> list[str]:
-        return [
-            new for line in lines for new in (launch_check if line == _CHECK_LAUNCH else [line])
-        ]
+        return [new for line in lines for new in (launch_check if line == CHECK_LAUNCH else [line])]
 
     tensors = [
         ("const std::vector<paddle::Tensor>&" if each.is_list else _TENSOR, each.name)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from porter.analyze.lower import code
 from porter.analyze.lower.bound import call_binding
 from porter.analyze.lower.saving import Saved
 from porter.analyze.lower.signature import Typing, declare
@@ -66,8 +65,6 @@ def lower_binding(binding: Binding) -> Operator:
         else f"port::output({text}, {{{singles}}})"
         for output, text in saved.outputs
     ]
-    lines = trace.pruned(trace.block, results)
-    lines += ["port::check_launch();", f"return {{{', '.join(results)}}};"]
     narrow = {parameter.name for parameter in binding.parameters if parameter.kind == "float"}
     listed = ", ".join(parts)
     forms = {"none": "None", "value": listed, "tuple": f"({listed},)", "list": f"[{listed}]"}
@@ -88,7 +85,7 @@ def lower_binding(binding: Binding) -> Operator:
             if a.role != "needs_grad"
         ),
         outputs=tuple(_plain(output, writes.get(output.name)) for output, _ in saved.outputs),
-        body=tuple(code.renamed(line, trace.renames) for line in lines),
+        body=trace.finished(trace.pruned(trace.block, results), results),
         result=forms[binding.returns],
         bindings=(binding,),
         doc=binding.doc,

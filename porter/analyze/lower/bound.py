@@ -179,6 +179,7 @@ def _result(trace: Trace, result: Result, code: str, formulas: Formulas) -> Valu
         tensor = Tensor(
             code, fill_formula(result.shape, formulas), fill_formula(result.dtype, formulas)
         )
+        tensor.storage[0].opaque = True
         if not result.optional and code.isidentifier():
             trace.temporaries.add(code)
             return tensor

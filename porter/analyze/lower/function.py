@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from porter.analyze.lower import code, coerce
 from porter.analyze.lower.code import Block
+from porter.analyze.lower.gradient import GradientBuilder
 from porter.analyze.lower.saving import Saved
 from porter.analyze.lower.scopes import Scopes
 from porter.analyze.lower.signature import (
@@ -30,7 +31,6 @@ from porter.analyze.lower.values import (
     Raised,
     Retype,
     Seq,
-    Storage,
     Tensor,
     Value,
 )
@@ -136,78 +136,27 @@ class _Attempt:
         trace, visible = self.trace, [output for output, _ in self.saved.outputs]
         if not any(output.differentiable for output in visible):
             return None, set()
-        if "backward" not in self.methods:
+        backward = self.methods.get("backward")
+        if backward is None:
             raise NotLowerable("it has no `backward`")
         context = trace.path.context
         context.update({name: self.saved.carry(name, value) for name, value in context.items()})
         trace.block, called, trace.bindings = [], trace.bindings, {}
-        spelled = [argument.arg for argument in self.methods["backward"].args.args[1:]]
-        incoming = []
-        for position, tensor in enumerate(returned):
-            name = trace.names.fresh(spelled[position] if spelled[position:] else "grad")
-            incoming.append(Tensor(name, None, tensor.dtype, (Storage(),), dense=True))
-            if tensor.code in trace.path.ranks:
-                trace.path.ranks[name] = trace.path.ranks[tensor.code]
-        result = trace.present(self._call("backward", [Context(), *incoming]))
+        builder = GradientBuilder(trace, visible, [each.arg for each in backward.args.args[1:]])
+        result = trace.present(self._call("backward", [Context(), *builder.incoming]))
         self._refuse_writes("backward", [*trace.inputs.values(), *returned])
         slots = result.items if isinstance(result, Seq) else (result,)
-        pairs = zip(slots, self.signature.values, strict=False)
-        gradients = {
-            coerce.as_tensor(trace, _given(value)).code: self._slot(slot)
-            for slot, value in pairs
-            if trace.resolve(slot) != NONE
-        }
-        once = any(
-            "once_differentiable" in ast.unparse(d) for d in self.methods["backward"].decorator_list
-        )
-        if gradients and not trace.bindings and not once:
+        for slot in zip(self.typing.names, self.signature.values, slots, strict=False):
+            builder.give(*slot)
+        once = any("once_differentiable" in ast.unparse(each) for each in backward.decorator_list)
+        if builder.results and not trace.bindings and not once:
             raise NotLowerable("its `backward` is torch code, which can be differentiated again")
         trace.bindings = called | trace.bindings
-        if not gradients:
+        if not builder.results:
             return None, set()
-
-        checked = [f"port::gradient({text}, {name})" for name, text in gradients.items()]
-        given = ", ".join(tensor.code for tensor in incoming if len(incoming) == 1)
-        checked = [
-            text if slot in trace.allocated else f"port::output({text}, {{{given}}})"
-            for text, slot in zip(checked, gradients.values(), strict=True)
-        ]
-        body = trace.pruned(code.replayed(forward) + trace.block, checked)
-        live = code.identifiers([*body, *checked])
-        prologue, received = [], []
-        several = sum(output.differentiable for output in visible) > 1
-        for output, tensor in zip(visible, incoming, strict=True):
-            name = text = tensor.code
-            if not output.differentiable:
-                text = f"port::zeros_like({output.name})"
-            elif several or tensor.storage[0].written or tensor.storage[0].reshaped:
-                name = text = f"{name}Given"
-                text = f"py::or_zeros({text}, {output.name})" if several else text
-                text = f"port::clone({text})" if tensor.storage[0].written else text
-            if output.differentiable:
-                received.append((output.name, name))
-            if text != tensor.code and tensor.code in live:
-                prologue.append(f"auto {tensor.code} = {text};")
-        lines = self._finish([*prologue, *body], checked)
-        used = code.identifiers(lines)
-        operands = [
-            *(each.name for each in self.signature.inputs),
-            *(o.name for o, _ in self.saved.outputs),
-        ]
-        return Gradient(lines, tuple(n for n in operands if n in used), tuple(received)), set(
-            gradients
-        )
-
-    def _slot(self, value: Value) -> str:
-        value = self.trace.resolve(value)
-        if isinstance(value, Choice):
-            then, otherwise = self._slot(value.then), self._slot(value.otherwise)
-            return f"({value.condition.code} ? {then} : {otherwise})"
-        return "paddle::Tensor()" if value == NONE else coerce.as_tensor(self.trace, value).code
-
-    def _finish(self, lines: list[str], results: list[str]) -> tuple[str, ...]:
-        lines = [*lines, "port::check_launch();", f"return {{{', '.join(results)}}};"]
-        return tuple(code.renamed(line, self.trace.renames) for line in lines)
+        operands = [each.name for each in self.signature.inputs]
+        operands += [output.name for output, _ in self.saved.outputs]
+        return builder.build(forward, operands), set(builder.results)
 
     def _assemble(
         self, forward: Block, result: str, gradient: Gradient | None, differentiable: set[str]
@@ -218,7 +167,7 @@ class _Attempt:
             replace(i, differentiable=i.name in differentiable) for i in self.signature.inputs
         ]
         results = [self._output(text, inputs) for _, text in outputs]
-        body = self._finish(self.trace.pruned(forward, results), results)
+        body = self.trace.finished(self.trace.pruned(forward, results), results)
         text = [*body, *(gradient.body if gradient else ())]
         formulas = " ".join(f"{o.shape} {o.dtype}" for o, _ in outputs)
         used = code.identifiers(text) | set(re.findall(r"\$\{(\w+)", formulas))
@@ -265,7 +214,3 @@ class _Attempt:
                 if keyword.arg == "cast_inputs" and isinstance(keyword.value, ast.Attribute):
                     return _AMP_DTYPES.get(keyword.value.attr, keyword.value.attr)
         return None
-
-
-def _given(value: Value) -> Value:
-    return value.then if isinstance(value, Choice) else value

@@ -214,11 +214,14 @@ class Tensors:
         self.trace.check(floating, "convert with --autograd pylayer to use integer tensors here")
 
     def _result(self, rule: Rule, found: operands.Operands, position: int) -> Tensor:
+        # InferDtype sees no shapes. Promotion asks only whether a tensor has dimensions.
+        ranked = {
+            key: text if text == "port::Shape{}" or not key.endswith(".shape") else "port::Shape{1}"
+            for key, text in found.formulas.items()
+        }
         shape, dtype = (
-            operands.fill_formula(formulas[position], found.formulas)
-            if formulas[position:]
-            else None
-            for formulas in (rule.shape, rule.dtype)
+            operands.fill_formula(formulas[position], known) if formulas[position:] else None
+            for formulas, known in ((rule.shape, found.formulas), (rule.dtype, ranked))
         )
         result = Tensor("", shape, dtype, dense=not rule.view or rule.name == "contiguous")
         source, size = found.values.get("self"), found.values.get("size")

@@ -16,6 +16,7 @@ from porter.analyze.lower.code import (
     layout,
     negated,
     prune,
+    renamed,
 )
 from porter.analyze.lower.values import (
     CPP_TYPES,
@@ -35,6 +36,7 @@ from porter.analyze.lower.values import (
 )
 from porter.model import Binding
 from porter.names import Names, cpp_string
+from porter.operators import CHECK_LAUNCH
 
 _NUMBERS = ("bool", "int", "float")
 
@@ -116,6 +118,11 @@ class Trace:
         """The lines that the results need."""
         block = prune(block, identifiers(results))
         return layout(inlined(block, self.temporaries, results))
+
+    def finished(self, lines: list[str], results: list[str]) -> tuple[str, ...]:
+        """The body of a kernel function."""
+        lines = [*lines, CHECK_LAUNCH, f"return {{{', '.join(results)}}};"]
+        return tuple(renamed(line, self.renames) for line in lines)
 
     def unpack(self, code: str, tensors: list[Tensor], pure: bool) -> tuple[Tensor, ...]:
         """Stores an expression that gives a tuple of tensors."""

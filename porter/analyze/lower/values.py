@@ -98,6 +98,7 @@ class Storage:
     owner: str | None = None  # the parameter or incoming gradient that it belongs to
     written: bool = False
     reshaped: bool = False
+    opaque: bool = False  # returned by a bound function, so possibly one of its arguments
 
 
 @dataclass(eq=False)
