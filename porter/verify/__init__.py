@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 from porter.verify.case import Case
 from porter.verify.report import CHECKS, Report
 
-__all__ = ["Case", "Report", "verify"]
+__all__ = ["CHECKS", "Case", "Report", "verify"]
 
 
 def verify(

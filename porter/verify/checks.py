@@ -29,7 +29,9 @@ class PortChecks:
         self.sides = sides
         self.folder = folder
         self.exports: list[tuple[CaseResult, Trial, str, str, list[str]]] = []
-        self.has_layers = any(f.form != "native" for f in sides.target.manifest.autograd_functions)
+        manifest = sides.target.manifest
+        self.has_layers = any(one.form != "native" for one in manifest.autograd_functions)
+        self.eager_only = {one.name for one in manifest.operators if not one.infers_shapes}
 
     def ask(self, action: str, call: Call, purpose: str = "", **arguments: Any) -> dict[str, Any]:
         worker = self.sides.worker("paddle", self.sides.mode_of(call), purpose)
@@ -88,7 +90,7 @@ class PortChecks:
                 return _skipped(result, "Paddle lacks a built-in kernel")
             if trial.check == "second-order" and _NO_SECOND_ORDER.search(result.message):
                 return _skipped(result, "the port refuses (try --autograd pylayer)")
-            if trial.check == "retain-graph" and "twice; use paddle.grad" in result.message:
+            if trial.check == "retain-graph" and self.has_layers:
                 options = {**trial.options, "backward": "twice by grad"}
                 again = dataclasses.replace(trial, options=options)
                 result = _attempt(trial.check, lambda: self.repeat(trial.check, again))
@@ -112,9 +114,11 @@ class PortChecks:
         )
         if result.mode == "gpu":
             add("stream", lambda: self.repeat("stream", main, stream=True))
-        if result.operators:
-            add("shapes", lambda: self.shapes(main))
         obstacle = ""
+        if eager_only := sorted(self.eager_only.intersection(result.operators)):
+            obstacle = f"{eager_only[0]} has no shape inference (give porter.toml a shape hint)"
+        if result.operators:
+            add("shapes", lambda: self.shapes(main), obstacle)
         if self.sides.built("paddle", self.sides.mode_of(call)).builtins_on_cpu:
             obstacle = "this Paddle has no kernels for the GPU, so it cannot run a graph there"
         elif any(label.startswith("arg ") for label in main.values):

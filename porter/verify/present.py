@@ -91,8 +91,8 @@ def _replay(report: Report, case: CaseResult) -> str:
 
 def _table(report: Report) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
-    for title in ("case", "result", "type", "error", "tolerance", ""):
-        table.add_column(title, overflow="fold")
+    for heading in ("case", "result", "type", "error", "tolerance", ""):
+        table.add_column(heading, overflow="fold")
     for case in report.cases:
         first = case.checks[0]
         title = plain(f"{case.function} ({case.name})")

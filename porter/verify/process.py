@@ -79,10 +79,16 @@ class Worker:
         }
         (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
         self._pipes = open(our_out, "wb", 0), open(our_in, "rb", 0)  # noqa: SIM115
-        command = [self.python, LAUNCHER, f"{self.framework}_side", str(their_in), str(their_out)]
+        command = [
+            self.python,
+            str(LAUNCHER),
+            f"{self.framework}_side",
+            str(their_in),
+            str(their_out),
+        ]
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
-                [os.fspath(word) for word in command],
+                command,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

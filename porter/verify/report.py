@@ -153,14 +153,18 @@ class Report:
         """Sets the status of operators and functions from the cases."""
         for operator in self.operators:
             operator.status, operator.reason = self._coverage(operator)
-        direct = {item.name: item for item in self.operators if item.status != "unverified"}
+        # The bindings of a lowered function, forward and backward, ran with its operator.
+        lowered = {
+            binding: item.name
+            for item in self.operators
+            if item.has_gradient and item.status == "verified"
+            for binding in item.bindings
+        }
         for operator in self.operators:
-            # A binding that a lowered operator calls is exercised by that operator's cases.
-            if operator.status == "unverified" and not operator.has_gradient:
-                for other in direct.values():
-                    if operator.bindings and set(operator.bindings) <= set(other.bindings):
-                        if other.has_gradient and other.status == "verified":
-                            operator.status, operator.reason = "verified", f"through {other.name}"
+            plain = not operator.has_gradient and len(operator.bindings) == 1
+            if operator.status == "unverified" and plain and operator.bindings[0] in lowered:
+                operator.status = "verified"
+                operator.reason = f"through {lowered[operator.bindings[0]]}"
         for function in self.functions:
             if function.status != "not ported":
                 users = [item for item in self.operators if function.name in item.bindings]

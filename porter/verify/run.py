@@ -149,9 +149,10 @@ def run(
     missing = {item.name for item in report.operators if item.status == "unverified"}
     if generated and missing and not report.errors and report.complete:
         operators = [one for one in target.operators if one.name in missing]
+        skeleton = generate.write_skeleton(target, operators, text)
         report.notes.append(
-            f"Inputs could not be made safely. Fill in {generate.write_skeleton(target, operators, text)}"
-            ", or capture real calls with `porter record`."
+            f"Inputs could not be made safely. Fill in {skeleton}, "
+            "or capture real calls with `porter record`."
         )
     report.seconds = time.monotonic() - started
     return report

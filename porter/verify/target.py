@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -110,7 +111,10 @@ class Sides:
         self.target = target
         self.timeout = timeout
         self.progress = progress
-        self.frameworks = {name: build.probe(name, python) for name, python in pythons.items()}
+        self.frameworks = {
+            name: build.probe(name, os.fspath(python or sys.executable))
+            for name, python in pythons.items()
+        }
         self.mode: build.Mode = "host"
         if build.has_cuda(target.manifest):
             self.mode = build.choose_mode(device, *self.frameworks.values())

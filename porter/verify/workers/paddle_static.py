@@ -94,9 +94,9 @@ def _infer(side: Side, noted: dict[str, Any], view: Any, gradients: bool) -> str
     if gradients and live and trainable and noted["name"] in side.differentiable_operators:
         grads = paddle.static.gradients(live, [value for _, value in trainable])
         for (seen, _), grad in zip(trainable, grads, strict=False):
-            if len(grads) == len(trainable) and grad is not None:
-                if problem := differs("a gradient", seen, grad):
-                    return problem
+            paired = len(grads) == len(trainable) and grad is not None
+            if paired and (problem := differs("a gradient", seen, grad)):
+                return problem
     return ""
 
 

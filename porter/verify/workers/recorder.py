@@ -23,6 +23,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+_FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType)
 _ALIKE = 2  # calls kept that differ only in sizes and numbers
 
 
@@ -76,11 +77,8 @@ class _Recorder:
                 if "apply" not in vars(value):
                     apply = value.apply.__func__  # type: ignore[attr-defined]
                     type.__setattr__(value, "apply", classmethod(self.wrap(label, apply, value)))
-            elif isinstance(
-                value, (types.FunctionType, types.BuiltinFunctionType, types.MethodType)
-            ):
-                if not hasattr(value, "_porter_recorded"):
-                    setattr(module, name, self.wrap(label, value))
+            elif isinstance(value, _FUNCTIONS) and not hasattr(value, "_porter_recorded"):
+                setattr(module, name, self.wrap(label, value))
 
     def wrap(self, name: str, function: Any, owner: type | None = None) -> Any:
         @functools.wraps(function)
