@@ -197,15 +197,18 @@ def included(root: Path, source: str, include_dirs: Sequence[str]) -> tuple[set[
     return files, foreign
 
 
-def compile_unit(
-    root: Path, unit: Unit, identity: str, starting: Callable[[Unit], Sequence[str]]
-) -> Path:
-    """The object file. ``starting`` runs on a cache miss and may return flags that save time."""
+def unit_key(root: Path, unit: Unit, identity: str) -> str:
     if not (root / unit.source).is_file():
         raise BuildError(f"The source file {unit.source} is missing.")
     files, _ = included(root, unit.source, unit.include_dirs)
     contents = [(name, file_digest(root / name)) for name in sorted(files)]
-    key = digest(identity, tool_version(unit.command[0]), unit, contents)
+    return digest(identity, tool_version(unit.command[0]), unit, contents)
+
+
+def compile_unit(
+    root: Path, unit: Unit, identity: str, starting: Callable[[Unit], Sequence[str]]
+) -> Path:
+    """The object file. ``starting`` runs on a cache miss and may return flags that save time."""
 
     def make(target: Path) -> None:
         folders = [f"-I./{folder}" for folder in unit.include_dirs]
@@ -216,7 +219,7 @@ def compile_unit(
                 return
         run([unit.command[0], *rest], root, f"{unit.source} does not compile")
 
-    return cached(f"objects/{key}.o", make)
+    return cached(f"objects/{unit_key(root, unit, identity)}.o", make)
 
 
 def compile_units(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from porter import builder
-from porter.build import NeedsGpu, emulation, staging
+from porter.build import NeedsGpu, emulation, partial, staging
 from porter.build.claims import claim_cuda
 from porter.build.tokens import Tokens
 
@@ -134,6 +134,27 @@ def test_device_functions_of_one_name_stay_apart():
 def test_what_the_runtime_lacks_needs_a_gpu(text, named):
     with pytest.raises(NeedsGpu, match=f"uses {named}, which needs a GPU"):
         emulated({"k.cu": text})
+
+
+def test_a_unit_that_needs_a_gpu_spares_the_others():
+    root = staging.stage(
+        {
+            "sort.cu": b"#include <thrust/sort.h>\nvoid sort() {}",
+            "main.cc": b"""#include <cstring>
+                #include <stdexcept>
+                void sort();
+                extern "C" bool refused() {
+                  try { sort(); } catch (std::exception& e) { return strstr(e.what(), "thrust"); }
+                  return false;
+                }""",
+        }
+    )
+    host = emulation.host_command([])
+    names = ("sort.cu", "main.cc")
+    units = [builder.Unit(n, (*host, *emulation.unit_flags(root, n, (), ()))) for n in names]
+    objects, reasons = partial.compile_for_cpu(root, units, "", lambda _: ())
+    assert reasons == ["sort.cu uses thrust, which needs a GPU."]
+    assert ctypes.CDLL(str(partial.link(list(objects.values()), [], reasons))).refused() & 1
 
 
 @pytest.mark.parametrize(

@@ -209,5 +209,6 @@ def limits_explained() -> Iterator[None]:
         feature = found[0] if found else "asm" if "Assembler messages" in error.log else None
         if not feature:
             raise
-        message = f"{headline} it uses {feature}, which needs a GPU.\n{detail}"
+        source = headline.removesuffix(" does not compile:")
+        message = f"{source} uses {feature}, which needs a GPU.\n{detail}"
         raise NeedsGpu(message, error.log) from None

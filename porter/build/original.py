@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from porter import builder
-from porter.build import emulation, staging
+from porter.build import emulation, partial, staging
 from porter.build.claims import claim_cuda
 from porter.build.frameworks import Framework, Mode, probe
 from porter.build.staging import Built, Progress
@@ -33,6 +33,7 @@ _OLD_APIS = {
     "the THC headers": re.compile(rb"#\s*include\s*[<\"]THC/"),
     "dispatch on Tensor.type()": re.compile(rb"AT_DISPATCH\w+\([^\"]*?\.type\(\)\s*,"),
     "AT_CHECK": re.compile(rb"\bAT_CHECK\b"),
+    "CHECK_EQ and its kin": re.compile(rb"\bCHECK_(EQ|NE|[LG][TE])\b"),
 }
 _UMBRELLAS = [
     f"torch/{name}.h" for name in ("extension", "torch", "all", "script", "serialize/tensor")
@@ -69,16 +70,17 @@ def build_original(
             sources = {name: _emulate(text, claim) for name, text in sources.items()}
         root = staging.stage(sources)
         toolchain = _Toolchain(torch, root, mode == "gpu", progress or (lambda _: None))
-        with contextlib.nullcontext() if mode == "gpu" else emulation.limits_explained():
-            for name, library in toolchain.build(manifest.extensions).items():
-                libraries[name] = name.replace(".", "/") + ".so"
-                files[libraries[name]] = library.read_bytes()
+        wanted = _wanted(port / manifest.package, sources) if manifest.only else sources
+        for name, library in toolchain.build(manifest.extensions, wanted).items():
+            libraries[name] = name.replace(".", "/") + ".so"
+            files[libraries[name]] = library.read_bytes()
         for name in list(files):
             for package in Path(name).parents[:-1]:
                 if f"{package}.py" not in files and f"{package}.so" not in files:
                     files.setdefault(f"{package}/__init__.py", b"")
         folder = staging.stage(files)
     notes = [f"The original was given shims for {', '.join(old)}."] if old else []
+    notes += toolchain.left_out
     if mode != "gpu" and staging.has_cuda(manifest):
         notes.append(emulation.NOTE)
     return Built(folder, {name: folder / path for name, path in libraries.items()}, tuple(notes))
@@ -130,6 +132,16 @@ def _read_sources(base: Path, extensions: Sequence[Extension]) -> dict[str, byte
     return {name: read_source(base / name).encode() for name in names}
 
 
+def _wanted(package: Path, sources: dict[str, bytes]) -> set[str]:
+    """For a port of a few functions: the files that it kept, and those that bind or register."""
+    kept = {path.name for path in (package / "csrc").rglob("*")}
+    return {
+        name
+        for name, text in sources.items()
+        if Path(name).name in kept or partial.REGISTRATION.search(text)
+    }
+
+
 def _emulate(source: bytes, claim: bool) -> bytes:
     tokens = Tokens(source)
     emulation.rewrite_kernels(tokens)
@@ -144,6 +156,8 @@ class _Toolchain:
 
     def __init__(self, torch: Framework, root: Path, gpu: bool, progress: Progress) -> None:
         self.torch, self.root, self.gpu, self.progress = torch, root, gpu, progress
+        self.precompile = True
+        self.left_out: list[str] = []
         if not Path(torch.python_include, "Python.h").is_file():
             raise PorterError(
                 f"{torch.python} has no Python.h.", "Install its headers (python3-dev on Debian)."
@@ -164,16 +178,28 @@ class _Toolchain:
         else:
             self.host = emulation.host_command(self.flags)
 
-    def build(self, extensions: Sequence[Extension]) -> dict[str, Path]:
-        units = {one.name: [self._unit(one, s) for s in one.build.sources] for one in extensions}
-        every = [unit for group in units.values() for unit in group]
-        built = builder.compile_units(self.root, every, self.torch.identity, self._starting)
-        objects = dict(zip(every, built, strict=True))
-        runtime = [] if self.gpu else [emulation.runtime_object()]
-        return {
-            name: builder.link([*(objects[unit] for unit in group), *runtime], self._libraries())
-            for name, group in units.items()
+    def build(self, extensions: Sequence[Extension], wanted: Collection[str]) -> dict[str, Path]:
+        units = {
+            one.name: [self._unit(one, source) for source in one.build.sources if source in wanted]
+            for one in extensions
         }
+        every = [unit for group in units.values() for unit in group]
+        arguments = (self.root, every, self.torch.identity, self._starting)
+        if self.gpu:  # nvcc takes no precompiled header, so one pays off only for many files
+            self.precompile = len(every) > 3 * builder.jobs()
+            objects = dict(zip(every, builder.compile_units(*arguments), strict=True))
+        else:
+            objects, self.left_out = partial.compile_for_cpu(*arguments)
+        libraries = {}
+        for one in extensions:
+            linked = [objects[unit] for unit in units[one.name] if unit in objects]
+            reasons = []
+            if len(linked) < len(one.build.sources):
+                reasons = self.left_out or ["Only the files that --only selected were built."]
+            linked += [] if self.gpu else [emulation.runtime_object()]
+            if units[one.name]:
+                libraries[one.name] = partial.link(linked, self._libraries(), reasons)
+        return libraries
 
     def _unit(self, extension: Extension, source: str) -> Unit:
         variant, device = extension.build, source.endswith(".cu")
@@ -201,7 +227,7 @@ class _Toolchain:
             flags = [f"-DPORTER_USES_{part}" for part, use in _PARTS.items() if use.search(text)]
             lean = staging.stage(dict.fromkeys(_UMBRELLAS, b"#include <lean_torch.h>\n"))
             flags.append(f"-I{lean}")
-            if not self.gpu:
+            if self.precompile and unit.command[0] == self.host[0]:
                 identity = self.torch.identity
                 flags += staging.precompiled("torch/types.h", self.host, identity, self.progress)
         self.progress(f"compiling the original's {unit.source}")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from porter import builder
-from porter.build import builtin_kernels, emulation, staging
+from porter.build import builtin_kernels, emulation, partial, staging
 from porter.build.claims import claim_cuda
 from porter.build.frameworks import Framework, Mode, probe
 from porter.build.staging import Built, Progress
@@ -35,7 +35,8 @@ def build_port(
     framework = probe("paddle", python)
     report = progress or (lambda _: None)
     package = manifest.package
-    notes, fallback = [], None
+    notes: list[str] = []
+    fallback = None
     with staging.environment_checked():
         plan = builder.read_plan(port / package)
         files = staging.read_tree(port / package)
@@ -48,7 +49,7 @@ def build_port(
             fallback = builtin_kernels.fallback_library(framework, report)
             library = _build_native(files, framework, report)
         else:
-            library = _build_emulated(files, plan, framework, claim, report)
+            library, notes = _build_emulated(files, plan, framework, claim, report)
         files[_LIBRARY] = library.read_bytes()
         _append(files, "_build.py", render("package/staged_build.py.j2", library=_LIBRARY))
         if claim:
@@ -105,7 +106,7 @@ def _emulate(name: str, source: bytes, claim: bool) -> bytes:
 
 def _build_emulated(
     files: dict[str, bytes], plan: dict, framework: Framework, claim: bool, progress: Progress
-) -> Path:
+) -> tuple[Path, list[str]]:
     if not plan["cuda"] and not plan["cpu"]:
         raise BuildError("build.json lists no source file.")
     paddle = Paddle.at(framework.root)
@@ -129,6 +130,6 @@ def _build_emulated(
         progress(f"compiling the port's {unit.source}")
         return flags
 
-    with emulation.limits_explained():
-        objects = builder.compile_units(root, units, paddle.identity, starting)
-    return builder.link([*objects, emulation.runtime_object()], paddle.link_flags())
+    objects, reasons = partial.compile_for_cpu(root, units, paddle.identity, starting)
+    linked = [*objects.values(), emulation.runtime_object()]
+    return partial.link(linked, paddle.link_flags(), reasons), reasons

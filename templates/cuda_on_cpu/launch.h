@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#include <stdexcept>
+
 #include "runtime.h"
 #include "vectors.h"
 
@@ -64,5 +66,10 @@ Launch<Kernel> launch(Kernel kernel) {
 }
 
 }  // namespace cuda_on_cpu
+
+template <typename... Arguments>
+cudaError_t cudaLaunchKernel(Arguments...) {
+  throw std::runtime_error("cudaLaunchKernel hides the kernel's parameters, and so needs a GPU");
+}
 
 #pragma GCC visibility pop

@@ -15,3 +15,22 @@ at::ScalarType scalar_type(const at::DeprecatedTypeProperties& type) {
 #ifndef AT_CHECK
 #define AT_CHECK TORCH_CHECK
 #endif
+
+#ifndef CHECK_EQ
+#define CHECK_EQ(a, b) TORCH_CHECK((a) == (b), #a " == " #b)
+#define CHECK_NE(a, b) TORCH_CHECK((a) != (b), #a " != " #b)
+#define CHECK_LT(a, b) TORCH_CHECK((a) < (b), #a " < " #b)
+#define CHECK_LE(a, b) TORCH_CHECK((a) <= (b), #a " <= " #b)
+#define CHECK_GT(a, b) TORCH_CHECK((a) > (b), #a " > " #b)
+#define CHECK_GE(a, b) TORCH_CHECK((a) >= (b), #a " >= " #b)
+#endif
+
+#ifdef CUDA_ON_CPU_CUDACC
+namespace at {
+// torch declares this only for a real CUDA compiler.
+template <typename T>
+struct RestrictPtrTraits {
+  using PtrType = T* __restrict__;
+};
+}  // namespace at
+#endif

@@ -13,6 +13,7 @@
 
 struct THCState;
 
+#define lazyInitCUDA() hasCUDA() ? nullptr : nullptr  // used to return the THCState
 #define THCudaCheck C10_CUDA_CHECK
 #define THArgCheck(condition, position, ...) TORCH_CHECK(condition, __VA_ARGS__)
 #define THError(...) TORCH_CHECK(false, __VA_ARGS__)
