@@ -173,7 +173,9 @@ def test_fault_is_caught(fault, ports):
     assert count, f"{fault.file} has no {fault.pattern}"
     (package / fault.file).write_text(text)
 
-    report = verify(port, checks=[] if fault.caught_by == "build" else [fault.caught_by])
+    report = verify(
+        port, device="cpu", checks=[] if fault.caught_by == "build" else [fault.caught_by]
+    )
 
     assert not report.passed
     if fault.caught_by == "build":

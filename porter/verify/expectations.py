@@ -23,6 +23,7 @@ from porter.verify.workers import store
 from porter.verify.workers.calls import random_like
 from porter.verify.workers.store import Array
 
+_PORT_ONLY = {"values", "memory", "stream", "shapes", "static", "export"}
 _CACHE_LIMIT = 1 << 20  # input elements
 
 
@@ -68,6 +69,7 @@ def size_of(call: Call) -> int:
 def expect(sides: Sides, call: Call, checks: Collection[str], dtypes: list[str]) -> Expectation:
     """The original's results, from the cache if the same build has seen the same call."""
     plain = storable(call)
+    checks = set(checks) - _PORT_ONLY
 
     def measure() -> Expectation:
         return _Original(sides, checks, dtypes).measure(plain)

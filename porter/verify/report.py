@@ -226,6 +226,8 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         cases=[case for report in reports for case in report.cases],
         errors=list(dict.fromkeys(text for report in reports for text in report.errors)),
         notes=list(dict.fromkeys(text for report in reports for text in report.notes)),
+        operators=list({item.name: item for r in reports for item in r.operators}.values()),
+        functions=list({(f.module, f.name): f for r in reports for f in r.functions}.values()),
         shards=shards,
         seconds=sum(report.seconds for report in reports),
     )

@@ -41,11 +41,13 @@ def gather_calls(target: Target, cases: StrPath | Iterable[Case] | None, seed: i
     else:
         calls = [case_files.to_call(case, seed) for case in cases]
     case_files.name_calls(calls)
-    return [call for call in calls if _is_of(target, call)] or calls
+    return [calls[index] for index in _chosen(target, calls)]
 
 
-def _is_of(target: Target, call: Call) -> bool:
-    return target.name in ("", *call["function"].split("."))
+def _chosen(target: Target, calls: list[Call]) -> list[int]:
+    """The calls of the named function. An operator may be reached by any call."""
+    named = [i for i, call in enumerate(calls) if target.name in call["function"].split(".")]
+    return named if named or target.is_wrapper else list(range(len(calls)))
 
 
 def _plan(calls: list[Call], checks: Collection[str]) -> list[set[str]]:
@@ -114,7 +116,7 @@ def run(
         calls = gather_calls(target, cases, seed)
     else:
         origin, saved = read_expected(Path(expected), target.manifest.package)
-        saved = [one for one in saved if _is_of(target, one.call)] or saved
+        saved = [saved[index] for index in _chosen(target, [one.call for one in saved])]
         calls = [one.call for one in saved]
         report.notes.append(f"The original's results were saved earlier: {origin}.")
         del pythons["torch"]
@@ -129,6 +131,7 @@ def run(
         generated = not calls and cases is None and expected is None
         if generated:
             calls = generate.generate_calls(sides, text, seed)
+            calls = [calls[index] for index in _chosen(target, calls)]
         plan = _plan(calls, checks)
         share = range(shard[0] - 1, len(calls), shard[1])
         dtypes = generate.dispatched_dtypes(text)
@@ -145,6 +148,11 @@ def run(
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         report.notes += sides.notes()
+    if target.is_wrapper and calls:
+        reached = {name for case in report.cases for name in case.operators}
+        report.operators = [item for item in report.operators if item.name in reached]
+        bindings = {name for item in report.operators for name in item.bindings}
+        report.functions = [item for item in report.functions if item.name in bindings]
     report.judge()
     missing = {item.name for item in report.operators if item.status == "unverified"}
     if generated and missing and not report.errors and report.complete:

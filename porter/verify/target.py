@@ -34,7 +34,13 @@ class Target:
 
     @property
     def operators(self) -> list[OperatorEntry]:
-        return [one for one in self.manifest.operators if not self.name or self.name in _names(one)]
+        named = [one for one in self.manifest.operators if self.name in _names(one)]
+        return named or list(self.manifest.operators)
+
+    @property
+    def is_wrapper(self) -> bool:
+        """Whether the name is that of a Python function, whose operators only a run can show."""
+        return bool(self.name) and all(self.name not in _names(one) for one in self.operators)
 
 
 def _names(operator: OperatorEntry) -> set[str]:
