@@ -18,7 +18,7 @@ from porter.verify.target import Sides
 from porter.verify.workers.store import Array
 
 _NO_KERNEL = re.compile(r"kernel .*(is not registered|not.* found)|data type .* not support", re.I)
-_NO_SECOND_ORDER = re.compile(r"has no second derivative|doesn't have any grad op")
+_NO_SECOND_ORDER = re.compile(r"has no second derivative|doesn't have any grad")
 _FREED_LAYER = "with paddle.grad only, since Paddle frees a PyLayer in the first backward()"
 
 

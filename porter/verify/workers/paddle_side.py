@@ -84,7 +84,7 @@ class Side(Caller):
     def attach(self, tensor: Any, source: Any) -> Any:
         if self.dtype(tensor) == "bool" or 0 in (*source.shape, *tensor.shape):
             return tensor
-        return tensor + (source.flatten()[:1].sum() * 0).astype(tensor.dtype)
+        return tensor + (source.reshape([-1])[:1].sum() * 0).astype(tensor.dtype)
 
     def gradients(
         self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
@@ -94,7 +94,7 @@ class Side(Caller):
             try:
                 return self.functional_gradients(outputs, seeds, inputs, True, True)
             except Exception as error:
-                if graph or "doesn't have any grad op" not in str(error):
+                if graph or "doesn't have any grad" not in str(error):
                     raise
         paddle.autograd.backward(outputs, seeds, retain_graph=keep)
         if keep:  # another pass follows, and must not add to this one
