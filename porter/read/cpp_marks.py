@@ -56,6 +56,8 @@ class Marks:
             return
         if kind_of(target) == CursorKind.OVERLOADED_DECL_REF:
             return  # that cursor is observed in its own right
+        if kind_of(target) == CursorKind.PARM_DECL and target.spelling not in self._names:
+            return
         known = self._meanings.get(target.hash)
         if known is None or known[0] != target:
             known = self._meanings[target.hash] = (target, self._meaning(target))

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _VIRTUAL = "/porter-prelude"  # exists only in libclang's memory
 RULES_HEADER = f"{_VIRTUAL}/torch.h"
 BINDINGS_HEADER = f"{_VIRTUAL}/bindings.h"
+_KEPT_PRELUDES = 8
 _KEEP_GOING = 0x200
 _LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-std=c++17", "-w")
 _INTRINSIC = re.compile(r"(?:undeclared identifier|call to function) '(__[a-z]\w+)'")
@@ -107,7 +108,8 @@ class Parser:
         if target is None or (not rebuild and _is_intact(target)):
             return target
         options = TranslationUnit.PARSE_INCOMPLETE
-        unit = self._index.parse(f"{_VIRTUAL}/all.h", self._flags, self._prelude, options)
+        flags = [*self._flags, "-Xclang", "-fpch-instantiate-templates"]
+        unit = self._index.parse(f"{_VIRTUAL}/all.h", flags, self._prelude, options)
         for problem in unit.diagnostics:
             if problem.severity >= cindex.Diagnostic.Error:
                 raise PorterError(
@@ -121,6 +123,7 @@ class Parser:
                 unit.save(str(draft))
                 target.with_suffix(".sum").write_text(_checksum(draft))
                 os.replace(draft, target)
+            _prune(target.parent)
         except (OSError, cindex.TranslationUnitSaveError):
             self._compiled = None
         return self._compiled
@@ -170,6 +173,15 @@ def _stand_in(header: str) -> str:
 
 def _cache_folder() -> Path:
     return Path(os.environ.get("PORTER_CACHE") or Path.home() / ".cache" / "porter") / "parse"
+
+
+def _prune(folder: Path) -> None:
+    """Every set of rules has a prelude of its own; only the newest are kept."""
+    with contextlib.suppress(OSError):
+        compiled = sorted(folder.glob("*.pch"), key=lambda path: path.stat().st_mtime)
+        for path in compiled[:-_KEPT_PRELUDES]:
+            path.unlink()
+            path.with_suffix(".sum").unlink()
 
 
 def _checksum(path: Path) -> str:

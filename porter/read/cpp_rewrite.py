@@ -37,6 +37,8 @@ class Rewriter:
     ) -> None:
         self._tokens = tokens
         self._rules = rules
+        self._macros = {rule.name: rule for rule in rules.rules if rule.kind == "macro"}
+        self._words = {word for rule in rules.rules for word in rule.name.split("::")}
         self._context = context
         self._marks = {tokens.at(offset): mark for offset, mark in context.marks.items()}
         self._named: set[int] = set()
@@ -98,7 +100,7 @@ class Rewriter:
         """Makes the preprocessor take the same branches in the port, where torch is absent."""
         tokens = self._tokens
         name, before = tokens[index].text, tokens[index - 1].text
-        if name not in _VERSION and not self._rules.find(name, "macro"):
+        if name not in _VERSION and name not in self._macros:
             return None
         if before == "ifndef" and tokens.source(index + 2, index + 3).split() == ["define", name]:
             after = tokens.directives[index + 1] + 1
@@ -128,9 +130,10 @@ class Rewriter:
             return self._statement(index)
         if before == "::" and tokens.name_start(index) != index - 1:
             return None
-        if macros := self._rules.find(token.text, "macro"):
-            return self._macro(index, macros[0])
-        return self._name(index)
+        if token.text in self._macros:
+            return self._macro(index, self._macros[token.text])
+        is_qualified = tokens[index + 1].text == "::"
+        return self._name(index) if mark or is_qualified or token.text in self._words else None
 
     def _is_lock(self, index: int) -> bool:
         return self._tokens[index + 2].text in ("gil_scoped_release", "gil_scoped_acquire")

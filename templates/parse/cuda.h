@@ -2,6 +2,7 @@
 // which a source adds for old cards never collide with them.
 #pragma once
 #pragma clang force_cuda_host_device begin
+extern "C++" {  // one cursor for readers to pass over, instead of hundreds
 #define CUDA_VERSION 12000
 #define CUDART_VERSION 12000
 #define CUDART_INF_F INFINITY
@@ -57,7 +58,22 @@ enum {
   cudaDevAttrMaxSharedMemoryPerBlockOptin,
   cudaDevAttrComputeCapabilityMajor,
   cudaDevAttrComputeCapabilityMinor,
+  cudaDevAttrMaxThreadsPerMultiProcessor,
+  cudaDevAttrMaxGridDimX,
+  cudaDevAttrWarpSize,
+  cudaFuncCachePreferNone,
+  cudaFuncCachePreferEqual,
+  cudaSharedMemBankSizeFourByte,
+  cudaSharedMemBankSizeEightByte,
+  cudaSharedmemCarveoutMaxShared,
+  cudaEventDisableTiming,
   cudaStreamNonBlocking
+};
+#define cudaStreamDefault 0
+#define cudaStreamLegacy ((cudaStream_t)1)
+struct cudaFuncAttributes {
+  size_t sharedSizeBytes, localSizeBytes;
+  int maxThreadsPerBlock, numRegs;
 };
 typedef struct CUevent_st* cudaEvent_t;
 const char* cudaGetErrorString(cudaError_t);
@@ -69,6 +85,9 @@ cudaError_t cudaThreadSynchronize();
 cudaError_t cudaStreamSynchronize(cudaStream_t);
 cudaError_t cudaStreamCreate(cudaStream_t*);
 cudaError_t cudaStreamDestroy(cudaStream_t);
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t*, unsigned);
+cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned = 0);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t*, unsigned);
 cudaError_t cudaEventCreate(cudaEvent_t*);
 cudaError_t cudaEventDestroy(cudaEvent_t);
 cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t = 0);
@@ -97,6 +116,8 @@ template <class T, class... A> cudaError_t cudaMemcpyToSymbolAsync(const T&, con
 template <class T, class... A> cudaError_t cudaMemcpyFromSymbol(void*, const T&, A...);
 template <class T, class... A> cudaError_t cudaMemcpyFromSymbolAsync(void*, const T&, A...);
 template <class F> cudaError_t cudaFuncSetAttribute(F, int, int);
+template <class F> cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, F);
+template <class F> cudaError_t cudaFuncSetSharedMemConfig(F, int);
 template <class F> cudaError_t cudaFuncSetCacheConfig(F, int);
 template <class... A> cudaError_t cudaOccupancyMaxPotentialBlockSize(int*, int*, A...);
 template <class... A> cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int*, A...);
@@ -172,4 +193,5 @@ PORTER_GIVES(long long, clock64) PORTER_GIVES(__half2, make_half2) PORTER_GIVES(
 using std::isfinite, std::isinf, std::isnan;
 PORTER_GIVES(bool, __hlt) PORTER_GIVES(bool, __hle) PORTER_GIVES(bool, __hgt) PORTER_GIVES(bool, __hge)
 #endif
+}
 #pragma clang force_cuda_host_device end
