@@ -212,12 +212,13 @@ def compile_unit(
 
     def make(target: Path) -> None:
         folders = [f"-I./{folder}" for folder in unit.include_dirs]
-        rest = [*unit.command[1:], *folders, "-c", f"./{unit.source}", "-o", str(target)]
+        command = [*unit.command, *folders, "-c", f"./{unit.source}", "-o", str(target)]
         if shortcut := starting(unit):
+            flags = next(i for i, word in enumerate(command) if word.startswith("-"))
             with contextlib.suppress(BuildError):
-                run([unit.command[0], *shortcut, *rest], root, "")
+                run([*command[:flags], *shortcut, *command[flags:]], root, "")
                 return
-        run([unit.command[0], *rest], root, f"{unit.source} does not compile")
+        run(command, root, f"{unit.source} does not compile")
 
     return cached(f"objects/{unit_key(root, unit, identity)}.o", make)
 
