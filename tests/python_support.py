@@ -1,9 +1,7 @@
 """Ports a module of torch code and runs it on both frameworks."""
 
 import json
-import os
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +10,6 @@ import pytest
 from porter.emit.python import emit_python
 from porter.model import Extension, Location, Project, Variant
 from porter.read.wrappers import read_package
-
-PADDLE2 = os.environ.get("PORTER_TEST_PADDLE2")
-PADDLES = [
-    pytest.param(sys.executable, id="installed"),
-    pytest.param(
-        PADDLE2, id="2.6", marks=pytest.mark.skipif(not PADDLE2, reason="no PORTER_TEST_PADDLE2")
-    ),
-]
 
 
 def write(folder, files):

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from python_support import PADDLES, assert_same, port_module, run_samples
+from python_support import assert_same, port_module, run_samples
 
 TEXT = (Path(__file__).parent / "fixtures" / "python_meanings" / "samples.py").read_text("utf-8")
 NAMES = re.findall(r"^def (sample_\w+)", TEXT, re.MULTILINE)
@@ -23,9 +23,9 @@ def expected(folder):
     return run_samples(sys.executable, "torch", folder)
 
 
-@pytest.fixture(scope="module", params=PADDLES)
-def actual(request, folder):
-    return run_samples(request.param, "paddle", folder)
+@pytest.fixture(scope="module")
+def actual(paddle_python, folder):
+    return run_samples(paddle_python, "paddle", folder)
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "sample_second_backward"])

@@ -15,6 +15,7 @@ from porter.diagnostics import PorterError, diagnose
 from porter.emit.python_classes import shape_classes
 from porter.emit.python_compat import emit_compat
 from porter.emit.python_imports import finish, is_third_party, names_read
+from porter.emit.python_layout import wrap_lines
 from porter.emit.python_rewrite import Rewriter
 from porter.model import Diagnostic, Location, Package, Wrapper
 from porter.rules.python import PythonRules, load_python_rules
@@ -51,6 +52,7 @@ def emit_python(
                     f"{wrapper.location.file} is nested too deeply, or its syntax is too new.",
                     "Simplify its longest expressions, or upgrade libcst.",
                 ) from None
+            text = wrap_lines(text, set(wrapper.text.split("\n")))
             diagnostics += _third_party(wrapper, text, package.name)
             parts = wrapper.port_name.split(".")[1:] + ["__init__"] * wrapper.is_package
             files["/".join(parts) + ".py"] = text
@@ -69,7 +71,8 @@ def _missing_packages(package: Package) -> list[Wrapper]:
 
 def _members(package: Package) -> tuple[set[str], set[str]]:
     """The names that the wrappers define as functions or attributes; every attribute they read."""
-    defined, read = set(), set()
+    defined: set[str] = set()
+    read: set[str] = set()
     for wrapper in package.wrappers:
         for node in ast.walk(ast.parse(wrapper.text)):
             if isinstance(node, ast.FunctionDef):

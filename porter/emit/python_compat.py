@@ -63,8 +63,7 @@ def _keywords(node: ast.FunctionDef | ast.ClassDef) -> frozenset[str] | None:
         return None
     names = {argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)}
     if any("_method" in ast.unparse(decorator) for decorator in node.decorator_list):
-        # The decorator handles ``out``; the rest are NumPy's, for receivers that are arrays.
-        names |= {"out", "axis", "keepdims", "key", "reverse", "sep", "maxsplit", "order"}
+        names |= {"out", "axis", "keepdims"}  # which the decorator handles
     return frozenset(names)
 
 

@@ -9,9 +9,10 @@ from collections.abc import Collection, Mapping, Sequence
 import libcst as cst
 
 from porter.emit.python_kinds import dotted
+from porter.emit.python_layout import REMOVED, first_line, is_removed, tidy
 from porter.emit.python_rewrite import call, code, is_torch
 from porter.model import Origin, Wrapper
-from porter.rules.python import GAP, import_line
+from porter.rules.python import import_line
 
 _ALWAYS_PRESENT = {*sys.stdlib_module_names, "numpy", "paddle"}
 
@@ -132,10 +133,15 @@ class Imports(cst.CSTTransformer):
         return cst.FlattenSentinel([first, *(cst.SimpleStatementLine([p]) for p in plain[1:])])
 
 
-_REMOVED = cst.Expr(cst.Name("__removed_import__"))
+_REMOVED = cst.Expr(cst.Name(REMOVED))
 
 
-def finish(wrapper: Wrapper, module: cst.Module, asked: Collection[str], ports: Mapping) -> str:
+def finish(
+    wrapper: Wrapper,
+    module: cst.Module,
+    asked: Collection[str],
+    ports: Mapping[tuple[str, str], str],
+) -> str:
     """``asked``: globals that other modules use. ``ports``: (kind, module) -> the port's module."""
     fixer = Imports(wrapper, {*names_read(module.code), *asked, *wrapper.public})
     text = module.visit(fixer).code
@@ -172,17 +178,13 @@ def _with_imports(text: str, *groups: Sequence[str]) -> str:
     header = []
     for statement in body:
         docstring = statement is body[0] and ast.get_docstring(ast.Module(body, [])) is not None
-        if (
-            docstring
-            or _is_removed(statement)
-            or isinstance(statement, ast.Import | ast.ImportFrom)
-        ):
+        if docstring or is_removed(statement) or isinstance(statement, ast.Import | ast.ImportFrom):
             header.append(statement)
         else:
             break
     # With no imports yet, they go below the comments that open the file.
     row = next((i for i, line in enumerate(lines) if not line.startswith("#")), len(lines))
-    if body and not header and row + 1 == _first_line(body[0]) and row:
+    if body and not header and row + 1 == first_line(body[0]) and row:
         row = 0
     insertions = []
     for rank, group in enumerate(groups):
@@ -195,22 +197,13 @@ def _with_imports(text: str, *groups: Sequence[str]) -> str:
             padded = [*([""] if _rank(before[-1]) < rank else []), *group]
         else:
             at, padded = (header[0].lineno - 1 if header else row), list(group)
-        following = next((s for s in header if s.lineno > at and not _is_removed(s)), None)
+        following = next((s for s in header if s.lineno > at and not is_removed(s)), None)
         if group:
             same = following is not None and _rank(following) == rank
             insertions.append((at, rank, padded if same else [*padded, ""]))
     for at, _, group in sorted(insertions, reverse=True):
         lines[at:at] = group
-    return _tidied("\n".join(lines))
-
-
-def _first_line(statement: ast.stmt) -> int:
-    return min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-
-
-def _is_removed(statement: ast.AST) -> bool:
-    value = getattr(statement, "value", None) if isinstance(statement, ast.Expr) else None
-    return isinstance(value, ast.Name) and value.id == "__removed_import__"
+    return tidy("\n".join(lines))
 
 
 def _rank(statement: ast.stmt) -> int:
@@ -220,48 +213,7 @@ def _rank(statement: ast.stmt) -> int:
     elif isinstance(statement, ast.Import):
         name = statement.names[0].name
     else:
-        return 1 if _is_removed(statement) else -1
+        return 1 if is_removed(statement) else -1
     if name == "__future__":
         return -1
     return 0 if name.partition(".")[0] in sys.stdlib_module_names else 1 if name else 2
-
-
-def _tidied(text: str) -> str:
-    """Deletes the marks of removed lines, and evens out the blank lines that this leaves."""
-    tree = ast.parse(text)
-    lines: list[str | None] = list(text.split("\n"))
-    quoted = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Constant | ast.JoinedStr):
-            quoted.update(range(node.lineno, node.end_lineno or 0))
-        for field in ("body", "orelse", "finalbody"):
-            block = getattr(node, field, None)
-            if not isinstance(block, list):
-                continue
-            for statement in filter(_is_removed, block):
-                lines[statement.lineno - 1] = None
-            if block and node is not tree and all(map(_is_removed, block)):
-                indent = text.split("\n")[block[0].lineno - 1][: block[0].col_offset]
-                lines[block[0].lineno - 1] = f"{indent}pass"
-    blocks = (ast.FunctionDef, ast.ClassDef)
-    wide = {_first_line(s) - 1 for s in tree.body if isinstance(s, blocks)}
-    wide |= {
-        _first_line(after) - 1
-        for before, after in zip(tree.body, tree.body[1:], strict=False)
-        if isinstance(before, blocks)
-    }
-    for row in sorted(wide):  # the blank lines go above the comments
-        while row and (lines[row - 1] or "").startswith("#") and lines[row - 1] != GAP:
-            wide.discard(row)
-            wide.add(row := row - 1)
-    result: list[str] = []
-    blank = False
-    for row, line in enumerate(lines):
-        if line is None or line.strip() == GAP:
-            continue
-        if row in quoted or line.strip():
-            if result and row not in quoted:
-                result += [""] * (2 if row in wide else blank)
-            result.append(line)
-        blank = row not in quoted and not line.strip()
-    return "".join(f"{line}\n" for line in result)

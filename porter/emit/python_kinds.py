@@ -21,6 +21,8 @@ _TYPES: dict[str, Kind] = {
     **dict.fromkeys(("str", "list", "tuple", "dict", "List", "Tuple", "Dict", "ndarray"), "plain"),
     "Tensor": "tensor",
 }
+_SIZE_METHODS = {"view", "reshape", "expand", "new_zeros", "new_empty", "new_ones"}
+_SIZE_CALLS = {"range", "torch.zeros", "torch.empty", "torch.ones"}
 _LITERALS = (cst.BaseString, cst.BaseDict, cst.BaseSet, cst.BaseComp, cst.Lambda)
 
 
@@ -71,6 +73,9 @@ class Scope:
                 self.shared.update(item.name.value for item in child.names)
             elif isinstance(child, cst.FunctionDef | cst.ClassDef):
                 self.values.setdefault(child.name.value, []).append("plain")
+        for name in set(_used_as_sizes(nodes)) - owners:
+            if self.is_function and name in self.values:
+                self.values[name] = ["number"]
         for child in nodes:  # methods fill in their class's ``self.x`` and ``ctx.x``
             if isinstance(node, cst.ClassDef) and isinstance(child, cst.FunctionDef):
                 self.enter(child)
@@ -208,6 +213,27 @@ class Scope:
                 return "tensor"
             return _member(method) or "unknown"
         return "unknown"
+
+
+def _used_as_sizes(nodes: list[cst.CSTNode]) -> Iterator[str]:
+    """The names that go into a size, a range or a slice, and so hold whole numbers."""
+    pending: list[cst.CSTNode | None] = []
+    for node in nodes:
+        if isinstance(node, cst.Slice):
+            pending += [node.lower, node.upper, node.step]
+        elif isinstance(node, cst.Call):
+            method = node.func.attr.value if isinstance(node.func, cst.Attribute) else ""
+            if method in _SIZE_METHODS or dotted(node.func) in _SIZE_CALLS:
+                first = dotted(node.func).startswith(("torch.reshape", "np.", "numpy."))
+                pending += [a.value for a in node.args[first:] if not a.keyword]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, cst.Name):
+            yield part.value
+        elif isinstance(part, cst.BinaryOperation):
+            pending += [part.left, part.right]
+        elif isinstance(part, cst.Tuple | cst.List):
+            pending += [element.value for element in part.elements]
 
 
 def _member(name: str) -> Kind | None:

@@ -66,6 +66,17 @@ def _in_place_of(old: cst.BaseExpression, new: cst.BaseExpression) -> cst.BaseEx
     return new.with_changes(lpar=old.lpar, rpar=old.rpar) if spans else new
 
 
+def _needs_double(node: cst.BaseExpression) -> bool:
+    """Whether it is a literal that float32 cannot hold, which Paddle 2.6 would round to add it."""
+    if not isinstance(node, cst.Float):
+        return False
+    return (
+        node.evaluated_value.as_integer_ratio()[0] >= 2**24
+        if node.evaluated_value < 1e38
+        else False
+    )
+
+
 def is_torch(name: str) -> bool:
     return name.partition(".")[0] == "torch"
 
@@ -89,6 +100,9 @@ class Rewriter(cst.CSTTransformer):
         self._running = 0  # above 0 in code that does not run on import
 
     def on_visit(self, node: cst.CSTNode) -> bool:
+        starred = isinstance(node, cst.ImportFrom) and isinstance(node.names, cst.ImportStar)
+        if starred and code(node).startswith(("from torch ", "from torch.")):
+            self.report("P508", node, statement=code(node))
         if isinstance(node, cst.Import | cst.ImportFrom):
             return False
         if isinstance(node, cst.FunctionDef | cst.ClassDef | cst.Lambda):
@@ -170,8 +184,11 @@ class Rewriter(cst.CSTTransformer):
             return None
         name = node.attr.value
         rule = self.rules.members.get(name)
-        if rule is None and name in self.rules.torch_only and name not in self.defined:
-            self.report("P506", node, name=name)
+        foreign = self.scope.origin(node.value) or name in self.defined
+        used = node in self._callees or name.startswith("is_")
+        if rule is None and name in self.rules.torch_only and used and not foreign:
+            certain = self.scope.kind(node.value) == "tensor"
+            self.report("P502" if certain else "P506", node, name=f"Tensor.{name}")
             return Rule((name,), f'_compat.unported({{0}}, "{name}")', attribute=True)
         return rule if rule and rule.paddle != "same" else None
 
@@ -215,6 +232,9 @@ class Rewriter(cst.CSTTransformer):
             rule = self._member(callee)
             if rule and not rule.attribute:
                 receiver = cst.Arg(_bare(updated_node.func.value))
+                opening = updated_node.whitespace_before_args
+                if updated_node.args and "\n" in code(opening) and "#" not in code(opening):
+                    receiver = receiver.with_changes(comma=cst.Comma(whitespace_after=opening))
                 spread = [  # a lone generator borrows the call's parentheses
                     a.with_changes(value=_bare(a.value)) if not a.value.lpar else a
                     for a in updated_node.args
@@ -227,7 +247,12 @@ class Rewriter(cst.CSTTransformer):
         node = node.with_changes(lpar=(), rpar=())
         name = rule.torch[0]
         if not re.search(r"\{(\d+|args)\}", rule.paddle):
-            if problem := _mismatch(rule.paddle, node.args):
+            # Another object's method of the same name may well take other arguments.
+            receiver = place.value if isinstance(place, cst.Attribute) else None
+            certain = (
+                self.scope.qualified(place) or receiver and self.scope.kind(receiver) == "tensor"
+            )
+            if certain and (problem := _mismatch(rule.paddle, node.args)):
                 self.report("P504", place, name=name, problem=problem)
                 return node.with_changes(func=self._unsupported(f"{name} with {problem}"))
             return node.with_changes(func=cst.parse_expression(rule.paddle))
@@ -279,7 +304,10 @@ class Rewriter(cst.CSTTransformer):
         helper = _ARITHMETIC.get(type(original_node.operator).__name__)
         if not helper or self._deferred or not self._running:
             return updated_node
-        if not self._may_mix(original_node.left, original_node.right):
+        sides = (original_node.left, original_node.right)
+        inexact = helper in ("add", "sub") and any(map(_needs_double, sides))
+        plain = all(self.scope.kind(side) in _SAME_FOR_ALL for side in sides)
+        if not self._may_mix(*sides) and (plain or not inexact):
             return updated_node
         return self._binary(helper, updated_node, updated_node.right, updated_node.operator)
 

@@ -19,7 +19,7 @@ from porter.read.wrappers_library import declare_functions, redirect_operators
 from porter.read.wrappers_links import Linker
 from porter.read.wrappers_loading import Relinker
 from porter.read.wrappers_select import needed, select
-from porter.read.wrappers_source import Source, bound
+from porter.read.wrappers_source import Source, bound, parse
 from porter.rules.python import import_line
 
 
@@ -49,28 +49,29 @@ def read_package(
                     file.edits.statement(statement, [], comments=index > 0)
         file.relink(wanted)
         redirect_operators(file, functions)
-    wrappers = []
+    wrappers, diagnostics = [], _unreadable(linker, files.values())
     for path, file in files.items():
         name = layout.original(path)
         file.sweep({*(file.source.exported or ()), *_asked_of(name, files.values())})
-        place = _relative(project, path)
+        place, location = _relative(path, project.base), Location(_relative(path, project.root))
+        diagnostics += [
+            diagnose("P509", Location(location.file, line), name=name) for line, name in file.absent
+        ]
         text = file.edits.text()
         public = () if path in selection.parts else _public(Source(path, text), file.origins)
         is_package = file.port_name in layout.packages
         wrappers.append(
-            Wrapper(
-                name, file.port_name, place, Location(place), text, is_package, file.origins, public
-            )
+            Wrapper(name, file.port_name, place, location, text, is_package, file.origins, public)
         )
     wrappers += [_derived(linker, layout, module, text) for module, text in derived.items()]
     if not any(wrapper.public for wrapper in wrappers if wrapper.path):
         wrappers = _with_exports(linker, layout, wrappers)
     modules = {**layout.extensions, **layout.natives}
-    return Package(layout.package, tuple(wrappers), modules, _unreadable(linker, files.values()))
+    return Package(layout.package, tuple(wrappers), modules, tuple(diagnostics))
 
 
-def _relative(project: Project, path: Path) -> str:
-    return Path(os.path.relpath(path, project.base)).as_posix()
+def _relative(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()
 
 
 def _asked_of(module: str, files: Collection[Relinker]) -> set[str]:
@@ -114,7 +115,7 @@ def _derived(linker: Linker, layout: Layout, module: str, text: str) -> Wrapper:
 
 def _with_exports(linker: Linker, layout: Layout, wrappers: list[Wrapper]) -> list[Wrapper]:
     """Lets the package export the bound functions, where no wrapper offers anything."""
-    if any(w.port_name == layout.package and ast.parse(w.text).body for w in wrappers):
+    if any(w.port_name == layout.package and parse(w.text).body for w in wrappers):
         return wrappers
     lines, origins = [], {}
     for module, port_name in layout.extensions.items():
@@ -131,15 +132,15 @@ def _with_exports(linker: Linker, layout: Layout, wrappers: list[Wrapper]) -> li
     return [*(wrapper for wrapper in wrappers if wrapper.port_name != layout.package), index]
 
 
-def _unreadable(linker: Linker, files: Collection[Relinker]) -> tuple[Diagnostic, ...]:
+def _unreadable(linker: Linker, files: Collection[Relinker]) -> list[Diagnostic]:
     """Reports the files that do not parse, if they may be wrappers or are imported by one."""
     imported = {link.file for file in files for link in linker.links(file.source)}
-    return tuple(
+    return [
         diagnose(
             "P501",
-            Location(_relative(linker.project, path), getattr(error, "lineno", 0) or 0),
+            Location(_relative(path, linker.project.root), getattr(error, "lineno", 0) or 0),
             problem=getattr(error, "msg", "it is nested too deeply"),
         )
         for path, error in sorted(linker.broken.items())
         if path in imported or path.is_relative_to(linker.project.root)
-    )
+    ]

@@ -8,7 +8,16 @@ from collections.abc import Collection
 from porter.model import Origin
 from porter.read.wrappers_layout import Layout
 from porter.read.wrappers_links import LOADERS, Link, Linker
-from porter.read.wrappers_source import Edits, Source, bound, dotted, loaded, local_name, same_scope
+from porter.read.wrappers_source import (
+    Edits,
+    Source,
+    bound,
+    dotted,
+    loaded,
+    local_name,
+    parse,
+    same_scope,
+)
 from porter.rules.python import import_line
 
 _REGISTRATIONS = ("register_fake", "impl_abstract", "register_autocast", "register_vmap")
@@ -29,6 +38,7 @@ class Relinker:
         self.edits = Edits(source)
         self.origins: dict[str, Origin] = {}
         self.pruned: set[str] = set()  # names imported from files that stay behind
+        self.absent: list[tuple[int, str]] = []  # the line and name of each import of nothing
         self.port_name = port_name
         self._links = linker.links(source)
 
@@ -108,6 +118,9 @@ class Relinker:
             if link:
                 lines += self._line(link)
                 continue
+            if getattr(node, "level", 0) and not self._is_guarded(node):
+                lines += self._absent(node, alias)
+                continue
             rest.append(alias)
             if (name := local_name(alias)) in self.source.absolute and name != "*":
                 self.origins.setdefault(name, Origin("external", self.source.absolute[name]))
@@ -116,6 +129,17 @@ class Relinker:
             lines.insert(0, ast.unparse(copy))
         if (lines := _merged(lines)) != [ast.unparse(node)]:
             self.edits.statement(node, lines)
+
+    def _is_guarded(self, node: ast.stmt) -> bool:
+        attempts = (n for n in self.source.nodes if isinstance(n, ast.Try))
+        return any(node in attempt.body for attempt in attempts)
+
+    def _absent(self, node: ast.stmt, alias: ast.alias) -> list[str]:
+        """A stand-in for a relative import of nothing, which would stop the module from loading."""
+        module = getattr(node, "module", None)
+        name = f"{module}.{alias.name}" if module else alias.name
+        self.absent.append((node.lineno, name))
+        return [] if alias.name == "*" else [f'{local_name(alias)} = _compat.unsupported("{name}")']
 
     def _assignment(self, node: ast.Assign, link: Link) -> None:
         if self.edits.touched(node):
@@ -181,7 +205,7 @@ class Relinker:
         """Removes the globals that only removed code used."""
         once = loaded([self.source.tree])
         while True:
-            live = loaded([ast.parse(self.edits.text())]) | {*exported}
+            live = loaded([parse(self.edits.text())]) | {*exported}
             dead = [
                 statement
                 for statement in self.source.tree.body

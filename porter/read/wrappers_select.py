@@ -107,7 +107,8 @@ def _common_folder(linker: Linker, seeds: list[Source], root: Path) -> Path:
     project = linker.project
     files = [source.path for source in seeds]
     files += [project.base / name for e in project.extensions for name in e.build.sources]
-    folder = Path(os.path.commonpath([os.path.normpath(path.parent) for path in files] or [root]))
+    folders = [os.path.normpath(path.parent) for path in files]
+    folder = Path(os.path.commonpath(folders)) if folders else root
     return folder if folder.is_relative_to(root) else root
 
 

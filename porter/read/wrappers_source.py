@@ -11,6 +11,12 @@ from pathlib import Path
 from porter.rules.python import GAP
 
 
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # invalid escapes in the user's strings
+        return ast.parse(text)
+
+
 def dotted(node: ast.AST) -> str | None:
     """``a.b.c`` for a chain of attributes on a name."""
     parts = []
@@ -62,9 +68,7 @@ class Source:
     def __init__(self, path: Path, text: str) -> None:
         self.path = path
         self.text = text if text.endswith("\n") or not text else text + "\n"
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # invalid escapes in the user's strings
-            self.tree = ast.parse(self.text)
+        self.tree = parse(self.text)
         self.nodes = list(ast.walk(self.tree))
         self.is_package = path.name == "__init__.py"
 

@@ -76,6 +76,7 @@ def _binary(function, a, b, exact=False):
         function = operator.or_ if function is operator.add else operator.and_
     if function is operator.truediv and "float" not in dtype:
         dtype = paddle.get_default_dtype()
+    exact = exact or dtype == "float64"  # Paddle 2.6 rounds an added number to float32
     if is_tensor(a) and not is_tensor(b) and "float" in dtype and not exact:
         return function(_cast(a, dtype), b)
     a, b = _promoted(a, b, dtype=dtype)
@@ -324,6 +325,39 @@ def cdist(x1, x2, p=2.0):
 
 
 @_method
+def dot(input, other):
+    return sum(input * other)
+
+
+@_method
+def outer(input, vec2):
+    return mul(unsqueeze(input, 1), vec2)
+
+
+@_method
+def inverse(input):
+    return paddle.linalg.inv(input)
+
+
+@_method
+def diag(input, diagonal=0):
+    return paddle.diag(input, diagonal)
+
+
+@_method
+def nan_to_num(input, nan=0.0, posinf=None, neginf=None):
+    limit = paddle.finfo(getattr(paddle, _type_name(input.dtype))).max
+    x = where(input == float("inf"), limit if posinf is None else posinf, input)
+    x = where(input == float("-inf"), -limit if neginf is None else neginf, x)
+    return where(isnan(input), nan, x)
+
+
+@_method
+def fmod(input, other):
+    return sub(input, mul(div(input, other, rounding_mode="trunc").detach(), other))
+
+
+@_method
 def tril(input, diagonal=0):
     return paddle.tril(input, diagonal)
 
@@ -353,6 +387,7 @@ tensor_add = _method(add)
 tensor_sub = _method(sub)
 tensor_mul = _method(mul)
 tensor_div = _method(div)
+clip = _method(lambda input, min=None, max=None: clamp(input, min, max), "clip")
 add_ = _in_place(add)
 sub_ = _in_place(sub)
 mul_ = _in_place(mul)
@@ -369,4 +404,5 @@ sigmoid_ = _in_place(sigmoid)
 clamp_ = _in_place(clamp)
 clamp_min_ = _in_place(clamp_min)
 addcmul_ = _in_place(addcmul)
+nan_to_num_ = _in_place(nan_to_num)
 addmm_ = _in_place(addmm)

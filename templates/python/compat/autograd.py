@@ -8,7 +8,16 @@ import weakref
 
 import paddle
 
-from .core import _cast, _is_floating, _tracked, _type_name, device, is_tensor, requires_grad_
+from .core import (
+    _cast,
+    _is_floating,
+    _tracked,
+    _type_name,
+    device,
+    ignore,
+    is_tensor,
+    requires_grad_,
+)
 from .creation import _filled
 from .shapes import Size, contiguous, reshape, size
 
@@ -142,7 +151,7 @@ def _attach(call, inputs, outputs):
 
     def guard(grad):  # Paddle frees a PyLayer after one backward(), and would crash on a second
         if alive() is None:
-            message = f"backward() cannot pass through {name} twice; paddle.grad can."
+            message = f"backward() cannot pass through {name} twice; use paddle.grad."
             warnings.warn(message, stacklevel=2)  # Paddle drops the text of a hook's exception
             raise RuntimeError(message)
 
@@ -231,6 +240,32 @@ class Function:
             for i, y in zip(call.outputs, joined, strict=False):
                 results[i] = y
         return tuple(results) if isinstance(result, tuple) else results[0]
+
+
+class _CustomOp:
+    """A Python function that ``torch.library.custom_op`` made an operator of."""
+
+    def __init__(self, function):
+        self._forward = function
+        self._backward = self._setup_context = None
+
+    def register_fake(self, function):
+        return function
+
+    def register_autograd(self, backward, setup_context=None):
+        self._backward, self._setup_context = backward, setup_context
+
+    @paddle.jit.not_to_static
+    def __call__(self, *args, **kwargs):
+        methods = {"forward": self._forward, "setup_context": self._setup_context or ignore}
+        if self._backward:
+            methods["backward"] = self._backward
+        members = {name: staticmethod(method) for name, method in methods.items()}
+        return type(self._forward.__name__, (Function,), members).apply(*args, **kwargs)
+
+
+def custom_op(name, function=None, *, mutates_args=(), device_types=None, schema=None):
+    return _CustomOp(function) if function else _CustomOp
 
 
 def once_differentiable(backward):

@@ -48,6 +48,8 @@ def _method(function, name=None):
         if args and not is_tensor(args[0]) and hasattr(args[0], name or function.__name__):
             return getattr(args[0], name or function.__name__)(*args[1:], **kwargs)
         out = kwargs.pop("out", None)
+        aliases = {"axis": "dim", "keepdims": "keepdim"}
+        kwargs = {aliases.get(key, key): value for key, value in kwargs.items()}
         result = function(*args, **kwargs)
         return result if out is None else _write(out, result)
 
@@ -99,6 +101,8 @@ def _write(x, value):
     """Stores ``value`` in ``x``, so that every view of ``x`` shows it."""
     if _is_empty(x):
         return x
+    if _is_floating(value) and not _is_floating(x):
+        raise TypeError(f"A floating result cannot be stored in a tensor of {_type_name(x.dtype)}.")
     value = _cast(value, x.dtype)
     if not paddle.in_dynamic_mode():
         x[...] = value
@@ -167,6 +171,15 @@ def current_device():
     return Device(paddle.get_device()).index or 0
 
 
+def set_device(device):
+    if paddle.in_dynamic_mode() and paddle.is_compiled_with_cuda():
+        paddle.set_device(f"gpu:{Device(device).index or 0}")
+
+
+def current_stream(device=None):
+    return paddle.device.current_stream() if paddle.is_compiled_with_cuda() else None
+
+
 def synchronize(device=None):
     if paddle.is_compiled_with_cuda():
         paddle.device.synchronize()
@@ -196,7 +209,7 @@ def _moved(x, device):
         return x
     if _is_empty(x):
         with on_device(device):
-            return paddle.zeros(x.shape, x.dtype)
+            return paddle.empty(x.shape, x.dtype)
     return x.cpu() if Device(place).type == "cpu" else x.cuda(place.get_device_id())
 
 
@@ -235,6 +248,15 @@ def set_data(x, value):
 def unchanged(function=None, *args, **kwargs):
     """A decorator, with or without arguments, that does nothing."""
     return function if callable(function) else lambda decorated: decorated
+
+
+class Region(contextlib.ContextDecorator, contextlib.nullcontext):
+    """A profiler's mark, which does nothing."""
+
+
+def check(condition, message="Expected the condition to hold."):
+    if not condition:
+        raise RuntimeError(message() if callable(message) else message)
 
 
 def never():

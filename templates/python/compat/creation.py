@@ -26,8 +26,10 @@ from .shapes import Size, expand, size, stack
 
 def _filled(sizes, value, dtype, device, requires_grad=False):
     dtype = _type_name(dtype or paddle.get_default_dtype())
-    with on_device(device):
-        x = paddle.full(_sizes([sizes]), value, dtype)
+    sizes = _sizes([sizes])
+    with on_device(device):  # on Paddle 2.6, full() can put a tensor with no elements on the CPU
+        hollow = paddle.in_dynamic_mode() and 0 in sizes
+        x = paddle.empty(sizes, dtype) if hollow else paddle.full(sizes, value, dtype)
     x.stop_gradient = not requires_grad
     return x
 
@@ -49,7 +51,7 @@ def ones(*sizes, size=None, dtype=None, device=None, requires_grad=False, pin_me
 
 def empty(*sizes, size=None, dtype=None, device=None, requires_grad=False, pin_memory=False):
     sizes = _sizes(sizes if size is None else [size])
-    if not paddle.in_dynamic_mode() or 0 in sizes:
+    if not paddle.in_dynamic_mode():
         return _filled(sizes, 0, dtype, device, requires_grad)
     with on_device(device):
         x = paddle.empty(sizes, _type_name(dtype or paddle.get_default_dtype()))
@@ -300,7 +302,7 @@ def copy_(x, src, non_blocking=False):
 
 @_method
 def fill_(x, value):
-    return _write(x, expand(value, size(x)) if is_tensor(value) else full_like(x, value))
+    return _write(x, expand(to(value, x), size(x)) if is_tensor(value) else full_like(x, value))
 
 
 @_method

@@ -7,7 +7,7 @@ import math
 import paddle
 
 from .arithmetic import clamp, div, lerp, remainder
-from .core import _write, device
+from .core import _place, _write, device
 from .creation import arange, fill_, new_full, normal_, ones, uniform_, zeros
 from .indexing import index_select
 from .reductions import mean, norm, softmax, var
@@ -48,6 +48,12 @@ class Module(paddle.nn.Layer):
 
     def named_modules(self):
         return self.named_sublayers(include_self=True)
+
+    def cuda(self, device=None):
+        return self.to(device=_place("cuda" if device is None else device))
+
+    def cpu(self):
+        return self.to(device=paddle.CPUPlace())
 
     def train(self, mode=True):
         super().train() if mode else super().eval()
@@ -193,6 +199,27 @@ class Conv3d(_Conv):
     rank = 3
 
 
+class ConvTranspose2d(_Weighted):
+    def __init__(
+        self,
+        in_channels,
+        out_channels,
+        kernel_size,
+        stride=1,
+        padding=0,
+        output_padding=0,
+        groups=1,
+        bias=True,
+        dilation=1,
+    ):
+        super().__init__()
+        self.options = (stride, padding, output_padding, groups, dilation)
+        self._create([in_channels, out_channels // groups, *pair(kernel_size)], out_channels, bias)
+
+    def forward(self, input):
+        return conv_transpose(input, self.weight, self.bias, *self.options)
+
+
 class BatchNorm(Module):
     """For any number of spatial dimensions. The running variance is unbiased, unlike Paddle's."""
 
@@ -208,24 +235,29 @@ class BatchNorm(Module):
             self.register_buffer("num_batches_tracked", paddle.zeros([], "int64"))
 
     def forward(self, input):
-        axes = [0, *range(2, len(input.shape))]
-        if self.training or not self.track_running_stats:
-            center, spread = mean(input, axes), var(input, axes, False)
-            if self.track_running_stats:
-                self._track(center.detach(), var(input.detach(), axes))
-        else:
-            center, spread = self.running_mean, self.running_var
-        channel = [-1] + [1] * (len(axes) - 1)
-        y = (input - center.reshape(channel)) * paddle.rsqrt(spread + self.eps).reshape(channel)
-        if self.weight is None:
-            return y
-        return y * self.weight.reshape(channel) + self.bias.reshape(channel)
+        tracks, share = self.track_running_stats, self.momentum
+        if self.training and tracks:
+            paddle.assign(self.num_batches_tracked + 1, self.num_batches_tracked)
+            share = div(1, self.num_batches_tracked) if share is None else share
+        running = (self.running_mean, self.running_var) if tracks else (None, None)
+        training = self.training or not tracks
+        return batch_norm(input, *running, self.weight, self.bias, training, share, self.eps)
 
-    def _track(self, center, spread):
-        paddle.assign(self.num_batches_tracked + 1, self.num_batches_tracked)
-        share = div(1, self.num_batches_tracked) if self.momentum is None else self.momentum
-        paddle.assign(lerp(self.running_mean, center, share), self.running_mean)
-        paddle.assign(lerp(self.running_var, spread, share), self.running_var)
+
+def batch_norm(
+    input, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.1, eps=1e-5
+):
+    axes = [0, *range(2, len(input.shape))]
+    center, spread = running_mean, running_var
+    if training:
+        center, spread = mean(input, axes), var(input, axes, False)
+        if running_mean is not None:
+            paddle.assign(lerp(running_mean, center.detach(), momentum), running_mean)
+            paddle.assign(lerp(running_var, var(input.detach(), axes), momentum), running_var)
+    channel = [-1] + [1] * (len(axes) - 1)
+    y = (input - center.reshape(channel)) * paddle.rsqrt(spread + eps).reshape(channel)
+    y = y if weight is None else y * weight.reshape(channel)
+    return y if bias is None else y + bias.reshape(channel)
 
 
 def LayerNorm(normalized_shape, eps=1e-5, elementwise_affine=True, bias=True):
@@ -256,6 +288,7 @@ def _activation(function):
 relu = _activation(paddle.nn.functional.relu)
 leaky_relu = _activation(paddle.nn.functional.leaky_relu)
 elu = _activation(paddle.nn.functional.elu)
+selu = _activation(paddle.nn.functional.selu)
 silu = _activation(paddle.nn.functional.silu)
 
 
@@ -341,6 +374,10 @@ def interpolate(input, size=None, scale_factor=None, mode="nearest", align_corne
 
 def grid_sample(input, grid, mode="bilinear", padding_mode="zeros", align_corners=None):
     return paddle.nn.functional.grid_sample(input, grid, mode, padding_mode, bool(align_corners))
+
+
+def affine_grid(theta, size, align_corners=None):
+    return paddle.nn.functional.affine_grid(theta, list(size), bool(align_corners))
 
 
 def unfold(input, kernel_size, dilation=1, padding=0, stride=1):

@@ -1,5 +1,6 @@
 """Sums, extremes and orderings."""
 
+import builtins
 import collections
 import math
 
@@ -7,9 +8,9 @@ import paddle
 
 from .arithmetic import _promoted, _wider, div, eq, maximum, minimum, ne, sqrt, square
 from .core import _cast, _is_empty, _is_floating, _method, _sizes, _type_name, device, is_tensor
-from .creation import _filled, new_zeros, to, zeros_like
-from .indexing import gather, where
-from .shapes import contiguous, flatten, narrow, size, squeeze, view_as
+from .creation import _filled, new_zeros, ones_like, to, zeros_like
+from .indexing import gather, scatter_add, where
+from .shapes import contiguous, flatten, narrow, numel, size, squeeze, view_as
 
 _Ordered = collections.namedtuple("_Ordered", "values indices")
 
@@ -197,6 +198,28 @@ def unique(input, sorted=True, return_inverse=False, return_counts=False, dim=No
     if return_inverse and dim is None:
         found[1] = view_as(found[1], input)
     return tuple(found) if len(found) > 1 else found[0]
+
+
+@_method
+def unique_consecutive(input, return_inverse=False, return_counts=False, dim=None):
+    return paddle.unique_consecutive(input.detach(), return_inverse, return_counts, dim)
+
+
+@_method
+def cummax(input, dim):
+    return _chosen(input, paddle.cummax(input.detach(), dim)[1], dim, True)
+
+
+@_method
+def bincount(input, weights=None, minlength=0):
+    length = builtins.max(int(max(input)) + 1 if numel(input) else 0, minlength)
+    weights = ones_like(input, dtype="int64") if weights is None else weights
+    return scatter_add(new_zeros(weights, length), 0, input, weights)
+
+
+@_method
+def count_nonzero(input, dim=None):
+    return sum(ne(input, 0), dim)
 
 
 def searchsorted(sorted_sequence, input, *, out_int32=False, right=False):

@@ -1,0 +1,15 @@
+"""Prints ``docs/supported-python.md``: ``python -m porter.rules.python_docs``."""
+
+from __future__ import annotations
+
+from porter.resources import render
+from porter.rules.python import load_python_rules
+
+
+def support_page() -> str:
+    rows = sorted(load_python_rules().rows, key=lambda row: row.torch[0].lower())
+    return render("python/supported.md.j2", rows=rows, tested=sum(bool(r.sample) for r in rows))
+
+
+if __name__ == "__main__":
+    print(support_page(), end="")
