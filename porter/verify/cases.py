@@ -70,8 +70,11 @@ def read_stored(path: Path, key: str) -> Any:
 def _run_cases_file(path: Path, seed: int) -> list[Case]:
     module = types.ModuleType("porter_cases")
     module.__file__ = str(path)
-    sys.modules[module.__name__] = module
     text = read_source(path)
+    sys.modules[module.__name__] = module
+    folder, caching = str(path.parent), sys.dont_write_bytecode
+    sys.path.append(folder)  # for helpers beside the cases
+    sys.dont_write_bytecode = True
     try:
         exec(compile(text, str(path), "exec"), vars(module))
         if not callable(getattr(module, "cases", None)):
@@ -82,7 +85,9 @@ def _run_cases_file(path: Path, seed: int) -> list[Case]:
         where = f"{path}:{frames[-1].lineno}" if frames else str(path)
         raise PorterError(f"{where}: {type(error).__name__}: {error}.", "Fix the cases.") from None
     finally:
-        del sys.modules[module.__name__]
+        sys.modules.pop(module.__name__, None)
+        sys.path.remove(folder)
+        sys.dont_write_bytecode = caching
 
 
 def to_call(case: Case, seed: int) -> Call:

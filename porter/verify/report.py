@@ -145,7 +145,9 @@ class Report:
         yield from self.errors
         if self.complete and not self.errors:
             gaps = [item for item in self.operators if item.status == "unverified"]
-            yield from (f"{item.name} is unverified: {item.reason}" for item in gaps)
+            for reason in dict.fromkeys(item.reason for item in gaps):
+                names = ", ".join(item.name for item in gaps if item.reason == reason)
+                yield f"Unverified, as {reason}: {names}"
             if not gaps and all(case.status == "skipped" for case in self.cases):
                 yield "no case was compared"
 
@@ -178,7 +180,7 @@ class Report:
             return "failed", ""
         cases = [case for case in cases if case.status == "passed"]
         if not cases:
-            return "unverified", "no case ran it"
+            return "unverified", "no passing case ran it"
         if not any(case.substantial for case in cases):
             return "unverified", "its cases compared nothing but zeros or empty tensors"
         if operator.has_gradient and not any(case.operators[operator.name] for case in cases):

@@ -148,6 +148,10 @@ def run(
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         report.notes += sides.notes()
+        has_cpu_code = any(one.cpu_build for one in target.manifest.extensions)
+        on_device_only = all(case.mode != "host" for case in report.cases)
+        if has_cpu_code and report.cases and on_device_only and report.complete:
+            report.notes.append('No case ran the code for CPU tensors; give one device="cpu".')
     if target.is_wrapper and calls:
         reached = {name for case in report.cases for name in case.operators}
         report.operators = [item for item in report.operators if item.name in reached]
@@ -181,7 +185,11 @@ def _check_port(
         port.predict()
     for result, call in zip(report.cases, calls, strict=True):
         for check in result.checks:
-            if strict and check.status == "skipped" and "the original" not in check.message[:12]:
+            if (
+                strict
+                and check.status == "skipped"
+                and not check.message.startswith("the original")
+            ):
                 check.status = "failed"
         if result.status == "failed":
             _save_replay(report.package, result, call)
