@@ -82,8 +82,8 @@ def analyze_bindings(
 
 def exposed_bindings(facts: Facts, package: Package) -> frozenset[tuple[str, str]]:
     """The differentiable bindings for which no autograd function supplies the gradient."""
-    definitions = defaultdict(set)
-    covered = []
+    definitions: dict[str, set[str]] = defaultdict(set)
+    covered: list[str] = []
     for wrapper in package.wrappers if facts.differentiable else ():
         for node in ast.walk(ast.parse(wrapper.text)):
             if isinstance(node, ast.FunctionDef | ast.ClassDef):

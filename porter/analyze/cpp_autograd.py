@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import Literal
 
 from porter import ir
 from porter.analyze.calls import CallGraph
@@ -195,16 +196,14 @@ class _Translation:
             Parameter(identifier(p.name), _kind(p.type), _port_type(p.type), _is_optional(p.type))
             for p in function.parameters
         )
-        is_tuple = result.base_name in ("tuple", "pair")
         results = [Result(_kind(t), optional=_is_optional(t)) for t in _result_types(result)]
-        listed = "list" if _kind(result) == "tensors" else "value"
         return Binding(
             name=name,
             module=self._binding.module,
             location=function.location,
             parameters=parameters,
             cpp_result=_port_type(result),
-            returns="tuple" if is_tuple else listed if results else "none",  # type: ignore[arg-type]
+            returns=_returns(result),
             results=tuple(results),
             implementations=(Implementation(called, "any", not on_cpu, function.key),),
         )
@@ -222,6 +221,14 @@ class _Translation:
             place = Location(function.location.file, function.broken_lines[0])
             raise Untranslatable("it does not parse", place)
         return FunctionWriter(function, self, recorded)
+
+
+def _returns(result: ir.Type) -> Literal["none", "value", "tuple", "list"]:
+    if result.base_name in ("tuple", "pair"):
+        return "tuple"
+    return (
+        "none" if result.category == "void" else "list" if _kind(result) == "tensors" else "value"
+    )
 
 
 def _result_types(result: ir.Type) -> tuple[ir.Type, ...]:

@@ -14,7 +14,7 @@ from porter.model import Location
 from porter.rules.cpp import Rule
 
 _USED_NAMES = frozenset(
-    {"torch", "abs", "len", "list", "max", "min", "range", "str", "tuple", *keyword.kwlist}
+    {"torch", "abs", "len", "list", "max", "min", "range", "slice", "str", "tuple", *keyword.kwlist}
 )
 _OPERATORS = {"&&": "and", "||": "or", "!": "not"} | {
     symbol: symbol for symbol in (*"+-*/%&|^~<>", "<<", ">>", "==", "!=", "<=", ">=")
@@ -137,6 +137,8 @@ class ExpressionWriter:
     def _global(self, variable: ir.Global) -> str:
         if variable.type.base_name == "nullopt_t":
             return "None"
+        if variable.type.base_name == "EllipsisIndexType":
+            return "..."
         if formula := self._scope.library.constant(variable.name):
             return "torch." + formula.rpartition("::")[2].lower()
         if variable.type.base_name == "DeviceType" and variable.library:
@@ -245,7 +247,10 @@ class ExpressionWriter:
             return f"({self.joined(arguments)})"
         elif name in ("Tensor", "optional", "Scalar", "basic_string", "basic_string_view"):
             return self.text(arguments[0]) if arguments else '""' if "string" in name else "None"
-        elif name in ("tuple", "pair", "Device", "TensorIndex") and arguments:
+        elif name == "Slice":
+            bounds = [*map(self.text, arguments), "None", "None"]
+            return f"slice({', '.join(bounds[: max(len(arguments), 2)])})"
+        elif name in ("tuple", "pair", "Device", "TensorIndex") and len(arguments) == 1:
             return self.text(arguments[0])
         raise self.refuse(f"it constructs a `{call.type.name}`")
 
@@ -268,14 +273,11 @@ class ExpressionWriter:
         rule = self._scope.library.rule(call)
         if not rule or receiver.type.category != "tensor" or call.type.category == "pointer":
             raise self.refuse(f"it calls `{call.name}`")
-        if name in ("index", "index_put_") and (items := listed(arguments[0])):
-            if name == "index":
-                return f"{self.text(receiver)}[{self.joined(items)}]"
-            if any(
-                getattr(item, "arguments", [item])[0].type.category != "tensor" for item in items
-            ):
-                raise self.refuse("it calls `index_put_` with an index that is not a tensor")
-        if call.type.base_name in ("TensorOptions",) or "Accessor" in call.type.name:
+        if name == "index" and (items := listed(arguments[0])):
+            return f"{self.text(receiver)}[{self.joined(items)}]"
+        if name == "item" and call.type.category in ("bool", "int", "float"):
+            return f"{call.type.category}({self.text(receiver)}.item())"
+        if call.type.base_name == "TensorOptions" or "Accessor" in call.type.name:
             raise self.refuse(f"it keeps the result of `{name}`")
         return f"{self.text(receiver)}.{name}({self._arguments(rule, arguments)})"
 

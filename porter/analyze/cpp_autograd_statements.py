@@ -85,7 +85,19 @@ class FunctionWriter(ExpressionWriter):
         return textwrap.indent("@staticmethod\n" + self._define(name, signature), _INDENT)
 
     def _define(self, name: str, signature: Sequence[str]) -> str:
-        return "\n".join([f"def {name}({', '.join(signature)}):", *self._suite(self.function.body)])
+        edited = _edited_lists(self.function.body)
+        copies = [
+            f"{_INDENT}{self.name(each)} = list({self.name(each)})"
+            for each in self.function.parameters
+            if each.name in edited and not each.type.reference
+        ]
+        if edited & set(self.items):
+            raise self.refuse("it changes the list of gradients that it is given")
+        try:
+            body = self._suite(self.function.body)
+        except SyntaxError:
+            raise self.refuse("it assigns to something that Python cannot") from None
+        return "\n".join([f"def {name}({', '.join(signature)}):", *copies, *body])
 
     def _suite(self, block: ir.Block) -> list[str]:
         lines: list[str] = []
@@ -136,9 +148,8 @@ class FunctionWriter(ExpressionWriter):
                 yield f"for {self.name(variable)} in {_tidy(self.text(items))}:"
                 yield from self._suite(body)
             case ir.Return(value):
-                items = listed(value) if value and self._unlists else None
-                if items:
-                    yield _tidy(f"return {self.joined(items)}")
+                if value and self._unlists and (tensors := listed(value)):
+                    yield _tidy(f"return {self.joined(tensors)}")
                 elif value and self._unlists and is_list(value.type):
                     yield _tidy(f"return tuple({self.text(value)})")
                 else:
@@ -147,6 +158,10 @@ class FunctionWriter(ExpressionWriter):
                 yield kind
             case ir.Call() if never_returns(node):
                 yield f"raise RuntimeError({self._message(node.arguments)})"
+            case ir.Call(receiver=tensor, arguments=(indices, value)) if (
+                tensor and node.base_name == "index_put_" and (places := listed(indices))
+            ):
+                yield _tidy(f"{self.text(tensor)}[{self.joined(places)}] = {self.text(value)}")
             case ir.Call(keys=()) if node.base_name == "reserve":
                 pass
             case ir.Operation(operator=symbol) if symbol in ir.ASSIGNMENTS | ir.INCREMENTS:
@@ -236,6 +251,19 @@ def _assigned(block: ir.Block) -> set[str]:
         elif isinstance(node, ir.Call) and node.receiver and node.base_name.endswith("_back"):
             targets.append(node.receiver)
     return {target.name for target in targets if isinstance(target, ir.Variable)}
+
+
+def _edited_lists(block: ir.Block) -> set[str]:
+    lists: list[ir.Expression | None] = []
+    for node in ir.walk(block):
+        match node:
+            case ir.Operation(_, symbol, (ir.Operation(_, "[]", (base, _)), *_)) if (
+                symbol in ir.ASSIGNMENTS | ir.INCREMENTS
+            ):
+                lists.append(base)
+            case ir.Call(receiver=receiver) if node.base_name.endswith("_back"):
+                lists.append(receiver)
+    return {each.name for each in lists if isinstance(each, ir.Variable) and is_list(each.type)}
 
 
 def _saved_inputs(forward: ir.Function, backward: ir.Function) -> dict[str, int]:

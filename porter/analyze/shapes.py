@@ -6,6 +6,7 @@ only computes elements, are stepped over; a size that comes from elements is the
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -42,7 +43,8 @@ def interpret(
     try:
         given = dict(zip(function.parameters, symbols, strict=False))
         result = run.run(Frame(function, 1), function.body, given)
-    except (GaveUp, RecursionError):
+    except (GaveUp, RecursionError, LookupError, ValueError):
+        # The last two: code that does not parse, or a user's row, can have any operands.
         return None, [None] * len(places)
     return result, [run.state.load(place) for place in places]
 
@@ -189,8 +191,12 @@ class _Interpreter(Flow):
             left = v.truth(self.evaluate(first))
             goes_on = left if symbol == "&&" else v.negate(left)
             right: list[Value] = [None]
-            self.branch(goes_on, lambda: right.append(v.truth(self.evaluate(last))), lambda: None)  # type: ignore[func-returns-value]
-            return v.binary(symbol, left, right[-1])
+
+            def go_on() -> None:
+                right[0] = v.truth(self.evaluate(last))
+
+            self.branch(goes_on, go_on, lambda: None)
+            return v.binary(symbol, left, right[0])
         if symbol == "&" and len(operands) == 1:
             return self.locate(first)
         values = [self.evaluate(operand) for operand in operands]
@@ -342,7 +348,7 @@ class _Interpreter(Flow):
     def _lose(self, values: Sequence[Value]) -> None:
         for value in values:
             if isinstance(value, v.Closure):
-                self.repeat(lambda: self._run_closure(value, ()))  # noqa: B023
+                self.repeat(functools.partial(self._run_closure, value, ()))
             else:
                 self.state.forget(value)
 

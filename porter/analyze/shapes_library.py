@@ -217,7 +217,7 @@ def _aspect(tensor: Value, aspect: str) -> Value:
 
 def _default(text: str | None, declared: str) -> Value:
     if text in ("{}", "nullopt", "std::nullopt"):
-        empty = {"TensorOptions": v.Options(), "IntArrayRef": v.Items(())}
+        empty: dict[str, Value] = {"TensorOptions": v.Options(), "IntArrayRef": v.Items(())}
         return v.ABSENT if "optional" in declared else empty.get(declared)
     if text in ("true", "false"):
         return int(text == "true")
@@ -334,7 +334,8 @@ def _new_list(call: ir.Call, values: Sequence[Value]) -> Value:
         return v.Items((first,)) if len(values) == 1 else None
     if isinstance(first, int) and 0 <= first <= 64:
         element = call.type.arguments[0].category
-        fill = values[1] if len(values) > 1 else {"int": 0, "tensor": v.ABSENT}.get(element)
+        zeros: dict[str, Value] = {"int": 0, "tensor": v.ABSENT}
+        fill = values[1] if len(values) > 1 else zeros.get(element)
         return v.Items((fill,) * first)
     return None
 

@@ -224,14 +224,14 @@ class _Body:
     def _operation(self, operation: ir.Operation) -> _Leads:
         operator, operands = operation.operator, operation.operands
         if operator == "%" or (operator == "&" and len(operands) == 2):  # a test of alignment
-            operands = tuple(x.operands[0] if _is_address(x) else x for x in operands)  # type: ignore[union-attr]
+            operands = tuple(_addressed(operand) or operand for operand in operands)
         values = [self._value(operand) for operand in operands]
         if operator in ir.ASSIGNMENTS or operator in ir.INCREMENTS:
             self._assign(operator, operands[0], operands[-1])
             return _union(values)
         if operator == "&" and len(operands) == 1:
             return values[0] | self._place(operands[0])
-        if _is_address(operation) and not _is_read_only(operands[0].type):
+        if _addressed(operation) and not _is_read_only(operands[0].type):
             self._write(values[0])
         if operator == "[]" and operation.overloaded:
             return values[0]
@@ -432,14 +432,12 @@ def _is_read_only(type_: ir.Type) -> bool:
     )
 
 
-def _is_address(expression: ir.Expression) -> bool:
-    """Whether it casts a pointer to an integer."""
-    return (
-        isinstance(expression, ir.Operation)
-        and expression.operator == "cast"
-        and expression.type.category == "int"
-        and expression.operands[0].type.category == "pointer"
-    )
+def _addressed(expression: ir.Expression) -> ir.Expression | None:
+    """The pointer, if the expression casts one to an integer."""
+    match expression:
+        case ir.Operation(ir.Type("int"), "cast", (pointer,)) if pointer.type.category == "pointer":
+            return pointer
+    return None
 
 
 def _is_temporary(tensor: ir.Expression) -> bool:

@@ -31,7 +31,7 @@ CLASS_TEMPLATES = frozenset(
 
 # In the order of libclang's CXBinaryOperatorKind and CXUnaryOperatorKind.
 _BINARY = (
-    "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"  # noqa: E501
+    "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
 )
 _UNARY = "? x++ x-- ++ -- & * + - ~ ! ? ? + ?"
 _INTEGERS = range(TypeKind.CHAR_U.value, TypeKind.INT128.value + 1)
