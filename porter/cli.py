@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from enum import Enum
 from pathlib import Path
@@ -114,3 +115,9 @@ def main() -> None:
     except PorterError as error:
         print(f"error: {error.message}\n{error.remedy}".strip(), file=sys.stderr)
         sys.exit(error.status)
+    except Exception as error:
+        if os.environ.get("PORTER_DEBUG"):
+            raise
+        remedy = "Set PORTER_DEBUG=1 for the traceback, and please report it."
+        print(f"error: porter failed unexpectedly: {error!r}\n{remedy}", file=sys.stderr)
+        sys.exit(2)

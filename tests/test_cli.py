@@ -24,7 +24,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 def porter(*arguments, cwd=None):
     command = [sys.executable, "-m", "porter", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
-    assert "Traceback" not in done.stderr, done.stderr
+    assert "Traceback" not in done.stderr and "unexpectedly" not in done.stderr, done.stderr
     return done
 
 

@@ -61,6 +61,7 @@ REFUSALS = {
     "`STATE` has no single constant value": "return ext.product(x, x) * STATE['scale']",
     "can return None": "return ext.product(x, x), None",
     "`torch.fft.fft` has no C++ form": "return torch.fft.fft(ext.product(x, x))",
+    "made from a list of values": "return ext.product(x, torch.FloatTensor((2, 3)))",
     "recursive": "return forever(x)",
     "indexed with a list": "return ext.product(x, x)[[0, 1]]",
 }

@@ -149,7 +149,8 @@ def truth(trace: Trace, value: Value) -> bool | Scalar:
     if isinstance(value, Open):
         raise Retype(frozenset([value.name]), "bool", guess=True)
     if isinstance(value, Tensor):
-        return Scalar("bool", f"port::item<bool>({value.code})", None, replay=False)
+        read = Scalar("bool", f"port::item<bool>({value.code})", None, replay=False)
+        value = trace.named("holds", read)  # now, since the tensor may change later
     if isinstance(value, Ints) and not value.or_int:
         value = length(value)
     if isinstance(value, Scalar) and value.kind == "bool":

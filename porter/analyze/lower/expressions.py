@@ -140,7 +140,8 @@ class Expressions:
 
     def _Tuple(self, node: ast.Tuple | ast.List | ast.Set) -> Value:
         value = self._spread(node.elts)
-        return Seq(value.items, isinstance(node, ast.List)) if isinstance(value, Seq) else value
+        is_list = isinstance(value, Seq) and isinstance(node, ast.List)
+        return Seq(value.items, "list") if is_list else value  # type: ignore[union-attr]
 
     _List = _Set = _Tuple
 

@@ -59,6 +59,9 @@ def lower(scopes: Scopes, rules: CppRules, module: Wrapper, node: ast.ClassDef) 
             raise NotLowerable(f"it always raises: {error.message}") from None
         except RecursionError:
             raise NotLowerable("it is nested too deeply") from None
+        except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+            # Code that would fail in Python too, such as min() of nothing. A PyLayer keeps that.
+            raise NotLowerable(f"porter could not follow it ({error!r:.80})") from error
 
 
 def _calls(scopes: Scopes, node: ast.ClassDef) -> list[list[bool]]:

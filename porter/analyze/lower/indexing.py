@@ -52,7 +52,7 @@ def put(tensors: Tensors, tensor: Tensor, key: Value, value: Value) -> None:
 
 
 def _parts(trace: Trace, key: Value) -> list[Value]:
-    if isinstance(key, Seq) and key.is_list:
+    if isinstance(key, Seq) and key.form == "list":
         raise NotLowerable("a tensor is indexed with a list")
     parts = [trace.resolve(part) for part in (key.items if isinstance(key, Seq) else (key,))]
     for part in parts:

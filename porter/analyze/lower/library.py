@@ -8,7 +8,13 @@ from dataclasses import replace
 
 from porter.analyze.lower import coerce, numbers, operands
 from porter.analyze.lower.code import bare
-from porter.analyze.lower.tensors import DTYPES, Tensors, dtype_constant, typed_tensor_options
+from porter.analyze.lower.tensors import (
+    DTYPES,
+    Tensors,
+    dtype_constant,
+    legacy_sizes,
+    typed_tensor_options,
+)
 from porter.analyze.lower.trace import Trace, is_single, negate
 from porter.analyze.lower.values import (
     NONE,
@@ -70,6 +76,8 @@ def call(tensors: Tensors, dotted: str, args: Args, keywords: dict[str, Value]) 
         return _math(trace, name, args)
     if module == "torch.nn.modules.utils" and name in _TUPLES and len(args) == 1:
         return _repeated(trace, args[0], _TUPLES[name])
+    if dotted == "torch.Size" and len(args) == 1 and isinstance(args[0], Seq):
+        return Seq(args[0].items, "size")
     if dotted in ("torch.autograd.Variable", "torch.Size") and len(args) == 1:
         return args[0]
     if dotted == "torch.is_tensor" and len(args) == 1:
@@ -77,9 +85,7 @@ def call(tensors: Tensors, dotted: str, args: Args, keywords: dict[str, Value]) 
     if dotted == "torch.device" and len(args) == 1:
         return operands.as_place(trace, args[0])
     if options := typed_tensor_options(Global(Origin("external", dotted))):
-        if keywords or any(isinstance(arg, Seq) and arg.is_list for arg in args):
-            raise NotLowerable("a typed tensor is made from data")
-        return tensors.call("empty", args or [Const(0)], options)
+        return tensors.call("empty", legacy_sizes(args), options | keywords)
     if dotted == "torch.cuda.set_device" and len(args) == 1:
         return NONE  # Paddle runs an operator on the device of its inputs
     if dotted == "torch.tensor" and len(args) == 1 and not isinstance(args[0], Seq | Tensor):

@@ -33,7 +33,7 @@ def subscript(trace: Trace, owner: Value, key: Value) -> Value:
     if len(bounds) != 3:
         raise NotLowerable("a sequence is sliced at run-time positions")
     if isinstance(owner, Seq):
-        return Seq(owner.items[slice(*bounds)])
+        return Seq(owner.items[slice(*bounds)], owner.form)
     if key.step != NONE:
         raise NotLowerable("a shape is sliced with a step")
     ints = coerce.as_ints(trace, owner)

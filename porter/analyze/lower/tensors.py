@@ -53,6 +53,13 @@ def typed_tensor_options(kind: Value) -> dict[str, Value]:
     return {"dtype": dtype_constant(dtype), "device": Const("cuda" if match[1] else "cpu")}
 
 
+def legacy_sizes(args: list[Value]) -> list[Value]:
+    """The sizes given to ``Tensor.new`` or a typed tensor class, to which a plain tuple is data."""
+    if any(isinstance(arg, Seq) and arg.form != "size" for arg in args):
+        raise NotLowerable("a tensor is made from a list of values")
+    return args or [Const(0)]
+
+
 class Tensors:
     def __init__(self, trace: Trace, rules: CppRules) -> None:
         self.trace, self.rules = trace, rules
@@ -82,12 +89,12 @@ class Tensors:
 
     def shape(self, tensor: Tensor) -> Seq | Ints:
         if tensor.dims is not None:
-            return Seq(tensor.dims)
+            return Seq(tensor.dims, "size")
         ints = Ints(f"{tensor.code}.shape()", tensor.shape, tensor.replay, tensor)
         rank = self.rank(tensor)
         if rank is None:
             return ints
-        return Seq(tuple(coerce.item(ints, literal(axis)) for axis in range(rank)))
+        return Seq(tuple(coerce.item(ints, literal(axis)) for axis in range(rank)), "size")
 
     def method(
         self, tensor: Tensor, name: str, args: list[Value], keywords: dict[str, Value]
@@ -117,13 +124,7 @@ class Tensors:
         if name == "cuda" and args:
             name = "to"
         if name == "new":
-            if (
-                args
-                and isinstance(args[0], Seq)
-                and not all(isinstance(size, Scalar) for size in args[0].items)
-            ):
-                raise NotLowerable("`new` is given a list, which may be data or sizes")
-            name, args = "new_empty", args or [Const(0)]
+            name, args = "new_empty", legacy_sizes(args)
         return self.call(name, [tensor, *args], keywords, method=True)
 
     def _dim(self, tensor: Tensor) -> Value:

@@ -126,7 +126,7 @@ class Tensor:
 @dataclass(frozen=True)
 class Seq:
     items: tuple[Value, ...]
-    is_list: bool = field(default=False, compare=False)
+    form: Literal["tuple", "list", "size"] = field(default="tuple", compare=False)
 
 
 @dataclass(frozen=True)

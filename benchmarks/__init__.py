@@ -1,0 +1,1 @@
+"""Times porter itself against baselines measured in the same run: ``python -m benchmarks``."""
