@@ -22,8 +22,6 @@ from porter.verify.target import Progress, SideFailed, Sides, StrPath, find_targ
 
 FORMAT = 1
 _ROUNDS = 3
-# Built-in operators that keep their GPU kernels on a wheel without device code for the card.
-_LAUNCH_NOTHING = ("empty", "assign", "shape", "share_buffer", "memcpy", "reshape")
 
 
 @dataclass(frozen=True)
@@ -118,7 +116,7 @@ def _rows(sides: Sides, call: Call, seconds: float) -> list[Row]:
             remark = "kernels on the CPU"
         elif sides.built("paddle", mode).builtins_on_cpu and not call["host"]:
             used = sides.worker("paddle", mode).ask("builtins", call=call, backward=backward)
-            if moved := [name for name in used["names"] if not name.startswith(_LAUNCH_NOTHING)]:
+            if moved := used["names"]:
                 remark = f"built-in operators on the CPU: {', '.join(moved)}"
         work = "forward + backward" if backward else "forward"
         ratio = None if remark else port.median / original.median

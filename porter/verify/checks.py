@@ -73,13 +73,21 @@ class PortChecks:
         outcome = self.ask("run", main.call, **main.options)
         result.operators = outcome["operators"]
         result.launches = outcome["launches"] if result.mode == "emulated" else None
-        return _judge("values", main, outcome["values"])
+        return _judge_eager("values", main, outcome)
 
     def repeat(self, name: str, trial: Trial, **options: Any) -> CheckResult:
-        values = self.ask("run", trial.call, **trial.options, **options)["values"]
+        outcome = self.ask("run", trial.call, **trial.options, **options)
         if name == "reference":
-            values = {label: values[label] for label in values if label in trial.values}
-        return _judge(name, trial, values)
+            outcome["values"] = {k: v for k, v in outcome["values"].items() if k in trial.values}
+        return _judge_eager(name, trial, outcome)
+
+    def stream(self, main: Trial) -> CheckResult:
+        result = self.repeat("stream", main, stream=True)
+        if result.status == "failed" and self.sides.built("paddle", "gpu").builtins_on_cpu:
+            backward = any(label.startswith("grad of") for label in main.values)
+            if self.ask("builtins", main.call, backward=backward)["names"]:
+                return _skipped(result, "copies for built-in operators on the CPU ignore streams")
+        return result
 
     def variation(self, trial: Trial) -> CheckResult:
         if trial.skipped:
@@ -113,7 +121,7 @@ class PortChecks:
             "the original fails on poisoned memory" if call["reads_new_memory"] else "",
         )
         if result.mode == "gpu":
-            add("stream", lambda: self.repeat("stream", main, stream=True))
+            add("stream", lambda: self.stream(main))
         obstacle = ""
         if eager_only := sorted(self.eager_only.intersection(result.operators)):
             obstacle = f"{eager_only[0]} has no shape inference (give porter.toml a shape hint)"
@@ -204,6 +212,15 @@ def _attempt(name: str, run: Callable[[], CheckResult]) -> CheckResult:
 
 def _skipped(result: CheckResult, reason: str) -> CheckResult:
     return dataclasses.replace(result, status="skipped", message=f"{reason}: {result.message}")
+
+
+def _judge_eager(name: str, trial: Trial, outcome: dict[str, Any]) -> CheckResult:
+    result = _judge(name, trial, outcome["values"])
+    wrong = [item.name for item in result.comparisons if not item.passed]
+    if wrong and outcome["sums_unsound"] and all("grad of" in label for label in wrong):
+        reason = "this Paddle cannot add gradients on this GPU; use --device cpu for this case"
+        return CheckResult(name, "skipped", reason)
+    return result
 
 
 def _judge(name: str, trial: Trial, values: dict[str, Any]) -> CheckResult:

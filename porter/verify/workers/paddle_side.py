@@ -17,6 +17,8 @@ from .calls import Caller
 from .store import Array, leaves, map_leaves
 
 _BUFFER_NAMES = {"_mean": "running_mean", "_variance": "running_var"}
+_LAUNCH_NOTHING = ("empty", "assign", "shape", "share_buffer", "memcpy", "reshape")
+_ADDABLE = {"float32", "float64", "int32", "int64"}  # on every device and version
 _DTYPE_NAMES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 
 
@@ -35,6 +37,7 @@ class Side(Caller):
         self.device = "gpu" if mode == "gpu" else "cpu"
         self.differentiable_operators = differentiable_operators
         self.builtins_on_cpu = builtins_on_cpu
+        self.sums_unsound = False  # gradients may have been added by a kernel that is absent
         self.operator_calls: list[dict[str, Any]] = []
         warnings.simplefilter("ignore")
         paddle.set_device(self.device)
@@ -58,7 +61,9 @@ class Side(Caller):
             bits = data.reshape(-1).view("uint32") >> 16
             data = bits.astype("uint16").reshape(data.shape)
         place = paddle.CUDAPlace(0) if self.mode == "gpu" and not array.cpu else paddle.CPUPlace()
-        return paddle.to_tensor(data, place=place, stop_gradient=not array.grad)
+        tensor = paddle.to_tensor(data, place=place, stop_gradient=not array.grad)
+        self.synchronize()  # a side stream does not wait for the copy
+        return tensor
 
     def array(self, tensor: Any) -> Array:
         dtype = self.dtype(tensor)
@@ -82,20 +87,22 @@ class Side(Caller):
         return leaf, paddle.transpose(paddle.transpose(leaf, order).contiguous(), order)
 
     def attach(self, tensor: Any, source: Any) -> Any:
-        if self.dtype(tensor) == "bool" or 0 in (*source.shape, *tensor.shape):
+        dtypes = {self.dtype(tensor), self.dtype(source)}
+        if not dtypes <= _ADDABLE or 0 in (*source.shape, *tensor.shape):
             return tensor
         return tensor + (source.reshape([-1])[:1].sum() * 0).astype(tensor.dtype)
 
     def gradients(
         self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]:
-        if graph or self.builtins_on_cpu:
+        if graph or (self.builtins_on_cpu and paddle.get_device() != "cpu"):
             # Only with create_graph are gradients summed by an operator, which can fall back.
             try:
                 return self.functional_gradients(outputs, seeds, inputs, True, True)
             except Exception as error:
                 if graph or "doesn't have any grad" not in str(error):
                     raise
+                self.sums_unsound = True
         paddle.autograd.backward(outputs, seeds, retain_graph=keep)
         if keep:  # another pass follows, and must not add to this one
             for leaf in inputs:
@@ -156,6 +163,7 @@ class Side(Caller):
             self.runtime.call = call
 
     def run(self, call: dict[str, Any], *args: Any, **options: Any) -> dict[str, Any]:
+        self.sums_unsound = False
         with self.observed():
             outcome = super().run(call, *args, **options)
         operators: dict[str, bool] = {}  # whether a gradient went through
@@ -164,7 +172,7 @@ class Side(Caller):
             operators[noted["name"]] = operators.get(noted["name"], False) or (
                 live and bool(outcome["outputs"])
             )
-        return {**outcome, "operators": operators}
+        return {**outcome, "operators": operators, "sums_unsound": self.sums_unsound}
 
     def infer(self, call: dict[str, Any], **options: Any) -> dict[str, Any]:
         self.run(call, **options)
@@ -182,7 +190,7 @@ class Side(Caller):
         return paddle_static.predict(self, call, prefix, labels)
 
     def builtins(self, call: dict[str, Any], backward: bool) -> dict[str, Any]:
-        """The built-in operators that a step uses, by Paddle's own count of kernel choices."""
+        """The built-in kernels that a step launches, by Paddle's own count of kernel choices."""
         step = self.step(call, backward)
 
         def counts() -> dict[str, str]:
@@ -192,7 +200,8 @@ class Side(Caller):
         try:
             before = counts()
             step()
-            return {"names": sorted(name for name, n in counts().items() if before.get(name) != n)}
+            used = [name for name, count in counts().items() if before.get(name) != count]
+            return {"names": sorted(name for name in used if not name.startswith(_LAUNCH_NOTHING))}
         finally:
             paddle.set_flags({"FLAGS_low_precision_op_list": 0})
 
