@@ -13,6 +13,7 @@ from corpus.releases import Release, fetch, releases
 from porter.diagnostics import PorterError
 from porter.manifest import read_manifest
 from porter.verify import verify
+from porter.verify.report import CHECKS
 
 COLUMNS = ("Release", "Tier", "Found", "Ported", "Native", "PyLayer", "Verified", "Exported")
 
@@ -50,7 +51,11 @@ def measure(row: Row, options: argparse.Namespace) -> None:
     if options.convert_only:
         return
     report = verify(
-        out, cases=row.release.cases, device=options.device, paddle_python=options.paddle_python
+        out,
+        cases=row.release.cases,
+        device=options.device,
+        paddle_python=options.paddle_python,
+        checks=options.checks.split(","),
     )
     (options.work / f"{row.release.name}.json").write_text(report.to_json(), encoding="utf-8")
     row.counts["Verified"] = sum(function.status == "verified" for function in report.functions)
@@ -58,6 +63,8 @@ def measure(row: Row, options: argparse.Namespace) -> None:
     for result in report.functions:
         if result.status in ("failed", "unverified"):
             row.left_out[result.status].append(result.name)
+    for problem in report.problems():
+        print(f"  {problem}", file=sys.stderr)
     row.verdict = "parity" if report.passed else "no parity"
 
 
@@ -82,6 +89,7 @@ def main() -> int:
     parser.add_argument("--convert-only", action="store_true", help="do not build or verify")
     parser.add_argument("--device", choices=("auto", "gpu", "cpu"), default="auto")
     parser.add_argument("--paddle-python", help="the Python that has Paddle")
+    parser.add_argument("--checks", default=",".join(CHECKS), help="as for porter verify")
     options = parser.parse_args()
     if unknown := set(options.names) - set(known):
         parser.error(f"not in the corpus: {', '.join(sorted(unknown))}")
