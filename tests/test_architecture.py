@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from porter.diagnostics import reference_page
+
 ROOT = Path(__file__).parent.parent
 STAGES = ["rules", "read", "analyze", "emit", "build", "verify"]
 # Modules that drive the stages. All other top-level modules are shared, and import no stage.
@@ -67,3 +69,21 @@ def test_the_architecture_page_names_every_part():
     assert [name for name in sorted(parts) if not re.search(rf"`{name}(\.py|/)`", page)] == []
     for name in re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", page):
         assert any((folder / name).exists() for folder in (ROOT, ROOT / "porter")), name
+
+
+def test_the_diagnostics_page_is_current():
+    assert (ROOT / "docs" / "diagnostics.md").read_text(encoding="utf-8") == reference_page()
+
+
+def test_links_between_pages_resolve():
+    broken = []
+    for page in (*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")):
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / name if name else page
+            text = target.read_text(encoding="utf-8") if target.is_file() else ""
+            headings = re.findall(r"^#+ (.*)", text.lower(), flags=re.MULTILINE)
+            anchors = {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
+            if not target.exists() or (anchor and anchor not in anchors):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
