@@ -14,7 +14,11 @@ NAMES = re.findall(r"^def (sample_\w+)", TEXT, re.MULTILINE)
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("meanings")
-    assert port_module(folder, TEXT).diagnostics == ()
+    lines = TEXT.splitlines()
+    found = [
+        (d.code, lines[d.location.line - 1].strip()) for d in port_module(folder, TEXT).diagnostics
+    ]
+    assert found == [("P510", "row += 1"), ("P510", "y.view(-1)[:2].copy_(x.detach()[0, :2])")]
     return folder
 
 

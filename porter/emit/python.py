@@ -16,7 +16,7 @@ from porter.emit.python_classes import shape_classes
 from porter.emit.python_compat import emit_compat
 from porter.emit.python_imports import finish, is_third_party, names_read
 from porter.emit.python_layout import wrap_lines
-from porter.emit.python_rewrite import Rewriter
+from porter.emit.python_statements import StatementRewriter
 from porter.model import Diagnostic, Location, Package, Wrapper
 from porter.rules.python import PythonRules, load_python_rules
 
@@ -110,7 +110,7 @@ def _rewritten(
         found.append((code, node, fields))
 
     module = shape_classes(original, lowered, report)
-    module = module.visit(Rewriter(wrapper, module, rules, defined, report))
+    module = module.visit(StatementRewriter(wrapper, module, rules, defined, report))
     if found:  # positions are slow to compute
         positions = MetadataWrapper(original, unsafe_skip_copy=True).resolve(PositionProvider)
         for code, node, fields in found:

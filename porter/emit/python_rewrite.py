@@ -1,4 +1,4 @@
-"""Rewrites the torch expressions and statements of one wrapper."""
+"""Rewrites the torch expressions of one wrapper."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Report = Callable[..., None]
 """Takes a diagnostic's code, the original node, and the message's fields."""
 
 _Node = TypeVar("_Node", bound=cst.BaseExpression)
-_ARITHMETIC = {
+ARITHMETIC = {
     "Add": "add",
     "Subtract": "sub",
     "Multiply": "mul",
@@ -36,7 +36,7 @@ _COMPARISONS = {
     "Equal": "eq",
     "NotEqual": "ne",
 }
-_SAME_FOR_ALL = ("number", "sizes", "plain")
+NO_TENSOR = ("number", "sizes", "plain")
 
 
 def code(node: cst.CSTNode) -> str:
@@ -44,10 +44,10 @@ def code(node: cst.CSTNode) -> str:
 
 
 def call(function: str, *values: cst.BaseExpression) -> cst.Call:
-    return cst.Call(cst.parse_expression(function), [cst.Arg(_bare(value)) for value in values])
+    return cst.Call(cst.parse_expression(function), [cst.Arg(bare(value)) for value in values])
 
 
-def _bare(node: _Node) -> _Node:
+def bare(node: _Node) -> _Node:
     """The node without parentheses that an argument does not need."""
     needed = isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield | cst.NamedExpr)
     if needed:
@@ -204,7 +204,7 @@ class Rewriter(cst.CSTTransformer):
             return updated_node
         if original_node.attr.value == "shape" and original_node in self._plain_shapes:
             return updated_node
-        value = cst.Call(cst.Name("f"), [cst.Arg(_bare(updated_node.value))])
+        value = cst.Call(cst.Name("f"), [cst.Arg(bare(updated_node.value))])
         return _in_place_of(updated_node, self._apply(rule, original_node, value))
 
     # Calls
@@ -231,12 +231,12 @@ class Rewriter(cst.CSTTransformer):
         if isinstance(callee, cst.Attribute) and isinstance(updated_node.func, cst.Attribute):
             rule = self._member(callee)
             if rule and not rule.attribute:
-                receiver = cst.Arg(_bare(updated_node.func.value))
+                receiver = cst.Arg(bare(updated_node.func.value))
                 opening = updated_node.whitespace_before_args
                 if updated_node.args and "\n" in code(opening) and "#" not in code(opening):
                     receiver = receiver.with_changes(comma=cst.Comma(whitespace_after=opening))
                 spread = [  # a lone generator borrows the call's parentheses
-                    a.with_changes(value=_bare(a.value)) if not a.value.lpar else a
+                    a.with_changes(value=bare(a.value)) if not a.value.lpar else a
                     for a in updated_node.args
                 ]
                 method = updated_node.with_changes(args=[receiver, *spread])
@@ -276,13 +276,13 @@ class Rewriter(cst.CSTTransformer):
 
         result = cst.parse_expression("(" + re.sub(r"\{(\d+|args)\}", fill, rule.paddle) + ")")
         atomic = isinstance(result, cst.Name | cst.Attribute | cst.Call)
-        return _bare(result) if atomic else result
+        return bare(result) if atomic else result
 
     # Operators
 
     def _may_mix(self, left: cst.BaseExpression, right: cst.BaseExpression) -> bool:
         """Whether both sides may be tensors, of different types."""
-        if any(self.scope.kind(side) in _SAME_FOR_ALL for side in (left, right)):
+        if any(self.scope.kind(side) in NO_TENSOR for side in (left, right)):
             return False
         source = self._type_source(left)
         return not source or source != self._type_source(right)
@@ -301,12 +301,12 @@ class Rewriter(cst.CSTTransformer):
     def leave_BinaryOperation(
         self, original_node: cst.BinaryOperation, updated_node: cst.BinaryOperation
     ) -> cst.BaseExpression:
-        helper = _ARITHMETIC.get(type(original_node.operator).__name__)
+        helper = ARITHMETIC.get(type(original_node.operator).__name__)
         if not helper or self._deferred or not self._running:
             return updated_node
         sides = (original_node.left, original_node.right)
         inexact = helper in ("add", "sub") and any(map(_needs_double, sides))
-        plain = all(self.scope.kind(side) in _SAME_FOR_ALL for side in sides)
+        plain = all(self.scope.kind(side) in NO_TENSOR for side in sides)
         if not self._may_mix(*sides) and (plain or not inexact):
             return updated_node
         return self._binary(helper, updated_node, updated_node.right, updated_node.operator)
@@ -318,9 +318,6 @@ class Rewriter(cst.CSTTransformer):
         helper = _COMPARISONS.get(type(target.operator).__name__)
         sides = (original_node.left, target.comparator)
         if not helper or len(original_node.comparisons) > 1 or not self._may_mix(*sides):
-            return updated_node
-        indexed = any(self.scope.kind(s) == "tensor" or isinstance(s, cst.Subscript) for s in sides)
-        if helper in ("eq", "ne") and not indexed:
             return updated_node
         return self._binary(helper, updated_node, changed.comparator, changed.operator)
 
@@ -337,70 +334,6 @@ class Rewriter(cst.CSTTransformer):
                 comma = cst.Comma(whitespace_after=space)
                 result = result.with_deep_changes(result.args[0], comma=comma)
         return _in_place_of(node, result)
-
-    # Statements
-
-    def leave_AugAssign(
-        self, original_node: cst.AugAssign, updated_node: cst.AugAssign
-    ) -> cst.BaseSmallStatement:
-        """Paddle's ``x += y`` makes a new tensor; torch's writes into ``x``."""
-        helper = _ARITHMETIC.get(type(original_node.operator).__name__.removesuffix("Assign"))
-        target, value = original_node.target, original_node.value
-        if not helper or self.scope.kind(target) in _SAME_FOR_ALL:
-            return updated_node
-        if self.scope.kind(value) in ("sizes", "plain"):
-            return updated_node
-        if any(isinstance(node, cst.Call) for node in walk(target)):
-            return updated_node  # the target may be evaluated only once
-        written = updated_node.target
-        result = call("_compat.update", written, cst.parse_expression(f"_compat.{helper}"))
-        result = result.with_changes(args=[*result.args, cst.Arg(_bare(updated_node.value))])
-        if isinstance(written, cst.Attribute) and written.attr.value == "data":
-            return cst.Expr(call("_compat.set_data", written.value, result))
-        stored = cst.AssignTarget(self._store(target, written))
-        return cst.Assign([stored], result, updated_node.semicolon)
-
-    def _store(self, old: cst.BaseExpression, new: _Node) -> _Node:
-        """The target of an assignment of what may be a tensor, perhaps through a mask."""
-        if not isinstance(old, cst.Subscript) or not isinstance(new, cst.Subscript):
-            return new
-        parts = [part.slice.value for part in old.slice if isinstance(part.slice, cst.Index)]
-        indices = {self.scope.kind(part) for part in parts if not isinstance(part, cst.Ellipsis)}
-        if self.scope.kind(old.value) in _SAME_FOR_ALL or indices <= set(_SAME_FOR_ALL):
-            return new
-        return new.with_changes(value=call("_compat.indexed", new.value))
-
-    def leave_Assign(
-        self, original_node: cst.Assign, updated_node: cst.Assign
-    ) -> cst.BaseSmallStatement:
-        old, new = original_node.targets[0].target, updated_node.targets[0].target
-        if len(original_node.targets) > 1:
-            return updated_node
-        if not isinstance(old, cst.Attribute):
-            if self.scope.kind(original_node.value) in _SAME_FOR_ALL:
-                return updated_node
-            return updated_node.with_changes(targets=[cst.AssignTarget(self._store(old, new))])
-        if isinstance(new, cst.Attribute) and self.scope.kind(old.value) not in _SAME_FOR_ALL:
-            helper = {"data": "set_data", "requires_grad": "set_requires_grad"}.get(old.attr.value)
-            if helper:
-                return cst.Expr(call(f"_compat.{helper}", new.value, updated_node.value))
-        return updated_node
-
-    def leave_Expr(self, original_node: cst.Expr, updated_node: cst.Expr) -> cst.BaseSmallStatement:
-        """Keeps the result of ``x.add_(y)``: a static graph has no other record of the write."""
-        value = original_node.value
-        while (
-            isinstance(value, cst.Call)
-            and isinstance(value.func, cst.Attribute)
-            and re.fullmatch(r"[a-z]\w*[a-z]_", value.func.attr.value)
-            and value.func.attr.value in self.rules.members
-        ):
-            value = value.func.value
-        local = isinstance(value, cst.Name) and self.scope.is_local(value.value)
-        if local and value is not original_node.value and self.scope.kind(value) == "tensor":
-            target = cst.AssignTarget(cst.Name(dotted(value)))
-            return cst.Assign([target], updated_node.value, updated_node.semicolon)
-        return updated_node
 
     def leave_Decorator(
         self, original_node: cst.Decorator, updated_node: cst.Decorator

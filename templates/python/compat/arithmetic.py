@@ -138,6 +138,14 @@ def update(target, function, value):
     return getattr(operator, f"i{name}")(target, value)
 
 
+def updated(target, function, value):
+    """``update`` for a tensor that nothing else refers to, which need not be overwritten."""
+    if not is_tensor(target):
+        return update(target, function, value)
+    kept = function not in (add, sub) and _tracked(value)  # the gradient needs the old values
+    return _cast(function(target.clone() if kept else target, value), target.dtype)
+
+
 def _comparison(function):
     def compare(input, other):
         result = _binary(function, input, other, exact=True)

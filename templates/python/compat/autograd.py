@@ -167,9 +167,7 @@ def _attach_static(call, inputs, outputs):
     _map_tensors(kept.append, state)
     pipe = paddle.jit.dy2static.py_layer.StaticPyLayerContext()
     # The blocks see only the operator's inputs, and the backward block only what is saved.
-    extra = [paddle.assign(x) for x in (*outputs, *kept)]
-    for x in extra:
-        x.stop_gradient = True
+    extra = [_constant_copy(x) for x in (*outputs, *kept)]
 
     def forward(pipe, *_):
         if kept:
@@ -178,9 +176,10 @@ def _attach_static(call, inputs, outputs):
 
     def backward(pipe, *grads):
         if kept:  # Paddle 2.6 fails on a saved tensor that nothing reads
-            saved = iter([paddle.assign(x) for x in pipe.saved_tensor()])
+            saved = iter([_constant_copy(x) for x in pipe.saved_tensor()])
             state.update(_map_tensors(lambda _: next(saved), state))
         call.layouts, call.others = state["layouts"], state["others"]
+        grads = map(_constant_copy, grads)  # so that a nested Function only computes
         return [*map(paddle.assign, call.backward(*grads)), *[None] * len(extra)]
 
     joined = paddle.static.nn.static_pylayer(
@@ -190,6 +189,10 @@ def _attach_static(call, inputs, outputs):
     for y in joined:
         y.stop_gradient = False
     return joined
+
+
+def _constant_copy(x):
+    return requires_grad_(paddle.assign(x), False)
 
 
 def _map_tensors(function, value):

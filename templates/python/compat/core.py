@@ -77,7 +77,11 @@ def _is_floating(x):
 
 
 def _cast(x, dtype):
-    return x if dtype is None or _type_name(x.dtype) == _type_name(dtype) else x.astype(dtype)
+    if dtype is None or _type_name(x.dtype) == _type_name(dtype):
+        return x
+    # Paddle would keep integers in the graph, and then fail to sum their gradients.
+    differentiable = _is_floating(x) and "float" in _type_name(dtype)
+    return (x if differentiable or x.stop_gradient else x.detach()).astype(dtype)
 
 
 def _is_empty(x):

@@ -235,8 +235,6 @@ def to(x, *args, device=None, dtype=None, non_blocking=False, copy=False, memory
         elif value is not None and not isinstance(value, bool):
             dtype = value
     result = _cast(_moved(x, device), dtype and _type_name(dtype))
-    if dtype and not _is_floating(result) and not result.stop_gradient:
-        result = result.detach()  # Paddle would keep integers in the graph
     return result.clone() if copy and result is x else result
 
 
