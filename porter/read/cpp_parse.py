@@ -11,7 +11,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from clang.cindex import Cursor, CursorKind, SourceLocation, TranslationUnit
 
 from porter.cpp_tokens import Tokens
 from porter.diagnostics import PorterError
-from porter.model import Extension, Project, Variant
+from porter.model import Project, Variant
 from porter.native import header_family
 from porter.read.cpp_sources import Sources
 from porter.resources import TEMPLATES
@@ -129,12 +129,6 @@ class Parser:
         return self._compiled
 
 
-def parse(project: Project, extension: Extension, source: str, rules: CppRules) -> TranslationUnit:
-    """One source of the extension, given relative to ``Project.base``."""
-    parser = Parser(project, rules)
-    return parser.parse(parser.sources.absolute(source), extension.build)
-
-
 @functools.cache
 def _template(name: str) -> str:
     return (TEMPLATES / "parse" / name).read_text(encoding="utf-8")
@@ -229,10 +223,6 @@ def is_own(cursor: Cursor) -> bool:
     """Whether the project declared it."""
     place = cursor.location
     return bool(place.file) and not place.is_in_system_header and not is_prelude(cursor)
-
-
-def user_cursors(unit: TranslationUnit) -> Iterator[Cursor]:
-    return filter(is_own, unit.cursor.get_children())
 
 
 def spelled(location: SourceLocation, unit: TranslationUnit) -> tuple[str, int]:
