@@ -44,7 +44,7 @@ _LIST_METHODS = {
     "pop_back": "{0}.pop()",
 }
 _LISTS = frozenset({"vector", "ArrayRef", "initializer_list", "array"})
-_KEYWORD_ONLY = frozenset({"rounding_mode", "dtype", "alpha", "beta", "stable"})
+_KEYWORD_ONLY = frozenset({"rounding_mode", "dtype", "alpha", "beta", "stable", "sparse_grad"})
 
 
 class Untranslatable(Exception):
@@ -300,7 +300,7 @@ class ExpressionWriter:
             if parameter.type == "TensorOptions":
                 options = self._options(argument)
                 texts += [f"{key}={value}" for key, value in options.items()]
-            elif parameter.type != "MemoryFormat":
+            elif parameter.type != "MemoryFormat" and not _is_default(parameter.default, argument):
                 by_name = by_name or (bool(texts) and parameter.name in _KEYWORD_ONLY)
                 texts.append(f"{parameter.name}=" * by_name + self.text(argument))
                 continue
@@ -332,6 +332,11 @@ class ExpressionWriter:
     def options(self, expression: ir.Expression) -> tuple[str, str]:
         given = self._options(expression)
         return given.get("dtype", "None"), given.get("device", "None")
+
+
+def _is_default(default: str | None, argument: ir.Expression) -> bool:
+    """Python takes some of these only by keyword, so they are best left out."""
+    return isinstance(argument, ir.Constant) and argument.value is False and default == "false"
 
 
 def _is_natural(number: ir.Expression) -> bool:
