@@ -24,7 +24,7 @@ def cases(rng):
     offset, mask = normal(2, 36, 6, 7), rng.random((2, 18, 6, 7), dtype="float32")
     # With current torch, the original's deform_conv refuses a batch above 1.
     yield Case("deform_conv", (x[:1], offset[:1], weight, 1, 1, 1, 2, 2), grad=(0, 1, 2))
-    strided = (x[:1], normal(1, 18, 2, 3), normal(3, 4, 3, 3), 2, 0, 1, 1, 1, 1)
+    strided = (x[:1], normal(1, 18, 2, 3), normal(3, 4, 3, 3), 2, 0, 1, 1, 1)
     yield Case("deform_conv", strided, grad=(0, 1, 2), name="stride 2")
     modulated = (x, offset, mask, weight)
     yield Case("modulated_deform_conv", (*modulated, bias, 1, 1, 1, 2, 2), grad=range(5))
