@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import os
 import re
@@ -109,6 +110,9 @@ def _wrappers(base: Path, manifest: Manifest) -> dict[str, bytes]:
     }
     outer = {f"{package}/__init__.py" for name in paths for package in Path(name).parents}
     files = {name: _read_python(path) for name, path in paths.items()}
+    if manifest.only:
+        for name in outer & files.keys():
+            files[name] = _without_other_modules(name, files)
     for package, folder in packages.items():
         for path in folder.rglob("*.py"):
             name = f"{package}/{path.relative_to(folder)}"
@@ -116,6 +120,25 @@ def _wrappers(base: Path, manifest: Manifest) -> dict[str, bytes]:
                 with contextlib.suppress(PorterError):
                     files[name] = _read_python(path)
     return files
+
+
+def _without_other_modules(name: str, wrappers: dict[str, bytes]) -> bytes:
+    """An ``__init__`` file without its re-exports from modules that the port left out."""
+    try:
+        tree = ast.parse(wrappers[name])
+    except SyntaxError:
+        return wrappers[name]
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+    def is_needed(statement: ast.stmt) -> bool:
+        if not (isinstance(statement, ast.ImportFrom) and statement.level == 1):
+            return True
+        stem = Path(name).parent.joinpath(*(statement.module or "").split("."))
+        names = {alias.asname or alias.name for alias in statement.names}
+        return bool({f"{stem}.py", f"{stem}/__init__.py"} & wrappers.keys() or names & used)
+
+    tree.body = list(filter(is_needed, tree.body))
+    return ast.unparse(tree).encode()
 
 
 def _read_python(path: Path) -> bytes:
