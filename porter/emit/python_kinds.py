@@ -67,8 +67,8 @@ class Scope:
             elif isinstance(child, cst.For | cst.CompFor):
                 self._bind(child.target, child.iter, True)
             elif isinstance(child, cst.WithItem | cst.ExceptHandler):
-                name = child.asname if isinstance(child, cst.WithItem) else child.name
-                self.values.setdefault(dotted(name and name.name), []).append("unknown")
+                alias = child.asname if isinstance(child, cst.WithItem) else child.name
+                self.values.setdefault(dotted(alias and alias.name), []).append("unknown")
             elif isinstance(child, cst.Global | cst.Nonlocal):
                 self.shared.update(item.name.value for item in child.names)
             elif isinstance(child, cst.FunctionDef | cst.ClassDef):

@@ -63,9 +63,10 @@ class Module(paddle.nn.Layer):
         return self.train(False)
 
 
-def Sequential(*layers):
-    named = len(layers) == 1 and isinstance(layers[0], dict)
-    return paddle.nn.Sequential(*(layers[0].items() if named else layers))
+class Sequential(Module, paddle.nn.Sequential):
+    def __init__(self, *layers):
+        named = len(layers) == 1 and isinstance(layers[0], dict)
+        super().__init__(*(layers[0].items() if named else layers))
 
 
 def _fans(x):
@@ -260,19 +261,21 @@ def batch_norm(
     return y if bias is None else y + bias.reshape(channel)
 
 
-def LayerNorm(normalized_shape, eps=1e-5, elementwise_affine=True, bias=True):
-    scale = None if elementwise_affine else False
-    shift = scale if bias else False
-    return paddle.nn.LayerNorm(normalized_shape, eps, weight_attr=scale, bias_attr=shift)
+class LayerNorm(paddle.nn.LayerNorm):
+    def __init__(self, normalized_shape, eps=1e-5, elementwise_affine=True, bias=True):
+        scale = None if elementwise_affine else False
+        shift = scale if bias else False
+        super().__init__(normalized_shape, eps, weight_attr=scale, bias_attr=shift)
 
 
 def layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5):
     return paddle.nn.functional.layer_norm(input, list(single(normalized_shape)), weight, bias, eps)
 
 
-def GroupNorm(num_groups, num_channels, eps=1e-5, affine=True):
-    used = None if affine else False
-    return paddle.nn.GroupNorm(num_groups, num_channels, eps, weight_attr=used, bias_attr=used)
+class GroupNorm(paddle.nn.GroupNorm):
+    def __init__(self, num_groups, num_channels, eps=1e-5, affine=True):
+        used = None if affine else False
+        super().__init__(num_groups, num_channels, eps, weight_attr=used, bias_attr=used)
 
 
 def _activation(function):
@@ -301,23 +304,23 @@ def dropout(input, p=0.5, training=True, inplace=False):
     return _write(input, result) if inplace else result
 
 
-def Dropout(p=0.5, inplace=False):
-    return paddle.nn.Dropout(p)
-
-
-class _Applied(Module):
-    """A layer without parameters: a function and its options."""
-
-    def __init__(self, function, args, kwargs):
-        super().__init__()
-        self._call = lambda input: function(input, *args, **kwargs)
-
-    def forward(self, input):
-        return self._call(input)
+class Dropout(paddle.nn.Dropout):
+    def __init__(self, p=0.5, inplace=False):
+        super().__init__(p)
 
 
 def _layer(function):
-    return lambda *args, **kwargs: _Applied(function, args, kwargs)
+    """The class of a layer without parameters, which calls ``function`` with its options."""
+
+    class Layer(Module):
+        def __init__(self, *args, **kwargs):
+            super().__init__()
+            self._call = lambda input: function(input, *args, **kwargs)
+
+        def forward(self, input):
+            return self._call(input)
+
+    return Layer
 
 
 def normalize(input, p=2.0, dim=1, eps=1e-12):
