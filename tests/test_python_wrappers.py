@@ -65,6 +65,11 @@ def test_every_way_of_loading_becomes_one_import(tmp_path, loading):
     assert "loader.py" not in output.files
 
 
+def test_definitions_beside_a_guarded_import_survive(tmp_path):
+    text = "try:\n    from . import _C\n    fast = _C.shift\nexcept ImportError:\n    fast = None\n"
+    assert port(tmp_path, {"pkg/__init__.py": "", "pkg/api.py": text}).files["api.py"] == text
+
+
 def test_importers_come_along_but_tests_and_scripts_do_not(tmp_path):
     files = {
         "pkg/__init__.py": "from pkg.layer import go\n",

@@ -189,8 +189,11 @@ class Relinker:
         others = set(bound(statement)) - {link.local for link in links}
         outside = [other for other in self.source.tree.body if other is not statement]
         live = {name for other in outside for name in _free_names(other)}
-        flags = [name for name in others if name.isupper() or "available" in name.lower()]
-        if others.isdisjoint({*live, *(self.source.exported or ()), *flags}):
+        live.update(self.source.exported or ())
+        if links:  # what the statement defines and does not use itself is there for other modules
+            imported = {local_name(n) for n in same_scope(statement) if isinstance(n, ast.alias)}
+            live |= others - imported - loaded([statement])
+        if others.isdisjoint(live):
             lines = [line for link in links for line in self._line(link)]
             self.edits.statement(statement, _merged(list(dict.fromkeys(lines))), comments=True)
 
