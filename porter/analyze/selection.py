@@ -19,6 +19,9 @@ def select_bindings(package: Package, bindings: Sequence[Binding], only: Sequenc
     selected: set[str] = set()
     for name in only:
         found = bound & {name + direction for direction in _DIRECTIONS}
+        if name not in bound:  # a stem also stands for whatever is called beside its forward
+            callers = [words for module in uses for words in module.values() if words & found]
+            found |= bound & {word for words in callers for word in words}
         found |= bound & _reach(name, uses, bound)
         if not found:
             known = sorted(bound.union(*uses))
