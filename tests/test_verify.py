@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import porter
-from porter import Case, PorterError, bench
-from porter.verify import CHECKS, verify
+from porter import Case, PorterError
+from porter.verify import CHECKS, bench, verify
 from porter.verify.cases import arrays_of, read_calls
 from porter.verify.target import find_target
 

@@ -181,7 +181,7 @@ def bench(
     seconds: Annotated[float, typer.Option(min=0.01, help="Spent on each measurement.")] = 0.6,
 ) -> None:
     """Time the original and the port on the same cases."""
-    from porter import bench as benchmark
+    from porter.verify import bench as benchmark
     from porter.verify.present import new_console
 
     _prepare(json)
