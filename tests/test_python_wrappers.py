@@ -70,6 +70,13 @@ def test_definitions_beside_a_guarded_import_survive(tmp_path):
     assert port(tmp_path, {"pkg/__init__.py": "", "pkg/api.py": text}).files["api.py"] == text
 
 
+def test_a_file_that_only_builds_keeps_only_the_import(tmp_path):
+    flags = "import os\nif os.name == 'nt':\n    flags = ['/O2']\nelse:\n    flags = []\n"
+    text = f"{LOAD}{flags}ext = load('_C', [], flags)\n"
+    output = port(tmp_path, {"pkg/__init__.py": "", "pkg/backend.py": f"{text}__all__ = ['ext']\n"})
+    assert output.files["backend.py"] == "from . import _C as ext\n__all__ = ['ext']\n"
+
+
 def test_importers_come_along_but_tests_and_scripts_do_not(tmp_path):
     files = {
         "pkg/__init__.py": "from pkg.layer import go\n",

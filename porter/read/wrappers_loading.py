@@ -204,9 +204,24 @@ class Relinker:
                 kept = [name for name in names if name not in self.pruned]
                 self.edits.statement(statement, [f"__all__ = {kept!r}"])
 
+    def _drop_compiler_choices(self, once: set[str], exported: Collection[str]) -> None:
+        """In a file that only builds an extension, removes the branches that choose its flags."""
+        loads = [link for link in self._links if link.node in self.source.tree.body]
+        loads = [link for link in loads if isinstance(link.node, ast.Assign)]
+        if not loads or any(link.local in once for link in loads):
+            return
+        branches = [s for s in self.source.tree.body if isinstance(s, ast.If)]
+        rest = [s for s in self.source.tree.body if s not in branches and not self.edits.touched(s)]
+        for branch in branches:
+            names = set(bound(branch))
+            fed = names & loaded(link.node for link in loads)
+            if fed and names.isdisjoint({*exported, *loaded(rest)}):
+                self.edits.statement(branch, [], comments=True)
+
     def sweep(self, exported: Collection[str]) -> None:
         """Removes the globals that only removed code used."""
         once = loaded([self.source.tree])
+        self._drop_compiler_choices(once, exported)
         while True:
             live = loaded([parse(self.edits.text())]) | {*exported}
             dead = [
