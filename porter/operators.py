@@ -37,7 +37,7 @@ class Attribute:
     name: str
     argument: str
     encoding: Encoding
-    role: Literal["value", "given", "needs_grad"] = "value"
+    role: Literal["value", "given", "needs_grad", "autocast"] = "value"
     optional: bool = False
 
 
@@ -56,6 +56,7 @@ class Gradient:
     body: tuple[str, ...]  # lines of C++
     inputs: tuple[str, ...]  # inputs and outputs of the forward operator
     incoming: tuple[tuple[str, str], ...]  # an output, and the C++ name of its gradient
+    raises: bool = False  # the original has no backward
 
 
 @dataclass(frozen=True)

@@ -132,7 +132,10 @@ def _modules(package: Package, plan: Plan) -> Iterable[ModuleEntry]:
 
 
 def _operator_entry(operator: Operator) -> OperatorEntry:
-    differentiable = {each.argument for each in operator.inputs if each.differentiable}
+    has_gradient = operator.gradient is not None and not operator.gradient.raises
+    differentiable = {
+        each.argument for each in operator.inputs if each.differentiable and has_gradient
+    }
     return OperatorEntry(
         operator.name,
         operator.function,
@@ -142,7 +145,7 @@ def _operator_entry(operator: Operator) -> OperatorEntry:
             for a in operator.arguments
         ),
         tuple(binding.name for binding in operator.bindings),
-        has_gradient=operator.gradient is not None,
+        has_gradient=has_gradient,
         infers_shapes=operator.infers_shapes,
     )
 

@@ -28,7 +28,7 @@ def port(tmp_path_factory):
 def test_forms_and_their_reasons(port):
     entries = {entry.name: entry for entry in port.manifest.autograd_functions}
     native = {name for name, entry in entries.items() if entry.form == "native"}
-    assert native == {"Exact", "Linear", "Subsample", "Above", "Pair", "Masked", "Sum"}
+    assert native == {"Exact", "Linear", "Subsample", "Above", "Pair", "Masked", "Sum", "Head"}
     assert "differentiated again" in entries["Square"].reason
     [note] = [each for each in port.diagnostics if "Halving" in each.message]
     line = (FIXTURE / note.location.file).read_text().splitlines()[note.location.line - 1]

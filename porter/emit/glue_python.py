@@ -108,6 +108,8 @@ def _encoded(attribute: Attribute) -> str:
     argument = attribute.argument
     if attribute.role == "given":
         return f"{argument} is not None"
+    if attribute.role == "autocast":
+        return "_runtime.in_autocast()"
     if attribute.role == "needs_grad":
         return f"_runtime.needs_grad({argument})"
     encoder, placeholder = _ENCODERS[attribute.encoding]

@@ -24,7 +24,11 @@ def _is_tensor(value):
     return hasattr(value, "stop_gradient")
 
 
-def _in_autocast():
+def _is_floating(tensor):
+    return tensor.dtype.name in _FLOATING
+
+
+def in_autocast():
     tracer = paddle.base.framework._dygraph_tracer()
     return tracer is not None and tracer._amp_level != core.AmpLevel.O0
 
@@ -46,7 +50,7 @@ def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
     An input that gets no gradient is detached, or Paddle would drop the gradients of the tensors
     that it came from. A placeholder stands in for None, which static graphs cannot differentiate.
     """
-    cast = amp_dtype is not None and _in_autocast()
+    cast = amp_dtype is not None and in_autocast()
     prepared = {}
     for name, value in inputs.items():
         if value is None and name in optional:
@@ -55,9 +59,9 @@ def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
             value = [member.detach() for member in value]
         elif not _is_tensor(value):
             raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
-        elif name not in differentiable and not value.stop_gradient:
+        elif not value.stop_gradient and not (name in differentiable and _is_floating(value)):
             value = value.detach()
-        if cast and value.dtype.name in _FLOATING:
+        if cast and _is_floating(value):
             value = value.astype(amp_dtype)
         prepared[name] = value
     if _in_legacy_graph() and not all(prepared[name].stop_gradient for name in differentiable):
@@ -73,7 +77,7 @@ def finish(constant=(), differentiable=()):
     for tensor in constant:
         tensor.stop_gradient = True
     for tensor in differentiable:
-        if tensor.dtype.name not in _FLOATING:
+        if not _is_floating(tensor):
             tensor.stop_gradient = True
 
 

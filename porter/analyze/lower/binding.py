@@ -37,7 +37,7 @@ def lower_binding(binding: Binding) -> Operator:
         p.name: "float" if p.kind == "double" else p.kind for p in binding.parameters
     }
     optional = {parameter.name for parameter in binding.parameters if parameter.optional}
-    trace = Trace(Names())
+    trace = Trace(Names(), kinds)
     signature = declare(trace, Typing(list(kinds), set(), set(), kinds, optional=optional))
     copies = {
         parameter.name: _copy(trace, parameter)
@@ -82,7 +82,7 @@ def lower_binding(binding: Binding) -> Operator:
         attributes=tuple(
             replace(a, encoding="float") if a.argument in narrow and a.role == "value" else a
             for a in signature.attributes
-            if a.role != "needs_grad"
+            if a.role in ("value", "given")
         ),
         outputs=tuple(_plain(output, writes.get(output.name)) for output, _ in saved.outputs),
         body=trace.finished(trace.pruned(trace.block, results), results),

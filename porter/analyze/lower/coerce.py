@@ -75,6 +75,9 @@ def as_int(trace: Trace, value: Value) -> Scalar:
     value = trace.present(value)
     if isinstance(lesson := refuse(value, "int"), Retype):
         raise lesson
+    if isinstance(value, Tensor):  # Python takes a tensor of one integer as an index
+        read = Scalar("int", f"port::item<int64_t>({value.code})", None, replay=False)
+        value = trace.named("position", read)
     if isinstance(value, Choice):
         value = trace.each(value, lambda side: as_int(trace, side))
     number = as_number(trace, value)

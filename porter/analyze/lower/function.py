@@ -35,7 +35,7 @@ from porter.analyze.lower.values import (
     Value,
 )
 from porter.model import Location, Wrapper
-from porter.names import Names
+from porter.names import Names, cpp_string
 from porter.operators import Argument, Attribute, Gradient, Input, Operator
 from porter.rules.cpp import CppRules
 
@@ -91,7 +91,7 @@ class _Attempt:
     ) -> None:
         self.scopes, self.module, self.node = scopes, module, node
         self.methods, self.typing = methods, typing
-        self.trace = Trace(Names())
+        self.trace = Trace(Names(), typing.kinds)
         self.interpreter = Interpreter(self.trace, Tensors(self.trace, rules), scopes, module)
         self.signature: Signature = declare(self.trace, typing)
         self.saved = Saved(self.trace)
@@ -123,7 +123,7 @@ class _Attempt:
         names = ", ".join(tensor.code for tensor in returned)
         shape = f"({names}{',' * (len(returned) == 1)})" if isinstance(result, Seq) else names
         gradient, differentiable = self._gradient(forward, returned)
-        unsure = self.trace.scaled - self.typing.numeric
+        unsure = self.trace.scaled.intersection(self.typing.names) - self.typing.numeric
         if unsure:
             raise NotLowerable(f"`{min(unsure)}` may be a number or a tensor; annotate it")
         if not self.trace.bindings:
@@ -141,12 +141,16 @@ class _Attempt:
             return None, set()
         backward = self.methods.get("backward")
         if backward is None:
-            raise NotLowerable("it has no `backward`")
+            return self._refusal(f"{self.node.name} has no backward")
         context = trace.path.context
         context.update({name: self.saved.carry(name, value) for name, value in context.items()})
         trace.block, called, trace.bindings = [], trace.bindings, {}
         builder = GradientBuilder(trace, visible, [each.arg for each in backward.args.args[1:]])
-        result = trace.present(self._call("backward", [Context(), *builder.incoming]))
+        try:
+            result = trace.present(self._call("backward", [Context(), *builder.incoming]))
+        except Raised as error:
+            trace.bindings = called
+            return self._refusal(error.message)
         self._refuse_writes("backward", [*trace.inputs.values(), *returned])
         slots = result.items if isinstance(result, Seq) else (result,)
         for slot in zip(self.typing.names, self.signature.values, slots, strict=False):
@@ -160,6 +164,14 @@ class _Attempt:
         operands = [each.name for each in self.signature.inputs]
         operands += [output.name for output, _ in self.saved.outputs]
         return builder.build(forward, operands), set(builder.results)
+
+    def _refusal(self, message: str) -> tuple[Gradient, set[str]]:
+        """A gradient that raises, as torch's does. Without one, Paddle would cut the graph."""
+        inputs = tuple(each.name for each in self.signature.inputs)
+        outputs = [output.name for output, _ in self.saved.outputs if output.differentiable]
+        incoming = tuple((name, self.trace.names.fresh(f"{name}_grad")) for name in outputs)
+        body = (f"PD_THROW({cpp_string(message)});",)
+        return Gradient(body, inputs, incoming, raises=True), set(inputs)
 
     def _assemble(
         self, forward: Block, result: str, gradient: Gradient | None, differentiable: set[str]

@@ -89,6 +89,7 @@ def _view(tensors: Tensors, tensor: Value, parts: list[Value]) -> Value:
             elif part != _WHOLE:
                 start = Const(0) if part.start == NONE else part.start
                 stop = _END if part.stop == NONE else part.stop
-                tensor = tensors.call("slice", [tensor, Const(axis), start, stop, part.step], {})
+                bounds = [coerce.as_int(tensors.trace, bound) for bound in (start, stop)]
+                tensor = tensors.call("slice", [tensor, Const(axis), *bounds, part.step], {})
             axis += step
     return tensor

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from porter.analyze.lower import coerce, numbers, operands
+from porter.analyze.lower import coerce, numbers, operands, sequences
 from porter.analyze.lower.code import bare
 from porter.analyze.lower.tensors import (
     DTYPES,
@@ -35,7 +35,15 @@ from porter.analyze.lower.values import (
 from porter.model import Origin
 
 _DTYPE_NAMES = {**DTYPES, **{name.lower(): name for name in DTYPES.values()}}
-_CONSTANTS = {"math.pi": math.pi, "math.e": math.e, "math.inf": math.inf}
+_CONSTANTS = {
+    "numpy.pi": math.pi,
+    "numpy.inf": math.inf,
+    "torch.inf": math.inf,
+    "torch.pi": math.pi,
+    "math.pi": math.pi,
+    "math.e": math.e,
+    "math.inf": math.inf,
+}
 _TUPLES = {"_single": 1, "_pair": 2, "_triple": 3, "_quadruple": 4}
 _MATH = ("sqrt", "exp", "log", "log2", "sin", "cos", "tan", "pow", "fabs")
 _LONGEST_RANGE = 64
@@ -72,8 +80,16 @@ def call(tensors: Tensors, dotted: str, args: Args, keywords: dict[str, Value]) 
     module, _, name = dotted.rpartition(".")
     if module == "builtins" and name in _BUILTINS and args and not keywords:
         return _BUILTINS[name](tensors, args)
-    if module == "math" and not keywords:
-        return _math(trace, name, args)
+    if dotted in ("builtins.tuple", "builtins.list"):
+        return Seq(())
+    if dotted in ("math.prod", "numpy.prod") and len(args) == 1 and not keywords:
+        return sequences.product(trace, trace.present(args[0]))
+    if module in ("math", "numpy") and not keywords:
+        return _math(trace, module, name, args)
+    if dotted == "torch.is_autocast_enabled":
+        return trace.autocast
+    if dotted in ("torch.onnx.is_in_onnx_export", "torch.jit.is_tracing", "torch.jit.is_scripting"):
+        return Const(False)
     if module == "torch.nn.modules.utils" and name in _TUPLES and len(args) == 1:
         return _repeated(trace, args[0], _TUPLES[name])
     if dotted == "torch.Size" and len(args) == 1 and isinstance(args[0], Seq):
@@ -86,8 +102,8 @@ def call(tensors: Tensors, dotted: str, args: Args, keywords: dict[str, Value]) 
         return operands.as_place(trace, args[0])
     if options := typed_tensor_options(Global(Origin("external", dotted))):
         return tensors.call("empty", legacy_sizes(args), options | keywords)
-    if dotted == "torch.cuda.set_device" and len(args) == 1:
-        return NONE  # Paddle runs an operator on the device of its inputs
+    if dotted in ("torch.cuda.set_device", "torch.cuda.empty_cache"):
+        return NONE  # Paddle manages its memory, and runs an operator where its inputs are
     if dotted == "torch.tensor" and len(args) == 1 and not isinstance(args[0], Seq | Tensor):
         return tensors.call("full", [Seq(()), args[0]], keywords)
     if dotted == "torch.where" and len(args) == 1:
@@ -105,14 +121,15 @@ def _positions(tensors: Tensors, mask: Tensor) -> Value:
     return Seq(tuple(tensors.call("select", [found, Const(1), Const(i)], {}) for i in range(rank)))
 
 
-def _math(trace: Trace, name: str, args: Args) -> Value:
+def _math(trace: Trace, module: str, name: str, args: Args) -> Value:
+    rounds = name in ("ceil", "floor")
+    if not (rounds or name in _MATH) or len(args) != 1 + (name == "pow"):
+        raise NotLowerable(f"`{module}.{name}` has no C++ form")
     given = [coerce.as_number(trace, arg) for arg in args]
     code = f"std::{name}({', '.join(f'double({bare(number.code)})' for number in given)})"
     replay = all(number.replay for number in given)
-    if name in ("ceil", "floor"):
+    if rounds and module == "math":
         return Scalar("int", f"int64_t({code})", None, replay)
-    if name not in _MATH or len(given) != 1 + (name == "pow"):
-        raise NotLowerable(f"`math.{name}` has no C++ form")
     return Scalar("float", code, None, replay)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import dataclass, field
 
 from porter.analyze.lower.trace import Trace
@@ -59,6 +60,11 @@ def read_typing(
         raise NotLowerable("`forward` takes a variable number of arguments")
     names = [argument.arg for argument in signature.posonlyargs + signature.args][skip:]
     typing = Typing(names, set(), numeric_parameters(forward))
+    for argument in signature.posonlyargs + signature.args:
+        if argument.annotation and re.fullmatch(
+            r"(\w+\.)*\w*Tensor", ast.unparse(argument.annotation)
+        ):
+            typing.tensors.add(argument.arg)
     for call in calls:
         typing.numeric |= {name for name, number in zip(names, call, strict=False) if number}
     for name, default in zip(names[::-1], signature.defaults[::-1], strict=False):
@@ -132,6 +138,8 @@ def declare(trace: Trace, typing: Typing) -> Signature:
         else:
             trace.parameters[code] = name
         signature.values.append(value)
+    trace.autocast = _flag(trace.names.fresh("in_autocast"))
+    signature.attributes.append(Attribute(trace.autocast.code, "", "bool", "autocast"))
     return signature
 
 

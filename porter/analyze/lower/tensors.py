@@ -137,11 +137,20 @@ class Tensors:
 
     def _item(self, tensor: Tensor) -> Value:
         name = (tensor.dtype or "").removeprefix("paddle::DataType::")
-        if name not in DTYPES.values():
-            raise NotLowerable("`item()` is called on a tensor whose dtype varies")
-        kind = "bool" if name == "BOOL" else "float" if "FLOAT" in name else "int"
+        guessed: frozenset[str] = frozenset()
+        if name in DTYPES.values():
+            kind = "bool" if name == "BOOL" else "float" if "FLOAT" in name else "int"
+        else:  # like a parameter, it is taken for a float until a use needs an integer
+            key = f"{self.trace.renames.get(tensor.code, tensor.code)}.item()"
+            kind = self.trace.kinds.get(key, "float")
+            guessed = frozenset([key] * (kind == "float"))
+            if kind not in ("int", "float"):
+                raise NotLowerable(f"the result of `item()` is used as a {kind}")
+            if kind == "int":
+                whole = Scalar("bool", f"!port::is_floating_point({tensor.code})")
+                self.trace.check(whole, "expected a tensor of integers")
         code = f"port::item<{CPP_TYPES[kind]}>({tensor.code})"
-        return self.trace.named("item", Scalar(kind, code, None, replay=False))  # type: ignore[arg-type]
+        return self.trace.named("item", Scalar(kind, code, None, False, guessed))  # type: ignore[arg-type]
 
     def call(
         self, name: str, args: list[Value], keywords: dict[str, Value], method: bool = False
@@ -261,5 +270,5 @@ class Tensors:
 def _is_neutral(keyword: str, value: Value) -> bool:
     """Whether a keyword leaves the result's values as they are."""
     return keyword in ("non_blocking", "stable") or (
-        keyword in ("requires_grad", "pin_memory") and value == Const(False)
+        keyword in ("requires_grad", "pin_memory", "as_tuple") and value == Const(False)
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from porter.analyze.lower.code import (
@@ -87,8 +87,10 @@ def pick(
 
 
 class Trace:
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: Names, kinds: Mapping[str, str]) -> None:
         self.names = names
+        self.kinds = kinds  # what earlier attempts have learned, by parameter or guessed value
+        self.autocast = literal(False)  # whether the call is under automatic mixed precision
         self.block: Block = []
         self.path = Path()
         self.bindings: dict[Binding, None] = {}  # those called, in order
