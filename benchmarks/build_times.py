@@ -65,7 +65,7 @@ def stock_paddle(package: Path, units: list[dict], work: Path) -> tuple[float, f
         "extra_include_paths": [str(package / name) for name in units[0]["include_dirs"]],
         "extra_cxx_cflags": ["-std=c++17", *(builder.cuda_includes() if cuda else ())],
         "extra_cuda_cflags": ["-std=c++17", "-arch=native"],
-        "build_directory": str(work / "paddle"),
+        "build_directory": tempfile.mkdtemp(dir=work),
     }
     return timed("-c", PADDLE_LOAD, json.dumps(options))
 
