@@ -181,6 +181,11 @@ def test_an_operator_needs_real_values_and_a_gradient():
     assert "its gradient" in next(report_of([1], gradient=False).problems())
 
 
+def test_a_function_without_an_operator_is_judged_by_its_own_cases():
+    report = report_of([1], functions=[Subject("f"), Subject("g")])
+    assert [item.status for item in report.functions] == ["verified", "unverified"]
+
+
 def test_shards_are_judged_together(tmp_path):
     shards = [report_of([n], shards=[n + 1], shard_count=2) for n in range(2)]
     assert shards[0].passed

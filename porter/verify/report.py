@@ -170,9 +170,18 @@ class Report:
         for function in self.functions:
             if function.status != "not ported":
                 users = [item for item in self.operators if function.name in item.bindings]
-                found = {item.status for item in users}
+                found = {item.status for item in users} or self._called(function.name)
                 order = ("failed", "verified", "unverified")
                 function.status = next((s for s in order if s in found), "unverified")
+
+    def _called(self, name: str) -> set[str]:
+        """For a function that became Python in the port, as a C++ autograd function does."""
+        cases = [case for case in self.cases if case.function.rpartition(".")[2] == name]
+        return {
+            "failed" if case.status == "failed" else "verified"
+            for case in cases
+            if case.status == "failed" or (case.status == "passed" and case.substantial)
+        }
 
     def _coverage(self, operator: Subject) -> tuple[str, str]:
         cases = [case for case in self.cases if operator.name in case.operators]

@@ -40,6 +40,10 @@ def gather_calls(target: Target, cases: StrPath | Iterable[Case] | None, seed: i
         calls = case_files.read_calls(Path(cases), seed)
     else:
         calls = [case_files.to_call(case, seed) for case in cases]
+    if target.manifest.only:  # the cases may be those of the whole library
+        kept = {name for module in target.manifest.modules for name in module.public}
+        kept |= {operator.function for operator in target.manifest.operators}
+        calls = [call for call in calls if kept.intersection(call["function"].split("."))]
     case_files.name_calls(calls)
     return [calls[index] for index in _chosen(target, calls)]
 

@@ -100,6 +100,24 @@ class _Absent(type):
             raise AttributeError(name)
         return _absent(f"{cls.__name__}.{name}")
 
+    # While the original is imported, features are off and versions are new enough.
+    def __bool__(cls) -> bool:
+        return "_absent" not in vars(cls)
+
+    def __ge__(cls, other: Any) -> Any:
+        return True if _importing() else NotImplemented
+
+    def __le__(cls, other: Any) -> Any:
+        return False if _importing() else NotImplemented
+
+    __gt__, __lt__ = __ge__, __le__
+
+    def __getitem__(cls, key: Any) -> Any:
+        return _Absent.__call__(cls) if "_absent" in vars(cls) else cls
+
+    def __iter__(cls) -> Any:
+        raise ImportError(f"{cls.__name__} is used, but its package is not installed")
+
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         if "_absent" not in vars(cls):
             return super().__call__(*args, **kwargs)
