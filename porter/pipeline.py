@@ -35,7 +35,7 @@ class _Translation:
 
 def inspect(source: Path, autograd: str, only: Sequence[str]) -> Manifest:
     _validate(autograd=autograd)
-    return _translate(source, autograd, only).manifest
+    return _translate(source, autograd, only, may_write=False).manifest
 
 
 def convert(
@@ -52,7 +52,7 @@ def convert(
         operators_folder(out)
     elif source.is_dir():
         check_destination(source, out)
-    result = _translate(source, autograd, only)
+    result = _translate(source, autograd, only, may_write=True)
     project, real_out = result.project, os.path.realpath(out)
     manifest = replace(
         result.manifest,
@@ -77,10 +77,10 @@ def _validate(**options: str) -> None:
             )
 
 
-def _translate(source: Path, autograd: str, only: Sequence[str]) -> _Translation:
+def _translate(source: Path, autograd: str, only: Sequence[str], may_write: bool) -> _Translation:
     project = read_project(source)
     rules = load_cpp_rules(project.config)
-    native = read_native(project, rules)
+    native = read_native(project, rules, may_write)
     if not native.bindings and not any(each.severity == "error" for each in native.diagnostics):
         raise PorterError(
             f"The sources in {source} bind no function.",

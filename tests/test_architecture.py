@@ -13,7 +13,7 @@ from porter.diagnostics import reference_page
 ROOT = Path(__file__).parent.parent
 STAGES = ["rules", "read", "analyze", "emit", "build", "verify"]
 # Modules that drive the stages. All other top-level modules are shared, and import no stage.
-DRIVERS = {"__init__", "__main__", "cli", "conversion", "pipeline", "doctor", "loading", "bench"}
+DRIVERS = {"__init__", "__main__", "cli", "conversion", "pipeline", "doctor", "loading"}
 MODULES = sorted((ROOT / "porter").rglob("*.py"))
 
 
@@ -78,7 +78,9 @@ def test_the_diagnostics_page_is_current():
 def test_links_between_pages_resolve():
     broken = []
     for page in (*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")):
-        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+        prose = re.sub(
+            r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL
+        )
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / name if name else page
             text = target.read_text(encoding="utf-8") if target.is_file() else ""

@@ -35,7 +35,9 @@ def source(tmp_path):
     return tmp_path / "ext"
 
 
-def test_inspect_and_convert_report_the_same_located_error(source, tmp_path):
+def test_inspect_and_convert_report_the_same_located_error(source, tmp_path, monkeypatch):
+    monkeypatch.setenv("PORTER_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     inspected = porter("inspect", source, cwd=tmp_path)
     assert [path.name for path in tmp_path.rglob("*")] == ["ext", "ext.cpp"]
     converted = porter("convert", source, "-o", tmp_path / "port")

@@ -27,8 +27,9 @@ from porter.read.cpp_runtime import runtime_sites
 from porter.rules.cpp import CppRules
 
 
-def read_native(project: Project, rules: CppRules) -> Native:
-    reader = _Reader(project, rules)
+def read_native(project: Project, rules: CppRules, may_write: bool = True) -> Native:
+    """With ``may_write``, the compiled declarations of torch are kept in the cache."""
+    reader = _Reader(Parser(project, rules, may_write), rules)
     try:
         for extension in project.extensions:
             reader.read_extension(extension)
@@ -41,9 +42,9 @@ def read_native(project: Project, rules: CppRules) -> Native:
 
 
 class _Reader:
-    def __init__(self, project: Project, rules: CppRules) -> None:
+    def __init__(self, parser: Parser, rules: CppRules) -> None:
         self._rules = rules
-        self._parser = Parser(project, rules)
+        self._parser = parser
         self._sources = self._parser.sources
         self._marks = Marks(self._sources, rules)
         self._units: list[Unit] = []

@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import weakref
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,7 +51,7 @@ _TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
 class Parser:
     """Parses the sources of one project. The prelude is compiled once and kept in the cache."""
 
-    def __init__(self, project: Project, rules: CppRules) -> None:
+    def __init__(self, project: Project, rules: CppRules, may_write: bool = True) -> None:
         self.sources = Sources(project)
         self._index = cindex.Index.create(excludeDecls=True)
         self._flags = [*_LANGUAGE, *_TOLERANCE, *_system_includes()]
@@ -61,7 +62,12 @@ class Parser:
             (BINDINGS_HEADER, _template("bindings.h")),
         ]
         digest = hashlib.sha256(repr((self._flags, self._prelude)).encode()).hexdigest()
-        self._compiled: Path | None = _cache_folder() / f"{digest[:24]}.pch"
+        compiled = _cache_folder() / f"{digest[:24]}.pch"
+        if not may_write and not _is_intact(compiled):
+            self._scratch = tempfile.TemporaryDirectory()
+            weakref.finalize(self, self._scratch.cleanup)
+            compiled = Path(self._scratch.name, compiled.name)
+        self._compiled: Path | None = compiled
 
     def parse(self, source: str, variant: Variant) -> TranslationUnit:
         unit = self._parse(source, variant, "")

@@ -197,26 +197,30 @@ def included(root: Path, source: str, include_dirs: Sequence[str]) -> tuple[set[
     return files, foreign
 
 
-def compile_unit(
-    root: Path, unit: Unit, identity: str, starting: Callable[[Unit], Sequence[str]]
-) -> Path:
-    """The object file. ``starting`` runs on a cache miss and may return flags that save time."""
+def unit_key(root: Path, unit: Unit, identity: str) -> str:
     if not (root / unit.source).is_file():
         raise BuildError(f"The source file {unit.source} is missing.")
     files, _ = included(root, unit.source, unit.include_dirs)
     contents = [(name, file_digest(root / name)) for name in sorted(files)]
-    key = digest(identity, tool_version(unit.command[0]), unit, contents)
+    return digest(identity, tool_version(unit.command[0]), unit, contents)
+
+
+def compile_unit(
+    root: Path, unit: Unit, identity: str, starting: Callable[[Unit], Sequence[str]]
+) -> Path:
+    """The object file. ``starting`` runs on a cache miss and may return flags that save time."""
 
     def make(target: Path) -> None:
         folders = [f"-I./{folder}" for folder in unit.include_dirs]
-        rest = [*unit.command[1:], *folders, "-c", f"./{unit.source}", "-o", str(target)]
+        command = [*unit.command, *folders, "-c", f"./{unit.source}", "-o", str(target)]
         if shortcut := starting(unit):
+            flags = next(i for i, word in enumerate(command) if word.startswith("-"))
             with contextlib.suppress(BuildError):
-                run([unit.command[0], *shortcut, *rest], root, "")
+                run([*command[:flags], *shortcut, *command[flags:]], root, "")
                 return
-        run([unit.command[0], *rest], root, f"{unit.source} does not compile")
+        run(command, root, f"{unit.source} does not compile")
 
-    return cached(f"objects/{key}.o", make)
+    return cached(f"objects/{unit_key(root, unit, identity)}.o", make)
 
 
 def compile_units(
@@ -307,7 +311,7 @@ def build(
     if not cuda and not plan["cpu"]:
         raise BuildError(f"{plan['name']} has CUDA kernels only. Install paddlepaddle-gpu.")
     host, libraries = [*compiler(), "-fPIC"], paddle.link_flags()
-    common = ["-O3", *paddle.compile_flags()]
+    common = ["-O2", *paddle.compile_flags()]
     if cuda:
         host += cuda_includes()
         common.append("-DPADDLE_WITH_CUDA")

@@ -1,12 +1,19 @@
 """Calls this package's operators, in eager mode and in static graphs."""
 
 import operator
+import sys
 
 import paddle
 from paddle.base import core
 from paddle.base.layer_helper import LayerHelper
 
 from . import _build
+
+# These functions build graphs themselves; to_static must not rewrite them.
+paddle.jit.ignore_module([sys.modules[__name__]])
+
+_run = getattr(paddle._C_ops, "_run_custom_op", None) or core.eager._run_custom_op
+_FLOATING = {"FP16", "BF16", "FP32", "FP64", "FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"}
 
 
 def _in_legacy_graph():
@@ -17,12 +24,20 @@ def _is_tensor(value):
     return hasattr(value, "stop_gradient")
 
 
+def _is_floating(tensor):
+    return tensor.dtype.name in _FLOATING
+
+
+def in_autocast():
+    tracer = paddle.base.framework._dygraph_tracer()
+    return tracer is not None and tracer._amp_level != core.AmpLevel.O0
+
+
 def call(name, inputs, attrs, outputs):
     """Runs an operator, or adds it to the graph being built, and returns its outputs."""
     _build.load_library()
     if not _in_legacy_graph():
-        run = getattr(paddle._C_ops, "_run_custom_op", None) or core.eager._run_custom_op
-        return list(run(name, *inputs.values(), *attrs.values()))
+        return _run(name, *inputs.values(), *attrs.values())
     helper = LayerHelper(name)
     results = {output: helper.create_variable(dtype="float32") for output in outputs}
     helper.append_op(type=name, inputs=inputs, outputs=results, attrs=attrs)
@@ -35,8 +50,7 @@ def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
     An input that gets no gradient is detached, or Paddle would drop the gradients of the tensors
     that it came from. A placeholder stands in for None, which static graphs cannot differentiate.
     """
-    tracer = paddle.base.framework._dygraph_tracer()
-    in_amp = tracer is not None and tracer._amp_level != core.AmpLevel.O0
+    cast = amp_dtype is not None and in_autocast()
     prepared = {}
     for name, value in inputs.items():
         if value is None and name in optional:
@@ -45,16 +59,16 @@ def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
             value = [member.detach() for member in value]
         elif not _is_tensor(value):
             raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
-        elif name not in differentiable and not value.stop_gradient:
+        elif not value.stop_gradient and not (name in differentiable and _is_floating(value)):
             value = value.detach()
-        if amp_dtype and in_amp and paddle.is_floating_point(value):
+        if cast and _is_floating(value):
             value = value.astype(amp_dtype)
         prepared[name] = value
-    frozen = [name for name in differentiable if prepared[name].stop_gradient]
-    if len(frozen) < len(differentiable) and _in_legacy_graph():
-        for name in frozen:  # Paddle 2 builds a gradient operator only with all of its outputs
-            prepared[name] = paddle.assign(prepared[name])
-            prepared[name].stop_gradient = False
+    if _in_legacy_graph() and not all(prepared[name].stop_gradient for name in differentiable):
+        for name in differentiable:  # Paddle 2 builds a gradient operator only with every output
+            if prepared[name].stop_gradient:
+                prepared[name] = paddle.assign(prepared[name])
+                prepared[name].stop_gradient = False
     return prepared
 
 
@@ -63,7 +77,7 @@ def finish(constant=(), differentiable=()):
     for tensor in constant:
         tensor.stop_gradient = True
     for tensor in differentiable:
-        if not paddle.is_floating_point(tensor):
+        if not _is_floating(tensor):
             tensor.stop_gradient = True
 
 

@@ -47,6 +47,8 @@ def _method(function, name=None):
         if args and not is_tensor(args[0]) and hasattr(args[0], name or function.__name__):
             return getattr(args[0], name or function.__name__)(*args[1:], **kwargs)
         out = kwargs.pop("out", None)
+        aliases = {"axis": "dim", "keepdims": "keepdim"}
+        kwargs = {aliases.get(key, key): value for key, value in kwargs.items()}
         result = function(*args, **kwargs)
         return result if out is None else _write(out, result)
 
@@ -67,7 +69,11 @@ def _is_floating(x):
 
 
 def _cast(x, dtype):
-    return x if dtype is None or _type_name(x.dtype) == _type_name(dtype) else x.astype(dtype)
+    if dtype is None or _type_name(x.dtype) == _type_name(dtype):
+        return x
+    # Paddle would keep integers in the graph, and then fail to sum their gradients.
+    differentiable = _is_floating(x) and "float" in _type_name(dtype)
+    return (x if differentiable or x.stop_gradient else x.detach()).astype(dtype)
 
 
 def _is_empty(x):
@@ -75,13 +81,16 @@ def _is_empty(x):
 
 
 def _tracked(x):
-    return is_tensor(x) and not x.stop_gradient and paddle.is_grad_enabled()
+    recording = paddle.is_grad_enabled() or not paddle.in_dynamic_mode()
+    return recording and is_tensor(x) and not x.stop_gradient
 
 
 def _write(x, value):
     """Stores ``value`` in ``x``, so that every view of ``x`` shows it."""
     if _is_empty(x):
         return x
+    if _is_floating(value) and not _is_floating(x):
+        raise TypeError(f"A floating result cannot be stored in a tensor of {_type_name(x.dtype)}.")
     value = _cast(value, x.dtype)
     if not paddle.in_dynamic_mode():
         x[...] = value

@@ -254,8 +254,8 @@ class Expressions:
 
     def _Subscript(self, node: ast.Subscript) -> Value:
         owner, key = self.trace.present(self.evaluate(node.value)), self.evaluate(node.slice)
-        if isinstance(owner, Open) and isinstance(key, Seq | Tensor):
-            owner = coerce.as_tensor(self.trace, owner)
+        if isinstance(owner, Open):
+            raise coerce.refuse(owner, "tensor" if isinstance(key, Seq | Tensor) else "ints")
         if isinstance(owner, Tensor):
             return indexing.get(self.tensors, owner, key)
         return self.trace.each(owner, lambda side: sequences.subscript(self.trace, side, key))

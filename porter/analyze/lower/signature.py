@@ -72,7 +72,8 @@ def read_typing(
             typing.optional.add(name)
     for node in ast.walk(forward):
         if isinstance(node, ast.Attribute) and not hasattr([], node.attr) and node.attr != "numel":
-            typing.tensors.add(getattr(node.value, "id", ""))
+            owner = node.value.value if isinstance(node.value, ast.Subscript) else node.value
+            typing.tensors.add(getattr(owner, "id", ""))
     for node in ast.walk(backward) if backward else ():
         if isinstance(node, ast.Return) and node.value:
             slots = node.value.elts if isinstance(node.value, ast.Tuple) else [node.value]

@@ -14,6 +14,17 @@ paddle::Tensor tanh_backward(const paddle::Tensor&, const paddle::Tensor&);
 
 namespace {
 
+// What the operators' Python originals took for granted.
+namespace py {
+
+// Paddle 2 hands over a gradient without elements on no device.
+inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor& input) {
+  if (gradient.numel() > 0) return;
+  port::set_(gradient, port::empty(gradient.shape(), port::options(input).dtype(gradient.dtype())));
+}
+
+}  // namespace py
+
 // Without this, Paddle would take every second derivative to be zero.
 std::vector<paddle::Tensor> NoSecondDerivative() {
   PD_THROW("This operator has no second derivative. Convert with --autograd pylayer to keep the "
@@ -33,6 +44,7 @@ static std::vector<paddle::Tensor> TanhForward(const paddle::Tensor& x) {
 
 static std::vector<paddle::Tensor> TanhBackward(
     const paddle::Tensor& x, const paddle::Tensor& y, const paddle::Tensor& y_grad) {
+  py::place_if_empty(y_grad, x);
   auto returned_2 = ::tanh_backward(y, y_grad);
   port::check_launch();
   return {port::output(port::gradient(returned_2, x), {y_grad})};

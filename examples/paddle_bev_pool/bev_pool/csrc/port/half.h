@@ -74,9 +74,12 @@ struct alignas(2) Float16 {
   PORT_HOST_DEVICE constexpr Float16(uint16_t bits, std::true_type /*raw*/) : x(bits) {}
   PORT_HOST_DEVICE operator float() const { return Format::decode(x); }
 #if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
-  template <class T, std::enable_if_t<std::is_same_v<T, __half>, int> = 0>
+  template <class T>
+  using IfCudaHalf =
+      std::enable_if_t<std::is_same_v<T, __half> && std::is_same_v<Format, HalfFormat>, int>;
+  template <class T, IfCudaHalf<T> = 0>
   PORT_HOST_DEVICE Float16(T value) : Float16(__half2float(value)) {}
-  template <class T, std::enable_if_t<std::is_same_v<T, __half>, int> = 0>
+  template <class T, IfCudaHalf<T> = 0>
   PORT_HOST_DEVICE operator T() const {
     return __float2half(Format::decode(x));
   }

@@ -22,6 +22,12 @@ inline paddle::Tensor alias(const paddle::Tensor& t) {
   return result;
 }
 
+// Makes `t`, and every copy of its handle, a view of `source`.
+inline paddle::Tensor set_(const paddle::Tensor& t, const paddle::Tensor& source) {
+  port::storage(t) = port::storage(source);
+  return t;
+}
+
 inline paddle::Tensor slice(const paddle::Tensor& t, int64_t dim = 0,
                             std::optional<int64_t> start = {}, std::optional<int64_t> end = {},
                             int64_t step = 1) {

@@ -27,7 +27,8 @@ __global__ void transpose_kernel(StridedCopy copy) {
   const Word* from = static_cast<const Word*>(copy.from) + blockIdx.y * copy.from_strides[0];
   Word* to = static_cast<Word*>(copy.to) + blockIdx.y * copy.to_strides[0];
   const unsigned across = port::ceil_div<int64_t>(copy.sizes[column], kTile);
-  const int64_t top = int64_t{blockIdx.x / across} * kTile, left = int64_t{blockIdx.x % across} * kTile;
+  const int64_t top = int64_t{blockIdx.x / across} * kTile,
+                left = int64_t{blockIdx.x % across} * kTile;
   for (int k = threadIdx.y; k < kTile; k += blockDim.y) {
     const int64_t i = top + threadIdx.x, j = left + k;
     if (i < copy.sizes[row] && j < copy.sizes[column]) {
@@ -57,7 +58,8 @@ void launch_copy(const StridedCopy& copy, size_t element_size) {
     using Word = decltype(word);
     if (turns) {
       const dim3 blocks(port::ceil_div<int64_t>(copy.sizes[row], kTile) *
-                        port::ceil_div<int64_t>(copy.sizes[column], kTile), batch);
+                            port::ceil_div<int64_t>(copy.sizes[column], kTile),
+                        batch);
       port::transpose_kernel<Word><<<blocks, dim3(kTile, 8), 0, port::stream()>>>(copy);
     } else {
       const int blocks = std::min<int64_t>(port::ceil_div<int64_t>(copy.count, 256), 1 << 16);

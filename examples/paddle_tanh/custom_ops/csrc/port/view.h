@@ -22,4 +22,10 @@ inline paddle::Tensor alias(const paddle::Tensor& t) {
   return result;
 }
 
+// Makes `t`, and every copy of its handle, a view of `source`.
+inline paddle::Tensor set_(const paddle::Tensor& t, const paddle::Tensor& source) {
+  port::storage(t) = port::storage(source);
+  return t;
+}
+
 }  // namespace port
