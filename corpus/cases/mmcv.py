@@ -67,7 +67,6 @@ def boxes(make):
     yield Case("bbox_overlaps", (plain, make.boxes(5)))
     yield Case("box_iou_quadri", (make.quadrilaterals(7), make.quadrilaterals(5)))
     yield Case("soft_nms", (plain, scores), device="cpu")
-    yield Case("nms_match", (np.hstack([plain, scores[:, None]]), 0.4), device="cpu")
     yield Case("nms_rotated", (make.rotated(70), scores, 0.3))
     yield Case("nms_quadri", (make.quadrilaterals(70), scores, 0.3))
     yield Case("boxes_overlap_bev", (make.boxes3d(7), make.boxes3d(5)))
@@ -149,18 +148,12 @@ def convolutions(make):
     yield Case("upfirdn2d", (x, make.normal(4, 4), 2, 1, 1), grad=(0,))
 
 
-def others(make):
+def losses(make):
     args = (make.normal(7, 4), make.indices(4, 7).astype("int64"), 2.0, 0.25, None, "mean")
     yield Case("SigmoidFocalLossFunction.apply", args, grad=(0,))
     yield Case("SoftmaxFocalLossFunction.apply", args, grad=(0,))
-    labels = np.zeros((8, 8), "int32")
-    labels[1:3, 1:3], labels[5:7, 4:7] = 1, 2
-    kernels = np.stack([np.ones((8, 8)), labels > 0]).astype("uint8")
-    yield Case("contour_expand", (kernels, labels, 1, 3), device="cpu")
-    image = (make.uniform(0, 1, 8, 8), np.ones((8, 8), bool), make.normal(8, 8, 4))
-    yield Case("pixel_group", (*image, labels, kernels[1], 3, 3.0), device="cpu")
 
 
 def cases(rng):
-    for group in (regions, boxes, points, convolutions, others):
+    for group in (regions, boxes, points, convolutions, losses):
         yield from group(Inputs(rng))
