@@ -154,7 +154,8 @@ for number in range(2):
     for name, array in zip(predictor.get_input_names(), np.load(f"in{number}.npz").values()):
         predictor.get_input_handle(name).copy_from_cpu(array)
     predictor.run()
-    np.save(f"out{number}", predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu())
+    [name] = predictor.get_output_names()
+    np.save(f"out{number}", predictor.get_output_handle(name).copy_to_cpu())
 """
     rng = np.random.default_rng(5)
     calls = [bev_arguments(rng, 2, 2, 4, 3, 3, 3, grid=(1, 4, 5), kept=kept) for kept in (0.3, 0.9)]

@@ -84,4 +84,5 @@ def emit_compat(texts: Iterable[str]) -> str:
     standard = "".join(f"import {name}\n" for name in sorted(used & modules - {"numpy", "paddle"}))
     frameworks = "import numpy\n" * ("numpy" in used) + "import paddle"
     parts = [helper.text for name, helper in helpers.items() if name in used]
-    return "\n\n\n".join([f"{_HEADER}\n{standard}\n{frameworks}", *parts, _FOOTER])
+    gap = "\n" * parts[0].startswith(("def ", "class ", "@"))
+    return f"{_HEADER}\n{standard}\n{frameworks}\n\n{gap}" + "\n\n\n".join([*parts, _FOOTER])

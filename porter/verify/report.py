@@ -94,6 +94,7 @@ class Subject:
     reason: str = ""
     bindings: list[str] = field(default_factory=list)  # that an operator calls
     has_gradient: bool = False
+    lowered: bool = False  # it stands for an autograd function, not for one binding
 
 
 @dataclass
@@ -159,11 +160,11 @@ class Report:
         lowered = {
             binding: item.name
             for item in self.operators
-            if item.has_gradient and item.status == "verified"
+            if item.lowered and item.status == "verified"
             for binding in item.bindings
         }
         for operator in self.operators:
-            plain = not operator.has_gradient and len(operator.bindings) == 1
+            plain = not operator.lowered and len(operator.bindings) == 1
             if operator.status == "unverified" and plain and operator.bindings[0] in lowered:
                 operator.status = "verified"
                 operator.reason = f"through {lowered[operator.bindings[0]]}"

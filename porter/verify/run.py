@@ -78,7 +78,13 @@ def _new_report(target: Target, seed: int, shard: tuple[int, int]) -> Report:
     report = Report(target.manifest.package, seed=seed, shards=[shard[0]], shard_count=shard[1])
     report.port = os.path.relpath(target.port)
     report.operators = [
-        Subject(one.name, one.module, bindings=list(one.bindings), has_gradient=one.has_gradient)
+        Subject(
+            one.name,
+            one.module,
+            bindings=list(one.bindings),
+            has_gradient=one.has_gradient,
+            lowered=one.bindings != (one.function,),
+        )
         for one in target.operators
     ]
     bindings = {name for operator in target.operators for name in operator.bindings}
