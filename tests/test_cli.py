@@ -43,7 +43,7 @@ def test_inspect_and_convert_report_the_same_located_error(source, tmp_path, mon
     converted = porter("convert", source, "-o", tmp_path / "port")
     assert (inspected.returncode, converted.returncode) == (1, 1)
     assert converted.stdout.startswith(inspected.stdout)
-    first, remedy = inspected.stdout.splitlines()[:2]
+    first, remedy = inspected.stdout.splitlines()[2:4]  # after the note on a bare folder
     assert first.startswith("ext.cpp:4: error P2") and "linalg_eigvals" in first
     assert remedy.startswith("    remedy: ")
 
@@ -87,7 +87,7 @@ def test_convert_runs_no_user_code(tmp_path):
     ("content", "out", "words"),
     [
         (None, "port", "ext"),
-        ("int unbound() { return 1; }\n", "port", "bind"),
+        ("int unbound() { return 1; }\n", "port", "PYBIND11_MODULE"),
         (TWO_FUNCTIONS, "ext/port", "inside the source"),
     ],
 )

@@ -8,7 +8,6 @@ import sys
 
 import paddle
 
-
 TENSOR_TYPES = (paddle.Tensor, paddle.static.Variable, paddle.base.libpaddle.pir.Value) + (
     (paddle.pir.OpResult,) if hasattr(paddle.pir, "OpResult") else ()
 )

@@ -61,6 +61,7 @@ def prune(block: Block, live: set[str]) -> Block:
         if isinstance(item, Branch):
             item = replace(item, then=prune(item.then, live), otherwise=prune(item.otherwise, live))
             if not has_code(item.then) and not has_code(item.otherwise):
+                kept += reversed(item.then + item.otherwise)  # its comments
                 continue
             live |= identifiers([item.condition])
         else:
