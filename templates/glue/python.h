@@ -123,6 +123,13 @@ std::vector<T> unboxed(const paddle::Tensor& box) {
   return {port::data<T>(host), port::data<T>(host) + host.numel()};
 }
 
+inline std::vector<int64_t> bytes(const std::string& text) {
+  const auto* start = reinterpret_cast<const unsigned char*>(text.data());
+  return std::vector<int64_t>(start, start + text.size());
+}
+
+inline std::string text(const std::vector<int64_t>& bytes) { return {bytes.begin(), bytes.end()}; }
+
 inline std::vector<double> exact(const std::vector<std::string>& texts) {
   std::vector<double> values;
   for (const auto& text : texts) values.push_back(port::exact(text));

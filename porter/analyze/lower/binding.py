@@ -15,6 +15,7 @@ from porter.analyze.lower.trace import Trace
 from porter.analyze.lower.values import (
     NONE,
     Choice,
+    Ints,
     NotLowerable,
     Scalar,
     Seq,
@@ -24,8 +25,6 @@ from porter.analyze.lower.values import (
 from porter.model import Binding, Parameter
 from porter.names import Names
 from porter.operators import Argument, Input, Operator, Output
-
-_PYTHON_TYPES = {"bool": "bool", "int": "int", "float": "float"}
 
 
 def lower_binding(binding: Binding) -> Operator:
@@ -111,6 +110,11 @@ def _returned(saved: Saved, value: Value) -> str:
         return saved.output(value).code
     if isinstance(value, Choice):
         return f"({_returned(saved, value.then)} if {_returned(saved, value.condition)} else None)"
-    assert isinstance(value, Scalar)
+    assert isinstance(value, Scalar | Ints)
     saved.carry("result", value)
-    return f"_runtime.number({saved.outputs[-1][0].name}, {_PYTHON_TYPES[value.kind]})"
+    box = saved.outputs[-1][0].name
+    if isinstance(value, Ints):
+        return f"{box}.tolist()"
+    if value.kind == "string":
+        return f"bytes({box}.tolist()).decode()"
+    return f"_runtime.number({box}, {value.kind})"

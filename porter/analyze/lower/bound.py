@@ -15,6 +15,7 @@ from porter.analyze.lower.values import (
     UNKNOWN,
     Choice,
     Const,
+    Ints,
     NotLowerable,
     Open,
     Retype,
@@ -189,6 +190,8 @@ def _result(trace: Trace, result: Result, code: str, formulas: Formulas) -> Valu
         trace.tensor(f"py::unwrapped({code})", tensor)
         return Choice(Scalar("bool", f"{tensor.code}.defined()", None, False), tensor, NONE)
     kind = "float" if result.kind == "double" else result.kind
-    if kind not in ("bool", "int", "float") or result.optional:
+    if kind == "ints" and not result.optional:
+        return Ints(f"std::vector<int64_t>({code}.begin(), {code}.end())", replay=False)
+    if kind not in ("bool", "int", "float", "string") or result.optional:
         raise NotLowerable(f"a function of the extension returns a value of kind {result.kind}")
     return Scalar(kind, f"{CPP_TYPES[kind]}({code})", None, replay=False)  # type: ignore[arg-type]

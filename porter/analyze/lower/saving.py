@@ -78,14 +78,17 @@ class Saved:
 
     def _numbers(self, name: str, value: Scalar | Ints) -> Value:
         kind = value.kind if isinstance(value, Scalar) else "ints"
-        if kind not in ("bool", "int", "float", "ints"):
+        if kind not in ("bool", "int", "float", "ints", "string"):
             raise NotLowerable(f"`ctx.{name}` holds the {kind} of an intermediate tensor")
         element, dtype = ("double", "FLOAT64") if kind == "float" else ("int64_t", "INT64")
         box = self.trace.names.fresh(f"saved_{name}")
-        content = value.code if kind == "ints" else f"{{{element}({bare(value.code)})}}"
-        shape = None if kind == "ints" else "port::Shape{port::Dim(1)}"
+        contents = {"ints": value.code, "string": f"py::bytes({value.code})"}
+        content = contents.get(kind, f"{{{element}({bare(value.code)})}}")
+        shape = "port::Shape{-1}" if kind in contents else "port::Shape{1}"
         output = Output(box, shape, f"paddle::DataType::{dtype}", hidden=True)
         self.outputs.append((output, f"py::boxed<{element}>({content})"))
         if isinstance(value, Ints):
             return Ints(f"py::unboxed<int64_t>({box})")
+        if kind == "string":
+            return Scalar("string", f"py::text(py::unboxed<int64_t>({box}))")
         return Scalar(value.kind, f"{CPP_TYPES[kind]}(py::unboxed<{element}>({box}).at(0))")
