@@ -12,7 +12,7 @@ _RESERVED = frozenset(
         """alignas alignof asm auto bitand bitor bool case catch char compl const constexpr decltype
         default delete do double enum errno explicit export extern false float friend goto inline
         int int64_t linux long mutable namespace new noexcept nullptr operator paddle port private
-        protected public py register short signed sizeof static std stderr stdin stdout struct
+        protected public register short signed sizeof static std stderr stdin stdout struct
         switch template this throw true typedef typeid typename union unix unsigned using virtual
         void volatile xor""",
     )

@@ -190,3 +190,23 @@ def test_rewriting_any_fragment_ends_and_keeps_its_lines():
         emulation.rewrite_kernels(tokens)
         claim_cuda(tokens, "torch")
         assert tokens.render().count(b"\n") == text.count(b"\n")
+
+
+def test_a_result_in_slot_0_is_read_before_the_slots_are_reused():
+    """Strictly a race, but farthest point sampling is usually written so, and works on GPUs."""
+    source = b"""
+    __global__ void rounds(int* seen) {
+      __shared__ int slots[64];
+      for (int round = 0; round < 3; ++round) {
+        slots[threadIdx.x] = round * 100 + threadIdx.x;
+        __syncthreads();
+        seen[round * 64 + threadIdx.x] = slots[0];
+      }
+    }
+    extern "C" __attribute__((visibility("default"))) void run(int* seen) {
+      rounds<<<1, 64>>>(seen);
+    }
+    """
+    seen = np.zeros((3, 64), "int32")
+    emulated({"rounds.cu": source}).run(seen.ctypes)
+    assert (seen == [[0], [100], [200]]).all()

@@ -43,7 +43,7 @@ _ENCODINGS = {
     "double": _Encoding(
         "std::string", "port::exact({raw})", "const double {name} = port::exact({raw});"
     ),
-    "doubles": _Encoding("std::vector<std::string>", "", "const auto {name} = py::exact({raw});"),
+    "doubles": _Encoding("std::vector<std::string>", "", "const auto {name} = glue::exact({raw});"),
     "ints": _INTS,
     "int_or_ints": _INTS,
 }
@@ -81,7 +81,7 @@ def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: b
 
 
 def _helpers(text: str) -> list[str]:
-    used = set(re.findall(r"\bpy::(\w+)", text))
+    used = set(re.findall(r"\bglue::(\w+)", text))
     paragraphs = (TEMPLATES / "glue" / "python.h").read_text(encoding="utf-8").strip().split("\n\n")
     defined = re.compile(r"^(?:struct (\w+)|(?!//|template)\S.*?(\w+)\()", re.MULTILINE)
     return [p for p in paragraphs if (m := defined.search(p)) and (m[1] or m[2]) in used]

@@ -84,7 +84,7 @@ def _module_name(code: str, files: Iterable[Path], fallback: str) -> str:
         except PorterError:
             continue
         package = [folder.name for folder in _packages(path)][::-1]
-        imports = {}
+        imports: dict[str, str] = {}
         for node in nodes:
             if isinstance(node, ast.Import):
                 imports |= {alias.asname or alias.name: alias.name for alias in node.names}

@@ -352,7 +352,8 @@ class Interpreter:
             case ast.Lambda():
                 return self._define(node, scope)
             case ast.Call(function, args, keywords):
-                callee, positional, named = value(function), self._values(args, scope), {}
+                callee, positional = value(function), self._values(args, scope)
+                named: dict[str, Any] = {}
                 for keyword in keywords:
                     given = value(keyword.value)
                     if keyword.arg or isinstance(given, dict):

@@ -263,7 +263,9 @@ class Machine:
             if name in ("glob", "rglob", "iterdir"):
                 pattern = value.joinpath("**" if name == "rglob" else "", *(args or ["*"]))
                 return [PurePosixPath(path) for path in self._glob(str(pattern), recursive=True)]
-        if name not in _METHODS.get(type(value), "").split():
+        if not any(
+            type(value) is kind and name in names.split() for kind, names in _METHODS.items()
+        ):
             return UNKNOWN
         if isinstance(value, str):
             if not known([args, keywords]) or (name == "format" and not _plain_format(value)):

@@ -146,7 +146,13 @@ int next_thread() {
     for (int i = 0; i < count; ++i) {
       if (threads[i].state == State::kReady) return i;
     }
-    if (!release_exchanges(false) && !release_exchanges(true) && !release_barrier()) return host;
+    if (release_exchanges(false) || release_exchanges(true)) continue;
+    if (!release_barrier()) return host;
+    // Thread 0 leaves a barrier last. Many kernels read a reduction's result from its slot and
+    // then reuse the slots with no second barrier, which a GPU's timing lets them get away with.
+    for (int i = 1; i < count; ++i) {
+      if (threads[i].state == State::kReady) return i;
+    }
   }
 }
 

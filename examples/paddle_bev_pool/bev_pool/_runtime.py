@@ -13,7 +13,8 @@ from . import _build
 paddle.jit.ignore_module([sys.modules[__name__]])
 
 _run = getattr(paddle._C_ops, "_run_custom_op", None) or core.eager._run_custom_op
-_FLOATING = {"FP16", "BF16", "FP32", "FP64", "FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"}
+_FLOATS = {paddle.float16, paddle.bfloat16, paddle.float32, paddle.float64}
+_FLOAT_NAMES = {"FP16", "BF16", "FP32", "FP64", "FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"}
 
 
 def _in_legacy_graph():
@@ -25,7 +26,8 @@ def _is_tensor(value):
 
 
 def _is_floating(tensor):
-    return tensor.dtype.name in _FLOATING
+    dtype = tensor.dtype  # graphs have dtypes of another class, and names are slow to get
+    return dtype in _FLOATS or dtype.name in _FLOAT_NAMES
 
 
 def in_autocast():

@@ -100,7 +100,7 @@ def _dispatch(binding: Binding, arguments: str, first: Tensor | None) -> str:
     gpu, cpu = (calls.get(device, calls.get("any")) for device in ("gpu", "cpu"))  # type: ignore[call-overload]
     if first is None or gpu == cpu:
         return next(iter(calls.values()))
-    missing = f'py::no_kernel<{binding.cpp_result}>("{binding.name}")'
+    missing = f'glue::no_kernel<{binding.cpp_result}>("{binding.name}")'
     return f"{first.code}.is_gpu() ? {gpu or missing} : {cpu or missing}"
 
 
@@ -140,7 +140,7 @@ def _required(trace: Trace, parameter: Parameter, value: Value, formulas: Formul
         tensor = coerce.as_tensor(trace, value)
         formulas.update(tensor_formulas(name, tensor))
         if parameter.cpp_type.endswith("&") and not parameter.cpp_type.startswith("const"):
-            return f"py::handle(paddle::Tensor({tensor.code}))"
+            return f"glue::handle(paddle::Tensor({tensor.code}))"
         return tensor.code
     if kind == "tensors" and isinstance(value, Scalar):
         return value.code
@@ -153,9 +153,9 @@ def _required(trace: Trace, parameter: Parameter, value: Value, formulas: Formul
         ints = coerce.as_ints(trace, value)
         formulas[name] = ints.formula
         wide = "<int64_t>" in parameter.cpp_type or "<long>" in parameter.cpp_type
-        return ints.code if wide else f"py::Converted<int64_t>{{{ints.code}}}"
+        return ints.code if wide else f"glue::Converted<int64_t>{{{ints.code}}}"
     if kind == "doubles":
-        return f"py::Converted<double>{{{_doubles(trace, value)}}}"
+        return f"glue::Converted<double>{{{_doubles(trace, value)}}}"
     converters = {"int": coerce.as_int, "bool": coerce.as_flag, "string": coerce.as_string}
     if kind not in converters and kind not in ("float", "double"):
         raise NotLowerable(f"`{name}` is a {parameter.cpp_type}")
@@ -187,7 +187,7 @@ def _result(trace: Trace, result: Result, code: str, formulas: Formulas) -> Valu
         if not result.optional:
             return trace.tensor(code, tensor)
         tensor.maybe_unset = True
-        trace.tensor(f"py::unwrapped({code})", tensor)
+        trace.tensor(f"glue::unwrapped({code})", tensor)
         return Choice(Scalar("bool", f"{tensor.code}.defined()", None, False), tensor, NONE)
     kind = "float" if result.kind == "double" else result.kind
     if kind == "ints" and not result.optional:

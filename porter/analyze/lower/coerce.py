@@ -128,7 +128,9 @@ def as_items(trace: Trace, value: Value, count: int | None = None) -> tuple[Valu
 
 def item(ints: Ints, position: Scalar) -> Scalar:
     direct = position.code.isdigit()
-    code = f"{ints.code}.at({position.code})" if direct else f"py::at({ints.code}, {position.code})"
+    code = (
+        f"{ints.code}.at({position.code})" if direct else f"glue::at({ints.code}, {position.code})"
+    )
     formula = None
     if ints.formula and position.code.lstrip("-").isdigit():
         formula = f"{ints.formula}[{position.code}]"

@@ -140,8 +140,9 @@ class Expressions:
 
     def _Tuple(self, node: ast.Tuple | ast.List | ast.Set) -> Value:
         value = self._spread(node.elts)
-        is_list = isinstance(value, Seq) and isinstance(node, ast.List)
-        return Seq(value.items, "list") if is_list else value  # type: ignore[union-attr]
+        if isinstance(value, Seq) and isinstance(node, ast.List):
+            return Seq(value.items, "list")
+        return value
 
     _List = _Set = _Tuple
 

@@ -79,10 +79,10 @@ class GradientBuilder:
                     else tensor.code
                 )
                 received.append((output.name, text))
-                text = f"py::or_zeros({text}, {output.name})" if several else text
+                text = f"glue::or_zeros({text}, {output.name})" if several else text
                 text = f"port::clone({text})" if changed else text
             if text == tensor.code and tensor.code in live:
-                prologue.append(f"py::place_if_empty({text}, {next(iter(self.results))});")
+                prologue.append(f"glue::place_if_empty({text}, {next(iter(self.results))});")
             elif tensor.code in live:
                 prologue.append(f"auto {tensor.code} = {text};")
         lines = self.trace.finished([*prologue, *body], results)

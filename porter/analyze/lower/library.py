@@ -143,8 +143,8 @@ def _repeated(trace: Trace, value: Value, count: int) -> Value:
         return value
     fits = f"({value.code}.size() == 1 || {value.code}.size() == {count})"
     trace.check(Scalar("bool", fits), f"expected 1 or {count} values")
-    formula = value.formula and f"py::repeated_shape({value.formula}, {count})"
-    full = Ints(f"py::repeated({value.code}, {count})", formula, value.replay)
+    formula = value.formula and f"glue::repeated_shape({value.formula}, {count})"
+    full = Ints(f"glue::repeated({value.code}, {count})", formula, value.replay)
     full = coerce.as_ints(trace, trace.named(value.code, full))
     return Seq(tuple(coerce.item(full, literal(position)) for position in range(count)))
 
@@ -202,7 +202,7 @@ def _range(tensors: Tensors, args: Args) -> Value:
     if len(args) > 2:
         raise NotLowerable("a range has a step and run-time bounds")
     start, stop = (coerce.as_int(tensors.trace, arg) for arg in [Const(0), *args][-2:])
-    made = numbers.integer_call("py::range", "py::range_shape", start, stop)
+    made = numbers.integer_call("glue::range", "glue::range_shape", start, stop)
     return Ints(made.code, made.formula, made.replay)
 
 

@@ -62,9 +62,9 @@ def arithmetic(trace: Trace, symbol: str, left: Value, right: Value) -> Value:
         return Scalar("float", code, None, replay, guessed)
     if symbol in ("//", "%"):
         name = "floor_div" if symbol == "//" else "floor_mod"
-        return integer_call(f"py::{name}", f"port::shape::{name}", a, b)
+        return integer_call(f"glue::{name}", f"port::shape::{name}", a, b)
     if symbol == "**":
-        return integer_call("py::power", None, a, b)
+        return integer_call("glue::power", None, a, b)
     if symbol not in _FOLD:
         raise NotLowerable(f"the operator {symbol} is used on numbers")
     known = a.formula and b.formula and symbol in "+-*"
@@ -105,7 +105,7 @@ def _sequences(trace: Trace, symbol: str, left: Value, right: Value) -> Value:
         return Seq(left.items + right.items)
     a, b = coerce.as_ints(trace, left), coerce.as_ints(trace, right)
     formula = a.formula and b.formula and f"({a.formula} + {b.formula})"
-    return Ints(f"py::join({a.code}, {b.code})", formula, a.replay and b.replay)
+    return Ints(f"glue::join({a.code}, {b.code})", formula, a.replay and b.replay)
 
 
 def compare(trace: Trace, symbol: str, left: Value, right: Value) -> Value:

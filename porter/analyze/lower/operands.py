@@ -149,7 +149,7 @@ def as_place(trace: Trace, value: Value) -> Scalar:
     if value == Const("cpu"):
         return Scalar("place", "paddle::CPUPlace()")
     if value == Const("cuda"):
-        return Scalar("place", "py::current_gpu()")
+        return Scalar("place", "glue::current_gpu()")
     if not isinstance(value, Scalar) or value.kind != "place":
         raise NotLowerable("a device is not known from a tensor or a constant")
     return value

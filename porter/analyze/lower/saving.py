@@ -36,7 +36,7 @@ class Saved:
             name = self.trace.names.fresh("saved" if hidden else "out")
         elif tensor.repeatable or tensor in self._tensors:
             name = self.trace.names.fresh(name)
-        code = f"py::or_placeholder({tensor.code})" if tensor.maybe_unset else tensor.code
+        code = f"glue::or_placeholder({tensor.code})" if tensor.maybe_unset else tensor.code
         whole = (
             (tensor.dtype or "")
             .removeprefix("paddle::DataType::")
@@ -82,13 +82,13 @@ class Saved:
             raise NotLowerable(f"`ctx.{name}` holds the {kind} of an intermediate tensor")
         element, dtype = ("double", "FLOAT64") if kind == "float" else ("int64_t", "INT64")
         box = self.trace.names.fresh(f"saved_{name}")
-        contents = {"ints": value.code, "string": f"py::bytes({value.code})"}
+        contents = {"ints": value.code, "string": f"glue::bytes({value.code})"}
         content = contents.get(kind, f"{{{element}({bare(value.code)})}}")
         shape = "port::Shape{-1}" if kind in contents else "port::Shape{1}"
         output = Output(box, shape, f"paddle::DataType::{dtype}", hidden=True)
-        self.outputs.append((output, f"py::boxed<{element}>({content})"))
+        self.outputs.append((output, f"glue::boxed<{element}>({content})"))
         if isinstance(value, Ints):
-            return Ints(f"py::unboxed<int64_t>({box})")
+            return Ints(f"glue::unboxed<int64_t>({box})")
         if kind == "string":
-            return Scalar("string", f"py::text(py::unboxed<int64_t>({box}))")
-        return Scalar(value.kind, f"{CPP_TYPES[kind]}(py::unboxed<{element}>({box}).at(0))")
+            return Scalar("string", f"glue::text(glue::unboxed<int64_t>({box}))")
+        return Scalar(value.kind, f"{CPP_TYPES[kind]}(glue::unboxed<{element}>({box}).at(0))")

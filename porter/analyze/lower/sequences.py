@@ -39,7 +39,7 @@ def subscript(trace: Trace, owner: Value, key: Value) -> Value:
     ints = coerce.as_ints(trace, owner)
     start, stop = bounds[0] or 0, "INT32_MAX" if bounds[1] is None else bounds[1]
     formula = ints.formula and f"{ints.formula}.slice({start}, {stop})"
-    return Ints(f"py::slice({ints.code}, {start}, {stop})", formula, ints.replay)
+    return Ints(f"glue::slice({ints.code}, {start}, {stop})", formula, ints.replay)
 
 
 def _look_up(
@@ -74,4 +74,4 @@ def product(trace: Trace, sizes: Value) -> Value:
         return total
     ints = coerce.as_ints(trace, sizes)
     formula = ints.formula and f"{ints.formula}.numel()"
-    return Scalar("int", f"py::product({ints.code})", formula, ints.replay)
+    return Scalar("int", f"glue::product({ints.code})", formula, ints.replay)

@@ -20,7 +20,7 @@ void bev_pool_v2_backward(
 namespace {
 
 // What the operators' Python originals took for granted.
-namespace py {
+namespace glue {
 
 // Paddle 2 hands over a gradient without elements on no device.
 inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor& input) {
@@ -28,7 +28,7 @@ inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor&
   port::set_(gradient, port::empty(gradient.shape(), port::options(input).dtype(gradient.dtype())));
 }
 
-}  // namespace py
+}  // namespace glue
 
 // Without this, Paddle would take every second derivative to be zero.
 std::vector<paddle::Tensor> NoSecondDerivative() {
@@ -66,7 +66,7 @@ static std::vector<paddle::Tensor> BevPoolV2Backward(
     const paddle::Tensor& depth, const paddle::Tensor& feat, const paddle::Tensor& ranks_depth,
     const paddle::Tensor& ranks_feat, const paddle::Tensor& ranks_bev,
     const paddle::Tensor& out_grad) {
-  py::place_if_empty(out_grad, depth);
+  glue::place_if_empty(out_grad, depth);
   auto depth_2 = port::to(depth, paddle::DataType::FLOAT32);
   auto feat_2 = port::to(feat, paddle::DataType::FLOAT32);
   auto ranks_depth_2 = port::to(ranks_depth, paddle::DataType::INT32);

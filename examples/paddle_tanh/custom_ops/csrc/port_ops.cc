@@ -15,7 +15,7 @@ paddle::Tensor tanh_backward(const paddle::Tensor&, const paddle::Tensor&);
 namespace {
 
 // What the operators' Python originals took for granted.
-namespace py {
+namespace glue {
 
 // Paddle 2 hands over a gradient without elements on no device.
 inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor& input) {
@@ -23,7 +23,7 @@ inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor&
   port::set_(gradient, port::empty(gradient.shape(), port::options(input).dtype(gradient.dtype())));
 }
 
-}  // namespace py
+}  // namespace glue
 
 // Without this, Paddle would take every second derivative to be zero.
 std::vector<paddle::Tensor> NoSecondDerivative() {
@@ -44,7 +44,7 @@ static std::vector<paddle::Tensor> TanhForward(const paddle::Tensor& x) {
 
 static std::vector<paddle::Tensor> TanhBackward(
     const paddle::Tensor& x, const paddle::Tensor& y, const paddle::Tensor& y_grad) {
-  py::place_if_empty(y_grad, x);
+  glue::place_if_empty(y_grad, x);
   auto returned_2 = ::tanh_backward(y, y_grad);
   port::check_launch();
   return {port::output(port::gradient(returned_2, x), {y_grad})};
