@@ -7,8 +7,10 @@ import re
 from collections.abc import Iterable
 
 from porter.cpp_tokens import Tokens
+from porter.diagnostics import PorterError
 from porter.model import Location, Project, Variant
 from porter.native import Include, header_family
+from porter.read.limits import MAX_EXPRESSION_MARKS
 from porter.read.text import read_source
 
 _HEADERS = (".h", ".hh", ".hpp", ".cuh", ".inl")
@@ -28,7 +30,23 @@ class Sources:
     def tokens(self, path: str) -> Tokens:
         if path not in self.files:
             self.files[path] = Tokens(read_source(self.project.base / path))
+            self._refuse_long_expressions(path)
         return self.files[path]
+
+    def _refuse_long_expressions(self, path: str) -> None:
+        """A chain of operators is a tree as deep as it is long, and overflows libclang's stack."""
+        marks = 0
+        for token in self.files[path].items:
+            marks += token.kind == "mark"
+            if token.text in (";", ",", "{", "}", "#"):
+                marks = 0
+            elif marks > MAX_EXPRESSION_MARKS:
+                place = self.location(path, token.start)
+                raise PorterError(
+                    f"{place.file}:{place.line}: an expression has more than "
+                    f"{MAX_EXPRESSION_MARKS:,} operators and brackets.",
+                    "Split it into several statements.",
+                )
 
     def shown(self, path: str) -> str:
         """The path as diagnostics give it."""
