@@ -124,6 +124,34 @@ def test_device_functions_of_one_name_stay_apart():
 
 
 @pytest.mark.parametrize(
+    "kernel",
+    ["(void*)add<3>", "(const void *)&add<3>", "reinterpret_cast<void*>(add<3>)", "add<3>"],
+)
+def test_a_kernel_is_launched_by_its_address(kernel):
+    text = """struct Scale { char unused; double factor; };
+    template <int N> __global__ void __launch_bounds__(8) add(int* to, Scale scale) {
+      to[blockIdx.x * 4 + threadIdx.x] = N + scale.factor * threadIdx.x;
+    }
+    extern "C" int run(int* to, int threads) {
+      Scale scale{0, 2.5};
+      void* arguments[] = {&to, &scale};
+      return cudaLaunchKernel(%s, 2, threads, arguments, 0, nullptr);
+    }"""
+    library, seen = emulated({"address.cu": (text % kernel).encode()}), np.zeros(8, "int32")
+    assert library.run(seen.ctypes, 4) == 0
+    assert list(seen) == [3, 5, 8, 10] * 2
+    assert library.run(seen.ctypes, 2000) != 0
+
+
+def test_half_pairs_compile_among_foreign_operators():
+    text = b"""struct Other { Other(float); unsigned short x; };
+    Other operator+(Other, Other);
+    #include <cuda_fp16.h>
+    extern "C" int sum() { return __high2float(__hadd2(__half2{1, 2}, __half2{3, 4})); }"""
+    assert emulated({"host.cpp": text}).sum() == 6
+
+
+@pytest.mark.parametrize(
     ("text", "named"),
     [
         (b"#include <thrust/sort.h>", "thrust"),

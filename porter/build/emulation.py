@@ -48,6 +48,8 @@ _BEYOND = re.compile(
     r"|(?<=error: )(cuda|ATen/cuda|c10/cuda)/[\w/.]+|\b(?<=of ')(at|c10)::cuda\b"
 )
 FLAGS = ("-fPIC", "-O1", "-w", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off")
+# For a short kernel, a call for each thread would cost more than its arithmetic.
+_INLINING = ("-fno-semantic-interposition", "-finline-small-functions", "-finline-functions", "--param=max-inline-insns-auto=40")
 NOTE = "Kernels ran on the CPU: launches, shared memory and device names were rewritten."
 
 
@@ -55,6 +57,9 @@ def rewrite_kernels(tokens: Tokens) -> None:
     for index in tokens.find("<"):
         if tokens[index + 1] == tokens[index + 2] == "<" and tokens[index - 1] != "operator":
             _rewrite_launch(tokens, index)
+    kernels = {_kernel_name(tokens, index) for index in tokens.find("__global__")}
+    for index in tokens.find(*kernels - {""}):
+        _note_cast(tokens, index)
     for index in tokens.find("__shared__"):
         _rewrite_shared(tokens, index)
     if tokens.find("__device__", "__global__"):
@@ -93,6 +98,25 @@ def _rewrite_launch(tokens: Tokens, opener: int) -> None:
     for index in range(closer + 4, tokens.partner(closer + 3)):
         if tokens[index] == "NULL":  # would otherwise be passed on as a long
             tokens.output[index] = "nullptr"
+
+
+def _kernel_name(tokens: Tokens, index: int) -> str:
+    while tokens[index] not in ("", ";", "{"):
+        if tokens[index + 1] == "(":
+            if not tokens[index].startswith(("__", "C10_LAUNCH_BOUNDS")):
+                return tokens[index] if tokens[index].isidentifier() else ""
+            index = tokens.partner(index + 1)
+        index += 1
+    return ""
+
+
+def _note_cast(tokens: Tokens, name: int) -> None:
+    """``(void*)k`` passes through a class that remembers how to call ``k``."""
+    start = tokens.postfix_start(name)
+    start -= tokens[start - 1] == "&"
+    before = "".join(tokens.words[max(start - 4, 0) : start])
+    if before.endswith(("void*)", "void*)(", "void*>(")):
+        tokens.output[start] = f"(void*)(::cuda_on_cpu::Erased){tokens.output[start]}"
 
 
 def _keep_to_unit(tokens: Tokens, index: int) -> None:
@@ -188,7 +212,7 @@ def unit_flags(
     flags.append(f'-DCUDA_ON_CPU_LOCAL=__attribute__((abi_tag("u{tag}")))')
     if source.endswith(".cu"):
         flags += ["-DCUDA_ON_CPU_CUDACC", "-DCUDA_ON_CPU_ARCH=800", "-fpermissive", "-x", "c++"]
-        return [*flags, f"-I{runtime_folder()}", "-include", "cuda_on_cpu/cuda.h"]
+        return [*flags, *_INLINING, f"-I{runtime_folder()}", "-include", "cuda_on_cpu/cuda.h"]
     _, foreign = builder.included(root, source, include_dirs)
     if any(name in _runtime_files() or re.search("cuda|THC", name) for name in foreign):
         flags.append(f"-I{runtime_folder()}")

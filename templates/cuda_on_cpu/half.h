@@ -69,9 +69,10 @@ struct Float16 {
 template <typename T>
 struct alignas(4) Pair {
   T x, y;
-  Pair operator+(Pair other) const { return {x + other.x, y + other.y}; }
-  Pair operator-(Pair other) const { return {x - other.x, y - other.y}; }
-  Pair operator*(Pair other) const { return {x * other.x, y * other.y}; }
+  // Written with members, since `using namespace at` makes a plain `+` ambiguous.
+  Pair operator+(Pair other) const { return {T(x) += other.x, T(y) += other.y}; }
+  Pair operator-(Pair other) const { return {T(x) -= other.x, T(y) -= other.y}; }
+  Pair operator*(Pair other) const { return {T(x) *= other.x, T(y) *= other.y}; }
 };
 
 }  // namespace cuda_on_cpu

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include <stdexcept>
+#include <utility>
 
 #include "runtime.h"
 #include "vectors.h"
@@ -65,11 +66,38 @@ Launch<Kernel> launch(Kernel kernel) {
   return {kernel, {}};
 }
 
+// cudaLaunchKernel gets a bare address, so the kernel's type is noted where a cast drops it.
+using Starter = void (*)(const void* kernel, const Configuration&, void** arguments);
+void note_starter(const void* kernel, Starter starter);
+Starter starter_of(const void* kernel);
+
+template <typename... Parameters, size_t... index>
+void start(void (*kernel)(Parameters...), const Configuration& configuration, void** arguments,
+           std::index_sequence<index...>) {
+  Launch<decltype(kernel)>{kernel, configuration}(*static_cast<Parameters*>(arguments[index])...);
+}
+
+struct Erased {
+  void* address;
+
+  Erased(const void* kernel) : address(const_cast<void*>(kernel)) {}
+  template <typename... Parameters>
+  Erased(void (*kernel)(Parameters...)) : address(reinterpret_cast<void*>(kernel)) {
+    note_starter(address, [](const void* noted, const Configuration& configuration, void** values) {
+      start(reinterpret_cast<void (*)(Parameters...)>(const_cast<void*>(noted)), configuration,
+            values, std::index_sequence_for<Parameters...>());
+    });
+  }
+  operator void*() const { return address; }
+};
+
 }  // namespace cuda_on_cpu
 
-template <typename... Arguments>
-cudaError_t cudaLaunchKernel(Arguments...) {
-  throw std::runtime_error("cudaLaunchKernel hides the kernel's parameters, and so needs a GPU");
+inline cudaError_t cudaLaunchKernel(cuda_on_cpu::Erased kernel, dim3 grid, dim3 block,
+                                    void** arguments, size_t shared_bytes = 0,
+                                    cudaStream_t = nullptr) {
+  cuda_on_cpu::starter_of(kernel.address)(kernel.address, {grid, block, shared_bytes}, arguments);
+  return cudaPeekAtLastError();
 }
 
 #pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include <exception>
+#include <map>
 #include <mutex>
 #include <new>
 
@@ -210,7 +211,27 @@ bool within(dim3 size, dim3 limit) {
   return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
 }
 
+std::mutex noting;
+
+// A table of kernels may be filled before this file's globals are constructed.
+std::map<const void*, Starter>& starters() {
+  static std::map<const void*, Starter> noted;
+  return noted;
+}
+
 }  // namespace
+
+void note_starter(const void* kernel, Starter starter) {
+  const std::lock_guard<std::mutex> lock(noting);
+  starters()[kernel] = starter;
+}
+
+Starter starter_of(const void* kernel) {
+  const std::lock_guard<std::mutex> lock(noting);
+  if (const Starter starter = starters()[kernel]) return starter;
+  throw std::runtime_error(
+      "cudaLaunchKernel got a kernel that was cast outside its own file, which needs a GPU");
+}
 
 int barrier(bool vote) {
   if (!cooperative) turn_cooperative();
