@@ -10,12 +10,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from corpus.releases import Release, fetch, releases
+from porter import builder
+from porter.build import probe
 from porter.diagnostics import PorterError
 from porter.manifest import read_manifest
 from porter.verify import verify
 from porter.verify.report import CHECKS
 
-COLUMNS = ("Release", "Tier", "Found", "Ported", "Native", "PyLayer", "Verified", "Exported")
+COUNTS = ("Found", "Ported", "nvcc", "Native", "PyLayer", "Verified", "Exported")
+COLUMNS = ("Release", "Tier", *COUNTS)
 
 
 @dataclass
@@ -34,6 +37,14 @@ def convert(source: Path, out: Path) -> None:
         raise PorterError(f"convert failed: {done.stderr[-1000:]}")
 
 
+def compile_with_nvcc(package: Path, python: str) -> None:
+    """The port's own build, which links only if nothing is undefined. It needs no GPU."""
+    paddle = probe("paddle", python)
+    if not paddle.with_cuda:
+        raise PorterError(f"The Paddle of {python} has no CUDA.", "Install paddlepaddle-gpu.")
+    builder.build(package, builder.Paddle.at(paddle.root))
+
+
 def measure(row: Row, options: argparse.Namespace) -> None:
     out = options.work / "ports" / row.release.name
     convert(fetch(row.release, options.work), out)
@@ -48,6 +59,9 @@ def measure(row: Row, options: argparse.Namespace) -> None:
     for function in manifest.functions:
         if not function.portable:
             row.left_out[f"not ported: {function.reason}"].append(function.name)
+    if options.nvcc:
+        compile_with_nvcc(out / manifest.package, options.nvcc)
+        row.counts["nvcc"] = row.counts["Ported"]
     if options.convert_only:
         return
     report = verify(
@@ -73,7 +87,7 @@ def table(rows: list[Row]) -> str:
     notes = []
     for row in rows:
         release = row.release
-        counts = [str(row.counts.get(column, "-")) for column in COLUMNS[2:]]
+        counts = [str(row.counts.get(column, "-")) for column in COUNTS]
         cells.append([f"{release.name} {release.version}", str(release.tier), *counts, row.verdict])
         for reason, names in row.left_out.items():
             notes.append(f"- {release.name}, {', '.join(f'`{name}`' for name in names)}: {reason}")
@@ -86,7 +100,8 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}")
     parser.add_argument("--tier", type=int, default=2, help="without names: the highest tier (2)")
     parser.add_argument("--work", type=Path, default=Path.home() / ".cache" / "porter-corpus")
-    parser.add_argument("--convert-only", action="store_true", help="do not build or verify")
+    parser.add_argument("--convert-only", action="store_true", help="do not verify")
+    parser.add_argument("--nvcc", metavar="PYTHON", help="compile with this Python's GPU Paddle")
     parser.add_argument("--device", choices=("auto", "gpu", "cpu"), default="auto")
     parser.add_argument("--paddle-python", help="the Python that has Paddle")
     parser.add_argument("--checks", default=",".join(CHECKS), help="as for porter verify")
@@ -99,7 +114,7 @@ def main() -> int:
         print(f"{row.release.name} ...", file=sys.stderr, flush=True)
         try:
             measure(row, options)
-        except (PorterError, OSError) as error:
+        except (PorterError, OSError, builder.BuildError) as error:
             print(error, file=sys.stderr)
             row.verdict = "error"
     print(table(rows))

@@ -16,9 +16,11 @@ from typing import Any, Literal
 
 Severity = Literal["error", "warning", "note"]
 Kind = Literal[
-    "tensor", "tensors", "bool", "int", "float", "double", "string", "ints", "doubles", "other"
-]
-"""What crosses a binding. Every integer type is ``int``; ``other`` cannot cross."""
+    "tensor", "tensors", "bool", "int", "float", "double", "string", "ints", "doubles",
+    "int_rows", "double_rows", "other",
+]  # fmt: skip
+"""What crosses a binding. Every integer type and enum is ``int``. Rows, which are lists of lists,
+cross only as results; ``other`` cannot cross."""
 
 
 @dataclass(frozen=True, order=True)
@@ -117,6 +119,16 @@ class Binding:
 
 
 @dataclass(frozen=True)
+class Enumeration:
+    """A C++ enum that Python can name."""
+
+    name: str
+    module: str
+    members: tuple[tuple[str, int], ...]
+    exported: bool  # the members are also names of the module
+
+
+@dataclass(frozen=True)
 class Origin:
     """What a global name of a wrapper stands for.
 
@@ -152,3 +164,5 @@ class Package:
     wrappers: tuple[Wrapper, ...]
     extension_modules: Mapping[str, str]  # Binding.module -> dotted module of the port
     diagnostics: tuple[Diagnostic, ...] = ()
+    enumerations: tuple[Enumeration, ...] = ()
+    left_out: tuple[Binding, ...] = ()  # by ``--only``

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from porter.cpp_tokens import Tokens
-from porter.model import Binding, Diagnostic, Location
+from porter.model import Binding, Diagnostic, Enumeration, Location
 
 if TYPE_CHECKING:
     from porter.ir import Program
@@ -103,6 +103,7 @@ class Native:
     renamed: Mapping[str, Mapping[str, str]]  # by extension: identifiers that clash with another's
     hidden: frozenset[Declaration]  # clashing functions that only their own source needs
     owners: Mapping[str, str]  # Binding.module -> extension, unless listed as "module.name"
+    enumerations: tuple[Enumeration, ...] = ()
 
     def extension_of(self, binding: Binding) -> str:
         """For a binding that the analysis added, the first extension that defines its function."""

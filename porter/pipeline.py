@@ -95,7 +95,9 @@ def _translate(source: Path, autograd: str, only: Sequence[str], may_write: bool
     if only:
         chosen = select_bindings(package, bindings, only)
         package = read_package(project, bindings, facts.derived, only=sorted(chosen))
+        package = replace(package, left_out=tuple(b for b in bindings if b.name not in chosen))
         bindings = tuple(binding for binding in bindings if binding.name in chosen)
+    package = replace(package, enumerations=native.enumerations)
     plan = plan_operators(package, bindings, rules, facts.places, lower_autograd=autograd == "auto")
     files, emitted = emit_package(project, native, facts, package, plan)
 

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 
 from porter import Case
@@ -66,6 +68,7 @@ def boxes(make):
         yield Case("box_iou_rotated", (make.rotated(7), make.rotated(5)), device=device)
     yield Case("bbox_overlaps", (plain, make.boxes(5)))
     yield Case("box_iou_quadri", (make.quadrilaterals(7), make.quadrilaterals(5)))
+    yield Case("nms_match", (np.hstack([plain, scores[:, None]])[:20], 0.2), device="cpu")
     yield Case("soft_nms", (plain, scores), device="cpu")
     yield Case("nms_rotated", (make.rotated(70), scores, 0.3))
     yield Case("nms_quadri", (make.quadrilaterals(70), scores, 0.3))
@@ -146,6 +149,61 @@ def convolutions(make):
     yield Case("fused_bias_leakyrelu", (x, make.normal(4)), grad=(0, 1))
     yield Case("bias_act", (x, make.normal(4), 1, "lrelu"), grad=(0, 1))
     yield Case("upfirdn2d", (x, make.normal(4, 4), 2, 1, 1), grad=(0,))
+    args = (x, make.normal(4), make.normal(4), make.normal(4), 2, 2, 3)
+    yield Case("filtered_lrelu", args, grad=(0, 3))
+    args = (x, make.normal(3, 3), make.normal(3, 3), make.normal(4), 3, 3, 2)
+    yield Case("filtered_lrelu", args, grad=(0, 3), name="no fused kernel")
+
+
+def neighbours(sites, reach):
+    """For each offset of a window, the pairs of sites that it joins, and how many there are."""
+    offsets = list(itertools.product(reach, repeat=sites.shape[1] - 1))
+    pairs = np.full((len(offsets), 2, len(sites)), -1, "int32")
+    for row, offset in zip(pairs, offsets, strict=True):
+        found = np.nonzero((sites[:, None] == sites[None] + (0, *offset)).all(-1))
+        row[:, : len(found[0])] = found
+    return pairs, (pairs[:, 0] >= 0).sum(1).astype("int32")
+
+
+def sparse(make):
+    def sites(rank):
+        cells = make.rng.choice(2 * 4**rank, 14, replace=False)
+        return np.stack(np.unravel_index(cells, (2, *[4] * rank)), 1).astype("int32")
+
+    for rank in (2, 3, 4):
+        args = (sites(rank), 2, [4] * rank, 3)
+        yield Case("get_indice_pairs", args, {"subm": True, "padding": 1})
+        yield Case("get_indice_pairs", args, {"stride": 2, "padding": 1}, name=f"strided {rank}")
+        if rank < 4:
+            grid = np.full(2 * 4**rank, -1, "int32")
+            yield Case("get_indice_pairs", args, {"subm": True, "grid": grid}, name=f"grid {rank}")
+    pairs, counts = neighbours(sites(2), (-1, 0, 1))
+    features, filters = make.normal(14, 4), make.normal(3, 3, 4, 5)
+    for function in ("SparseConv", "SparseInverseConv", "SubMConv"):
+        yield Case(f"{function}Function.apply", (features, filters, pairs, counts, 14), grad=(0, 1))
+    yield Case("SparseMaxPoolFunction.apply", (features, pairs, counts, 14), grad=(0,))
+    args = (features, filters, make.normal(5), pairs, counts, 14, 0, 1)
+    yield Case("fused_indice_conv_forward", args)  # its wrapper misspells `dtype`
+
+
+def text_regions(make):
+    labels = np.zeros((6, 7), "int32")
+    labels[1:3, 1:3], labels[4, 4:6] = 1, 2
+    masks = np.stack([make.uniform(0, 1, 6, 7) < 0.8, labels > 0]).astype("uint8")
+    yield Case("contour_expand", (masks, labels, 1, 3), device="cpu")
+    args = (make.uniform(0, 1, 6, 7), masks[0] > 0, make.normal(6, 7, 2), labels, masks[1], 3, 1.5)
+    yield Case("pixel_group", args, device="cpu")
+
+
+def normalisation(make):
+    state = (make.normal(4), make.uniform(1, 2, 4), make.normal(4), make.normal(4))
+    args = (make.normal(3, 4, 2, 5), *state, 0.1, 1e-5, 0, 1, "default")
+    yield Case("SyncBatchNormFunction.apply", args, grad=(0, 3, 4))
+
+
+def build_information(make):
+    yield Case("get_compiler_version", ())
+    yield Case("get_compiling_cuda_version", ())
 
 
 def losses(make):
@@ -155,5 +213,6 @@ def losses(make):
 
 
 def cases(rng):
-    for group in (regions, boxes, points, convolutions, losses):
+    groups = (regions, boxes, points, convolutions, sparse, text_regions, normalisation, losses)
+    for group in (*groups, build_information):
         yield from group(Inputs(rng))

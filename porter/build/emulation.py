@@ -49,7 +49,12 @@ _BEYOND = re.compile(
 )
 FLAGS = ("-fPIC", "-O1", "-w", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off")
 # For a short kernel, a call for each thread would cost more than its arithmetic.
-_INLINING = ("-fno-semantic-interposition", "-finline-small-functions", "-finline-functions", "--param=max-inline-insns-auto=40")
+_INLINING = (
+    "-fno-semantic-interposition",
+    "-finline-small-functions",
+    "-finline-functions",
+    "--param=max-inline-insns-auto=40",
+)
 NOTE = "Kernels ran on the CPU: launches, shared memory and device names were rewritten."
 
 

@@ -58,13 +58,21 @@ class _Graph:
         self.reached: set[str] = set()
 
     def needed_units(self, roots: Iterable[str], hosts: Collection[str]) -> list[Unit]:
-        """An object that registers functions at start-up is needed once one of them is."""
+        """An object that registers a function at start-up is needed once the table is reached.
+
+        If it files the function under another that ordinary code names, that one must be reached.
+        """
         self._reach(roots)
         startup = {d for d in self._all - self._dropped if d.registers}
+        named = {key for d in self._all - self._dropped - startup for key in d.uses}
+        triggers = {
+            d: d.registers if len(d.registers) > 1 and d.registers & named else d.uses
+            for d in startup
+        }
         while True:
             needed = [unit for unit in self._units if self._is_needed(unit, hosts)]
             present = {d for unit in needed for d in unit.declarations if "" in d.registers}
-            waking = {d for d in startup - self.live if d.registers & self.reached or d in present}
+            waking = {d for d in startup - self.live if triggers[d] & self.reached or d in present}
             if not waking:
                 return needed
             self.live |= waking

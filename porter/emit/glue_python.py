@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import keyword
 import textwrap
 from collections.abc import Sequence
 
 from porter.analyze.operators import Plan
 from porter.emit.layout import WIDTH, wrap_python
-from porter.model import Binding, Package
+from porter.model import Binding, Enumeration, Package
 from porter.operators import Argument, Attribute, Operator
 from porter.resources import TEMPLATES, render
 
@@ -42,8 +43,19 @@ def emit_python_glue(package: Package, plan: Plan) -> dict[str, str]:
             dots="." * len(parts),
             ported=ported,
             missing=missing,
+            enumerations=[_enum(each) for each in package.enumerations if each.module == module],
+            partial=any(binding.module == module for binding in package.left_out),
         )
     return files
+
+
+def _enum(enumeration: Enumeration) -> str:
+    """By a call, because a member may be named like a keyword, as ``None`` often is."""
+    name, members = enumeration.name, dict(enumeration.members)
+    lines = wrap_python(f'{name} = enum.IntEnum("{name}", {json.dumps(members)})')
+    if enumeration.exported:
+        lines += [f"{word} = {name}.{word}" for word in members if not keyword.iskeyword(word)]
+    return "\n".join(lines)
 
 
 def _refusal(binding: Binding) -> list[str]:

@@ -182,6 +182,8 @@ class Rewriter(cst.CSTTransformer):
         """The rule for ``x.name``, unless ``x`` is known to be no tensor."""
         if self.scope.kind(node.value) in ("sizes", "plain") or node in self._untouched:
             return None
+        if dotted(node.value) == "_ops":  # an operator may be named like a method
+            return None
         name = node.attr.value
         rule = self.rules.members.get(name)
         foreign = self.scope.origin(node.value) or name in self.defined

@@ -11,7 +11,7 @@ from clang.cindex import TranslationUnit
 
 from porter import ir
 from porter.diagnostics import PorterError, diagnose
-from porter.model import Diagnostic, Extension, Project, Variant
+from porter.model import Diagnostic, Enumeration, Extension, Project, Variant
 from porter.native import Build, Declaration, File, Include, Native, Unit
 from porter.read.cpp_bindings import Binder, Entry
 from porter.read.cpp_clashes import find_clashes
@@ -55,6 +55,7 @@ class _Reader:
         self._entries: dict[tuple[object, ...], Entry] = {}
         self._made_by: dict[tuple[str, str], list[Entry]] = {}
         self._first_built: dict[str, Extension] = {}
+        self._enumerations: list[Enumeration] = []
         self._problems: list[Problem] = []
         self._diagnostics: list[Diagnostic] = []
 
@@ -104,6 +105,7 @@ class _Reader:
                     registrations.read(cursor)
         reader.read_instantiations(parsed)
         self._diagnostics += registrations.diagnostics
+        self._enumerations += registrations.enumerations
         made = self._made_by[extension, source] = []
         for found in registrations.registrations:
             identity = (found.module, found.name, found.location, found.target and found.target.key)
@@ -171,6 +173,7 @@ class _Reader:
             renamed=clashes.renamed,
             hidden=frozenset(clashes.hidden),
             owners=binder.owners,
+            enumerations=tuple(dict.fromkeys(self._enumerations)),
         )
 
     def _rewrite(self) -> Iterator[tuple[str, Rewriter]]:

@@ -145,6 +145,11 @@ class Binder:
             body = f"{{\n  return ::{called}({', '.join(names)});\n}}"
         else:
             body = _dedent(body)
+        for position, enum in reversed(list(enumerate(target.enums))):
+            if enum:
+                value, names[position] = names[position], f"{names[position]}_number"
+                cast = f"auto {value} = static_cast<::{enum}>({names[position]});"
+                body = f"{{\n  {cast}\n  {body[1:-1].strip()}\n}}"
         listed = (f"{p.cpp_type} {n}" for p, n in zip(signature.parameters, names, strict=False))
         text = f"{signature.cpp_result} {own}({', '.join(listed)}) {body}"
         scope = list(registration.namespace)

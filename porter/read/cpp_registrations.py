@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from clang.cindex import Cursor, CursorKind, LinkageKind, Type
 
 from porter.diagnostics import diagnose
-from porter.model import Diagnostic, Location, Parameter, Result
+from porter.model import Diagnostic, Enumeration, Location, Parameter, Result
 from porter.read import cpp_ir_cursors as cursors
 from porter.read import cpp_types
 from porter.read.cpp_declarations import DeclarationReader, body_of, is_binding_block, token_span
@@ -33,6 +33,7 @@ class Target:
     is_linkable: bool  # another file can declare it by name and call it
     text: tuple[int, int]  # the span of a lambda's body, or of the name with template arguments
     uses: frozenset[str]
+    enums: tuple[str, ...] = ()  # for each parameter, the enum that it really is, if any
 
 
 @dataclass
@@ -56,6 +57,7 @@ class RegistrationReader:
         self._declarations = declarations
         self._extension = extension
         self.registrations: list[Registration] = []
+        self.enumerations: list[Enumeration] = []
         self.diagnostics: list[Diagnostic] = []
 
     def read(self, block: Cursor) -> None:
@@ -66,7 +68,10 @@ class RegistrationReader:
             calls = descendants(statement, [CursorKind.CALL_EXPR])
             calls = [statement, *calls] if kind_of(statement) == CursorKind.CALL_EXPR else calls
             names = {call.spelling for call in calls}
-            if names & {"class_", "enum_", "def_submodule"}:
+            if "enum_" in names and not names & {"class_", "def_submodule"}:
+                self._read_enumeration(statement, calls)
+                continue
+            if names & {"class_", "def_submodule", "value", "export_values"}:
                 self._refuse(statement, "only functions of the module itself become operators")
                 continue
             registering = [
@@ -88,6 +93,23 @@ class RegistrationReader:
 
     def _refuse(self, cursor: Cursor, reason: str) -> None:
         self.diagnostics.append(diagnose("P213", self._location(cursor), reason=reason))
+
+    def _read_enumeration(self, statement: Cursor, calls: list[Cursor]) -> None:
+        scope, label, *_ = next(c for c in calls if c.spelling == "enum_").get_arguments()
+        name, members = self._string(label) or "", []
+        for call in reversed(calls):
+            if call.spelling == "value":
+                label, value, *_ = call.get_arguments()
+                members.append((self._string(label) or "", cursors.constant_of(value)))
+        known = [(word, number) for word, number in members if isinstance(number, int)]
+        words = [name, *(word for word, _ in members)]
+        if cpp_types.name_of(scope.type) != "module_" or not known or known != members:
+            self._refuse(statement, "an enum must list its values in one statement, on the module")
+        elif not all(word.isidentifier() and not word.startswith("_") for word in words):
+            self._refuse(statement, "an enum's names must be public Python identifiers")
+        else:
+            exported = any(call.spelling == "export_values" for call in calls)
+            self.enumerations.append(Enumeration(name, self._extension, tuple(known), exported))
 
     def _register(self, block: Cursor, call: Cursor) -> None:
         first, *rest = call.get_arguments()
@@ -218,26 +240,33 @@ def _target(named: Cursor, function: Cursor, text: tuple[int, int], uses: set[st
     parts = [] if result_class == "void" else [result]
     if result_class in ("tuple", "pair"):
         parts = cpp_types.arguments_of(result)
+    enums = tuple(cpp_types.enum_of(each.type) for each in function.get_arguments())
     return Target(
         name="" if is_lambda else cursors.qualified_name(named),
         key=function_key(named),
         parameters=tuple(_parameter(p.spelling, p.type) for p in function.get_arguments()),
         cpp_result=cpp_types.port_type(result),
         result_class=result_class,
-        results=tuple(
-            Result(cpp_types.kind_of(part), optional=cpp_types.is_optional(part)) for part in parts
-        ),
+        results=tuple(map(_result, parts)),
         is_linkable=named.kind == CursorKind.FUNCTION_DECL
+        and not any(enums)
         and named.linkage == LinkageKind.EXTERNAL
         and named.mangled_name.startswith("_Z")
         and cursors.template_of(named) == named
         and not cursors.is_inline(function),
         text=text,
         uses=frozenset(uses),
+        enums=enums,
     )
+
+
+def _result(type_: Type) -> Result:
+    kind = "other" if cpp_types.enum_of(type_) else cpp_types.kind_of(type_)
+    return Result(kind, optional=cpp_types.is_optional(type_))
 
 
 def _parameter(name: str, type_: Type) -> Parameter:
     kind = cpp_types.kind_of(type_)
+    kind = "other" if kind.endswith("_rows") else kind
     spelling = type_.spelling if kind == "other" else cpp_types.port_type(type_)
     return Parameter(name, kind, spelling, cpp_types.is_optional(type_))

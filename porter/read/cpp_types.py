@@ -5,6 +5,7 @@ from __future__ import annotations
 from clang.cindex import Type, TypeKind
 
 from porter.model import Kind
+from porter.read.cpp_parse import is_own
 
 _INTEGERS = {
     "char", "signed char", "unsigned char", "short", "unsigned short", "int", "unsigned int",
@@ -29,6 +30,8 @@ _LISTS: dict[Kind, Kind] = {
     "int": "ints",
     "float": "doubles",
     "double": "doubles",
+    "ints": "int_rows",
+    "doubles": "double_rows",
 }
 _REFERENCES = {TypeKind.LVALUEREFERENCE.value: "&", TypeKind.RVALUEREFERENCE.value: "&&"}
 
@@ -55,16 +58,24 @@ def is_optional(type_: Type) -> bool:
     return name_of(type_) == "optional"
 
 
+def enum_of(type_: Type) -> str:
+    """The qualified name of an enum that the project declares, or else nothing."""
+    value = _value(type_)
+    if value._kind_id != TypeKind.ENUM.value or not is_own(value.get_declaration()):
+        return ""
+    return str(value.spelling.removeprefix("const ").replace("(anonymous namespace)::", ""))
+
+
 def kind_of(type_: Type) -> Kind:
     """An optional has the kind of its content."""
     name = name_of(type_)
-    if name in _INTEGERS:
+    if name in _INTEGERS or enum_of(type_):
         return "int"
     if name in ("optional", "vector"):
         (content,) = arguments_of(type_)
         if content._kind_id == TypeKind.INVALID.value:
             return "ints"
-        if is_optional(content):
+        if is_optional(content) or enum_of(content):
             return "other"
         return kind_of(content) if name == "optional" else _LISTS.get(kind_of(content), "other")
     plain: dict[str, Kind] = {"bool": "bool", "float": "float", "double": "double"}
@@ -72,6 +83,9 @@ def kind_of(type_: Type) -> Kind:
 
 
 def port_type(type_: Type) -> str:
+    """An enum travels as an integer, since the glue cannot see its declaration."""
+    if enum_of(type_):
+        return "int64_t"
     name = name_of(type_)
     if name in ("optional", "vector", "tuple", "pair"):
         known = [item for item in arguments_of(type_) if item._kind_id != TypeKind.INVALID.value]

@@ -14,6 +14,8 @@ from porter.diagnostics import PorterError, tomllib
 
 GAP = "# (removed by porter)"
 """Stands for a removed line of a wrapper, so that later lines keep their numbers."""
+TORCH_VERSION = "2.4.0"
+"""What a wrapper is told when it asks. The C++ declarations and ``_compat`` say the same."""
 
 
 @dataclass(frozen=True)

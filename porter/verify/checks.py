@@ -54,6 +54,14 @@ class PortChecks:
         result.seconds = time.monotonic() - started
         return result
 
+    def is_left_out(self, call: Call) -> bool:
+        """Whether the call needs a function that ``--only`` kept out of the port."""
+        try:
+            self.ask("run", call)
+        except CallFailed as error:
+            return "only what --only selected" in str(error)
+        return False
+
     def refusal(self, expectation: Expectation) -> CheckResult:
         if not expectation.refusal:
             return CheckResult("values", "failed", "the case says raises, but the original accepts")

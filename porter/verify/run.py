@@ -183,13 +183,18 @@ def run(
 def _check_port(
     sides: Sides, report: Report, work: Iterator[tuple[Expectation, set[str]]], strict: bool
 ) -> None:
-    calls = []
+    calls, left_out = [], []
     absent: set[str] = set()
     with tempfile.TemporaryDirectory(prefix="porter-") as folder:
         port = PortChecks(sides, Path(folder))
         for expectation, checks in work:
             sides.progress(f"checking {expectation.call['function']} ({expectation.call['name']})")
-            report.cases.append(port.check_case(expectation, checks))
+            result = port.check_case(expectation, checks)
+            partial = sides.target.manifest.only and not result.checks[0].comparisons
+            if partial and port.is_left_out(expectation.call):
+                left_out.append(result.function)
+                continue
+            report.cases.append(result)
             calls.append(expectation.call)
             absent.update(expectation.absent)
         port.predict()
@@ -203,6 +208,9 @@ def _check_port(
                 check.status = "failed"
         if result.status == "failed":
             _save_replay(report.package, result, call)
+    if left_out:
+        names = ", ".join(dict.fromkeys(left_out))
+        report.notes.append(f"Not compared, as they call what --only left out: {names}.")
     if absent:
         report.notes.append(f"The original imports {', '.join(sorted(absent))}: absent, not used.")
 

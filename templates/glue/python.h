@@ -123,6 +123,17 @@ std::vector<T> unboxed(const paddle::Tensor& box) {
   return {port::data<T>(host), port::data<T>(host) + host.numel()};
 }
 
+// Lists of lists as one list: the number of rows, then each row after its length.
+template <class T, class Rows>
+std::vector<T> packed(const Rows& rows) {
+  std::vector<T> flat{T(rows.size())};
+  for (const auto& row : rows) {
+    flat.push_back(T(row.size()));
+    flat.insert(flat.end(), row.begin(), row.end());
+  }
+  return flat;
+}
+
 inline std::vector<int64_t> bytes(const std::string& text) {
   const auto* start = reinterpret_cast<const unsigned char*>(text.data());
   return std::vector<int64_t>(start, start + text.size());

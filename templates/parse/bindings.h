@@ -27,6 +27,8 @@ struct arg {
   arg noconvert(bool = true);
   arg none(bool = true);
 };
+struct arithmetic {};
+struct module_local {};
 struct kw_only {};
 struct pos_only {};
 struct gil_scoped_release {};
@@ -50,7 +52,7 @@ template <class... T> struct class_ {
 };
 template <class T> struct enum_ {
   template <class... A> enum_(A&&...);
-  enum_& value(const char*, T);
+  enum_& value(const char*, T, const char* = nullptr);
   enum_& export_values();
 };
 template <class... A> struct overload_picker {

@@ -2,13 +2,13 @@
 
 import zlib  # noqa: F401  Paddle 2.6 can crash unless this is loaded before it.
 
-from . import _compat, _ops
+from . import _ops
 
 
 class Tanh:
     @staticmethod
     def apply(x):
-        return _compat.tanh(_ops, x)
+        return _ops.tanh(x)
 
 
 def tanh_op(x):

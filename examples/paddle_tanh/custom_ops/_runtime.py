@@ -133,6 +133,12 @@ def number(box, kind):
     return box.reshape([]).astype("bool") if kind is bool else box.reshape([])
 
 
+def rows(packed):
+    """The lists of lists that an operator returned as one list."""
+    numbers = iter(packed)
+    return [[next(numbers) for _ in range(int(next(numbers)))] for _ in range(int(next(numbers)))]
+
+
 def store(target, value):
     """Puts what an operator computed into the tensor that the caller passed for it."""
     if target is None:

@@ -111,9 +111,14 @@ def _returned(saved: Saved, value: Value) -> str:
     if isinstance(value, Choice):
         return f"({_returned(saved, value.then)} if {_returned(saved, value.condition)} else None)"
     assert isinstance(value, Scalar | Ints)
+    if isinstance(value, Scalar) and value.kind.endswith("_rows"):
+        packed: Value = Ints(f"glue::packed<int64_t>({value.code})", replay=False)
+        if value.kind == "double_rows":
+            packed = Scalar("doubles", f"glue::packed<double>({value.code})", replay=False)
+        return f"_runtime.rows({_returned(saved, packed)})"
     saved.carry("result", value)
     box = saved.outputs[-1][0].name
-    if isinstance(value, Ints):
+    if isinstance(value, Ints) or value.kind == "doubles":
         return f"{box}.tolist()"
     if value.kind == "string":
         return f"bytes({box}.tolist()).decode()"

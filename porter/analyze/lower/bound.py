@@ -192,6 +192,10 @@ def _result(trace: Trace, result: Result, code: str, formulas: Formulas) -> Valu
     kind = "float" if result.kind == "double" else result.kind
     if kind == "ints" and not result.optional:
         return Ints(f"std::vector<int64_t>({code}.begin(), {code}.end())", replay=False)
+    if kind in ("int_rows", "double_rows") and not result.optional:
+        return Scalar(kind, code, None, replay=False)  # type: ignore[arg-type]
+    if kind == "doubles" and not result.optional:
+        return Scalar("doubles", f"std::vector<double>({code}.begin(), {code}.end())", None, False)
     if kind not in ("bool", "int", "float", "string") or result.optional:
         raise NotLowerable(f"a function of the extension returns a value of kind {result.kind}")
     return Scalar(kind, f"{CPP_TYPES[kind]}({code})", None, replay=False)  # type: ignore[arg-type]

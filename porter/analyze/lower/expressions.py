@@ -106,7 +106,9 @@ class Expressions:
         if origin.kind == "wrapper" and origin.attribute and origin.module in self.scopes.modules:
             module = self.scopes.modules[origin.module]
             return self._global(self.scopes.lookup(module, origin.attribute))
-        return library.constant(origin.module) or found if origin.kind == "external" else found
+        if origin.kind == "external":
+            return library.constant(origin.module) or found
+        return self.scopes.constants.get((origin.module, origin.attribute or ""), found)
 
     def _Attribute(self, node: ast.Attribute) -> Value:
         owner = self.trace.present(self.evaluate(node.value))

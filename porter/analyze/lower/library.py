@@ -33,11 +33,13 @@ from porter.analyze.lower.values import (
     literal,
 )
 from porter.model import Origin
+from porter.rules.python import TORCH_VERSION
 
 _DTYPE_NAMES = {**DTYPES, **{name.lower(): name for name in DTYPES.values()}}
 _CONSTANTS = {
     "numpy.pi": math.pi,
     "numpy.inf": math.inf,
+    "torch.__version__": TORCH_VERSION,
     "torch.inf": math.inf,
     "torch.pi": math.pi,
     "math.pi": math.pi,

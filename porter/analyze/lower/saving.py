@@ -78,17 +78,24 @@ class Saved:
 
     def _numbers(self, name: str, value: Scalar | Ints) -> Value:
         kind = value.kind if isinstance(value, Scalar) else "ints"
-        if kind not in ("bool", "int", "float", "ints", "string"):
+        if kind not in ("bool", "int", "float", "ints", "doubles", "string"):
             raise NotLowerable(f"`ctx.{name}` holds the {kind} of an intermediate tensor")
-        element, dtype = ("double", "FLOAT64") if kind == "float" else ("int64_t", "INT64")
+        real = kind in ("float", "doubles")
+        element, dtype = ("double", "FLOAT64") if real else ("int64_t", "INT64")
         box = self.trace.names.fresh(f"saved_{name}")
-        contents = {"ints": value.code, "string": f"glue::bytes({value.code})"}
+        contents = {
+            "ints": value.code,
+            "doubles": value.code,
+            "string": f"glue::bytes({value.code})",
+        }
         content = contents.get(kind, f"{{{element}({bare(value.code)})}}")
         shape = "port::Shape{-1}" if kind in contents else "port::Shape{1}"
         output = Output(box, shape, f"paddle::DataType::{dtype}", hidden=True)
         self.outputs.append((output, f"glue::boxed<{element}>({content})"))
         if isinstance(value, Ints):
             return Ints(f"glue::unboxed<int64_t>({box})")
+        if kind == "doubles":
+            return Scalar("doubles", f"glue::unboxed<double>({box})")
         if kind == "string":
             return Scalar("string", f"glue::text(glue::unboxed<int64_t>({box}))")
         return Scalar(value.kind, f"{CPP_TYPES[kind]}(glue::unboxed<{element}>({box}).at(0))")

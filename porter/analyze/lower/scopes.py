@@ -9,7 +9,7 @@ import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from porter.analyze.lower.values import Definition, Global, NotLowerable
+from porter.analyze.lower.values import Const, Definition, Global, NotLowerable
 from porter.model import Binding, Origin, Package, Wrapper
 
 
@@ -26,6 +26,12 @@ class Scopes:
         self.modules = {wrapper.name: wrapper for wrapper in package.wrappers}
         self.bindings = {(binding.module, binding.name): binding for binding in bindings}
         self.trees = {wrapper.name: _parse(wrapper.text) for wrapper in package.wrappers}
+        self.constants = {  # the members of enums, by module and dotted name
+            (each.module, f"{prefix}{word}"): Const(number)
+            for each in package.enumerations
+            for word, number in each.members
+            for prefix in [f"{each.name}.", *[""] * each.exported]
+        }
         self._comments: dict[str, dict[int, str]] = {}
 
     def classes(self) -> Iterator[tuple[Wrapper, ast.ClassDef]]:
@@ -77,6 +83,8 @@ class Scopes:
             if origin.kind == "wrapper" and f"{origin.module}.{name}" in self.modules:
                 return Global(Origin("wrapper", f"{origin.module}.{name}"))
             return Global(Origin(origin.kind, origin.module, name))
+        if (origin.module, f"{origin.attribute}.{name}") in self.constants:
+            return Global(Origin(origin.kind, origin.module, f"{origin.attribute}.{name}"))
         if name == "default":  # torch.ops.<namespace>.<name>.default
             return Global(origin)
         raise NotLowerable(f"`{origin.attribute}.{name}` is used")

@@ -16,7 +16,10 @@ from porter.model import Origin, Wrapper
 from porter.names import cpp_string
 
 UNKNOWN = "port::Dim::unknown()"
-ScalarKind = Literal["bool", "int", "float", "string", "dtype", "place", "doubles", "tensors"]
+ScalarKind = Literal[
+    "bool", "int", "float", "string", "dtype", "place", "doubles", "tensors", "int_rows",
+    "double_rows",
+]  # fmt: skip
 CPP_TYPES = {
     "bool": "bool",
     "int": "int64_t",

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <typeinfo>
 #include <vector>
 
 #include "paddle/extension.h"
@@ -29,6 +30,22 @@ inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor&
 }
 
 }  // namespace glue
+
+// In eager mode, Paddle aborts the process on any exception that is not one of its own.
+template <paddle::KernelFunc kernel>
+void Raising(paddle::CustomOpKernelContext* context) {
+  try {
+    kernel(context);
+  } catch (const std::exception& error) {
+    const std::string type = typeid(error).name();
+    for (const char* mangled_namespace : {"N6paddle", "N3phi", "N6common"}) {
+      if (type.rfind(mangled_namespace, 0) == 0) throw;
+    }
+    PD_THROW(error.what());
+  } catch (...) {
+    PD_THROW("The operator threw something other than a std::exception.");
+  }
+}
 
 // Without this, Paddle would take every second derivative to be zero.
 std::vector<paddle::Tensor> NoSecondDerivative() {
@@ -121,14 +138,14 @@ PD_BUILD_OP(bev_pool_v2_op)
         "interval_lengths"})
     .Outputs({"out"})
     .Attrs({"bev_feat_shape: std::vector<int>"})
-    .SetKernelFn(PD_KERNEL(BevPoolV2Forward))
+    .SetKernelFn(Raising<PD_KERNEL(BevPoolV2Forward)>)
     .SetInferShapeFn(PD_INFER_SHAPE(BevPoolV2InferShape))
     .SetInferDtypeFn(PD_INFER_DTYPE(BevPoolV2InferDtype));
 
 PD_BUILD_GRAD_OP(bev_pool_v2_op)
     .Inputs({"depth", "feat", "ranks_depth", "ranks_feat", "ranks_bev", paddle::Grad("out")})
     .Outputs({paddle::Grad("depth"), paddle::Grad("feat")})
-    .SetKernelFn(PD_KERNEL(BevPoolV2Backward));
+    .SetKernelFn(Raising<PD_KERNEL(BevPoolV2Backward)>);
 
 PD_BUILD_DOUBLE_GRAD_OP(bev_pool_v2_op)
     .Inputs({paddle::Grad(paddle::Grad("depth")), paddle::Grad(paddle::Grad("feat"))})

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <typeinfo>
 #include <vector>
 
 #include "paddle/extension.h"
@@ -24,6 +25,22 @@ inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor&
 }
 
 }  // namespace glue
+
+// In eager mode, Paddle aborts the process on any exception that is not one of its own.
+template <paddle::KernelFunc kernel>
+void Raising(paddle::CustomOpKernelContext* context) {
+  try {
+    kernel(context);
+  } catch (const std::exception& error) {
+    const std::string type = typeid(error).name();
+    for (const char* mangled_namespace : {"N6paddle", "N3phi", "N6common"}) {
+      if (type.rfind(mangled_namespace, 0) == 0) throw;
+    }
+    PD_THROW(error.what());
+  } catch (...) {
+    PD_THROW("The operator threw something other than a std::exception.");
+  }
+}
 
 // Without this, Paddle would take every second derivative to be zero.
 std::vector<paddle::Tensor> NoSecondDerivative() {
@@ -61,14 +78,14 @@ static std::vector<paddle::DataType> TanhInferDtype(paddle::DataType x_dtype) {
 PD_BUILD_OP(custom_ops_tanh_op)
     .Inputs({"x"})
     .Outputs({"y"})
-    .SetKernelFn(PD_KERNEL(TanhForward))
+    .SetKernelFn(Raising<PD_KERNEL(TanhForward)>)
     .SetInferShapeFn(PD_INFER_SHAPE(TanhInferShape))
     .SetInferDtypeFn(PD_INFER_DTYPE(TanhInferDtype));
 
 PD_BUILD_GRAD_OP(custom_ops_tanh_op)
     .Inputs({"x", "y", paddle::Grad("y")})
     .Outputs({paddle::Grad("x")})
-    .SetKernelFn(PD_KERNEL(TanhBackward));
+    .SetKernelFn(Raising<PD_KERNEL(TanhBackward)>);
 
 PD_BUILD_DOUBLE_GRAD_OP(custom_ops_tanh_op)
     .Inputs({paddle::Grad(paddle::Grad("x"))})

@@ -1,0 +1,62 @@
+"""An operator library: a device registry, a loader, enums, lists as results, and ``--only``."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import porter
+
+FIXTURE = Path(__file__).parent / "fixtures" / "library"
+
+
+def verified(report):
+    return {function.name for function in report.functions if function.status == "verified"}
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return porter.convert(FIXTURE, tmp_path_factory.mktemp("library") / "port")
+
+
+def test_enums_and_version_tests_do_not_stop_lowering(whole):
+    assert whole.complete
+    assert [entry.form for entry in whole.manifest.autograd_functions] == ["native"]
+    assert [each.code for each in whole.diagnostics if "some_framework" in each.message] == ["P503"]
+
+
+def test_every_function_verifies(whole, paddle_python):
+    checks = ["values", "shapes"]
+    report = porter.verify(whole.folder, device="cpu", paddle_python=paddle_python, checks=checks)
+    assert report.passed, list(report.problems())
+    assert len(verified(report)) == 7
+
+
+def test_failures_in_an_operator_reach_python_as_exceptions(whole):
+    script = """if True:
+        import sys, paddle, porter
+        port = porter.load(sys.argv[1], device="cpu")
+        for fault in ("throw", "throw a number", "exit", "launch", "none"):
+            try:
+                print(port.square(paddle.to_tensor([3.0]), fault).item())
+            except OSError as error:
+                print(str(error).splitlines()[0])
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script, whole.folder], text=True)
+    assert printed.splitlines() == [
+        "no such row",
+        "The operator threw something other than a std::exception.",
+        "the operator stopped with status 3",
+        "CUDA error: invalid configuration argument",
+        "9.0",
+    ]
+
+
+def test_only_verifies_with_the_whole_librarys_cases(tmp_path):
+    part = porter.convert(FIXTURE, tmp_path / "port", only=["groups"])
+    assert not list(part.folder.rglob("power.cu"))
+    report = porter.verify(part.folder, device="cpu", checks=["values"])
+    assert report.passed, list(report.problems())
+    assert verified(report) == {"group_signs"}
+    assert any(note.endswith("left out: bend, shares, steps, square.") for note in report.notes)
