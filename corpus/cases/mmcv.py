@@ -104,7 +104,8 @@ def points(make):
     banks = (make.normal(2, 40, 3, 5), make.normal(2, 40, 3, 5))
     args = (make.normal(2, 6, 4, 3), *banks, make.indices(40, 2, 6, 4).astype("int64"), "sum")
     yield Case("AssignScoreWithK.apply", args, grad=(0, 1, 2))
-    clouds = (make.normal(2, 9, 2), make.normal(2, 7, 2))
+    # The original leaves its buffers unless both counts are the same multiple of 4.
+    clouds = (make.normal(2, 8, 2), make.normal(2, 8, 2))
     yield Case("ChamferDistanceFunction.apply", clouds, grad=(0, 1))
 
     cuboids = make.boxes3d(6).reshape(2, 3, 7)

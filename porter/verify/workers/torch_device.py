@@ -57,6 +57,8 @@ def claim_cuda() -> None:
     torch.cuda.device_count = lambda: 1
     torch.cuda.current_device = lambda: 0
     torch.cuda.synchronize = torch.cuda.set_device = lambda *_, **__: None
+    stream = types.SimpleNamespace(synchronize=torch.cuda.synchronize, cuda_stream=0)
+    torch.cuda.current_stream = torch.cuda.default_stream = lambda *_, **__: stream
     torch.cuda.device = torch.cuda.device_of = contextlib.nullcontext
     ClaimCuda().__enter__()
 

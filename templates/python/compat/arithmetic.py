@@ -89,11 +89,15 @@ def _scaled(value, alpha):
     return value if alpha == 1 else mul(value, alpha)
 
 
-def add(input, other, *, alpha=1):
+def add(input, other, *older, alpha=1):
+    if older:  # the factor once came first
+        alpha, other = other, *older
     return _binary(operator.add, input, _scaled(other, alpha))
 
 
-def sub(input, other, *, alpha=1):
+def sub(input, other, *older, alpha=1):
+    if older:  # the factor once came first
+        alpha, other = other, *older
     return _binary(operator.sub, input, _scaled(other, alpha))
 
 
@@ -297,12 +301,16 @@ def lerp(input, end, weight):
 
 
 @_method
-def addcmul(input, tensor1, tensor2, *, value=1):
+def addcmul(input, tensor1, tensor2, *older, value=1):
+    if older:  # the factor once came first
+        value, tensor1, tensor2 = tensor1, tensor2, *older
     return add(input, mul(tensor1, tensor2), alpha=value)
 
 
 @_method
-def addcdiv(input, tensor1, tensor2, *, value=1):
+def addcdiv(input, tensor1, tensor2, *older, value=1):
+    if older:  # the factor once came first
+        value, tensor1, tensor2 = tensor1, tensor2, *older
     return add(input, div(tensor1, tensor2), alpha=value)
 
 
@@ -312,7 +320,11 @@ def matmul(input, other):
 
 
 @_method
-def addmm(input, mat1, mat2, *, beta=1, alpha=1):
+def addmm(input, mat1, mat2, *older, beta=1, alpha=1):
+    if older:  # the factors once stood among the tensors
+        given = (input, mat1, mat2, *older)
+        input, mat1, mat2 = filter(is_tensor, given)
+        beta, alpha, *_ = *(value for value in given if not is_tensor(value)), 1
     product = _scaled(paddle.matmul(mat1, mat2), alpha)
     return add(_scaled(input, beta), product) if beta else product
 
