@@ -38,7 +38,11 @@ def test_forms_and_their_reasons(port):
 
 def test_parity(port, paddle_python):
     report = porter.verify(port.folder, device="cpu", paddle_python=paddle_python)
-    assert report.passed, report
+    assert report.passed, list(report.problems())
+    graphs = {(c.function, k.name): k for c in report.cases for k in c.checks}
+    assert graphs["fill_number", "export"].status == "passed"
+    assert graphs["Asking.apply", "static"].status == "passed"
+    assert "made outside the branch" in graphs["fill_in_branch", "export"].message
 
 
 def test_comments_move_into_the_operator(port):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from porter import builder
-from porter.build.staging import NeedsGpu, read_tree, stage
+from porter.build.staging import NeedsGpu, after_precompiled, read_tree, stage
 from porter.build.tokens import Tokens
 from porter.builder import BuildError, Unit
 from porter.resources import TEMPLATES
@@ -20,13 +20,19 @@ _CUDA_HEADERS = (
     *("driver_types.h", "vector_types.h", "vector_functions.h", "builtin_types.h"),
     *("math_constants.h", "cuda_profiler_api.h"),
 )
-_TORCH_HEADERS = (
-    *(f"ATen/cuda/CUDA{name}" for name in ("Context.h", "ContextLight.h", "ApplyUtils.cuh")),
-    *(f"ATen/cuda/{name}" for name in ("Atomic.cuh", "Exceptions.h", "DeviceUtils.cuh")),
-    *(f"c10/cuda/CUDA{name}.h" for name in ("Guard", "Stream", "Exception", "Functions")),
-    *(f"c10/cuda/CUDA{name}.h" for name in ("Macros", "MathCompat", "CachingAllocator")),
-    *("ATen/cuda/CUDAUtils.h", "ATen/native/cuda/KernelUtils.cuh"),
-)
+_TORCH_HEADERS = {
+    "torch.h": (
+        *(f"ATen/cuda/CUDA{name}.h" for name in ("Context", "ContextLight", "Utils")),
+        *(f"c10/cuda/CUDA{name}.h" for name in ("Guard", "Stream", "Exception", "Functions")),
+        *(f"c10/cuda/CUDA{name}.h" for name in ("Macros", "MathCompat", "CachingAllocator")),
+        "ATen/cuda/Exceptions.h",
+    ),
+    "torch_atomics.h": (
+        *("ATen/cuda/Atomic.cuh", "ATen/cuda/CUDAApplyUtils.cuh"),
+        "ATen/native/cuda/KernelUtils.cuh",
+    ),
+    "torch_warp.h": ("ATen/cuda/DeviceUtils.cuh",),
+}
 # Often included and never used. Code that does use them fails to compile, and so needs a GPU.
 _EMPTY_HEADERS = [
     "cublas_v2.h",
@@ -193,7 +199,8 @@ def _runtime_files() -> dict[str, bytes]:
         f"cuda_on_cpu/{name}": text for name, text in read_tree(TEMPLATES / "cuda_on_cpu").items()
     }
     files |= dict.fromkeys(_CUDA_HEADERS, b"#include <cuda_on_cpu/cuda.h>\n")
-    files |= dict.fromkeys(_TORCH_HEADERS, b"#include <cuda_on_cpu/torch.h>\n")
+    for own, names in _TORCH_HEADERS.items():
+        files |= dict.fromkeys(names, f"#include <cuda_on_cpu/{own}>\n".encode())
     return files | dict.fromkeys(_EMPTY_HEADERS, b"")
 
 
@@ -213,6 +220,7 @@ def unit_flags(
 ) -> list[str]:
     """The flags of one unit. Of the project's own, only those that decide what the code means."""
     flags = [flag for flag in own if flag.startswith(("-D", "-U")) and "AT_PARALLEL" not in flag]
+    flags = after_precompiled(flags)
     tag = builder.digest(source)[:8]
     flags.append(f'-DCUDA_ON_CPU_LOCAL=__attribute__((abi_tag("u{tag}")))')
     if source.endswith(".cu"):

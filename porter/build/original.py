@@ -187,6 +187,7 @@ class _Toolchain:
             )
         shims = staging.read_tree(TEMPLATES / "torch_shims")
         shims |= {f"THC/{name}": b"#include <old_thc.h>\n" for name in _REMOVED_HEADERS}
+        shims["THC/THCDeviceUtils.cuh"] += b"#include <ATen/cuda/DeviceUtils.cuh>\n"
         self.shims = staging.stage(shims)
         setup = (torch.root / "utils/cpp_extension.py").read_text(encoding="utf-8")
         standard = max(re.findall(r"-std=c\+\+[12]\d", setup), default="-std=c++17")
@@ -236,7 +237,7 @@ class _Toolchain:
         else:
             own = [flag for flag in own if not re.match(r"-+(std|arch|gencode)|arch=", flag)]
             command = [*builder.nvcc(), "-w", *_NVCC_FLAGS, *self.flags] if device else self.host
-            command = [*command, *own]
+            command = [*command, *(own if device else staging.after_precompiled(own))]
         command = [*command, f"-DTORCH_EXTENSION_NAME={extension.name.rpartition('.')[2]}"]
         if staging.uses(self.root, Unit(source, (), variant.include_dirs), _TORCH_HEADERS):
             command += [f"-I{self.shims}", "-include", "old_aten.h"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,6 +77,16 @@ def precompiled(
     # uses it fails and is repeated without it.
     builder.cached(f"headers/{key}.h.gch", make, lambda path: str(path.stat().st_size))
     return ["-include", str(text)]
+
+
+def after_precompiled(flags: Iterable[str]) -> list[str]:
+    """The same flags, but with NDEBUG defined late enough for one precompiled header to fit all."""
+    late = stage({"no_asserts.h": b"#define NDEBUG 1\n#include <assert.h>\n"}) / "no_asserts.h"
+    return [
+        word
+        for flag in flags
+        for word in (["-include", str(late)] if flag == "-DNDEBUG" else [flag])
+    ]
 
 
 def uses(root: Path, unit: Unit, prefixes: tuple[str, ...]) -> bool:

@@ -252,6 +252,6 @@ def _variant(recipe: Recipe, base: Path) -> Variant:
         tuple(_relative(path, base) for path in recipe.sources),
         tuple(_relative(path, base) for path in recipe.include_dirs),
         tuple(dict.fromkeys(recipe.defines)),
-        tuple(recipe.cxx_flags),
+        tuple(recipe.host_flags),
         tuple(recipe.nvcc_flags),
     )

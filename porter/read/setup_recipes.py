@@ -49,6 +49,12 @@ class Recipe:
     def needs_cuda(self) -> bool:
         return self.kind == "CUDAExtension" or any(path.suffix == ".cu" for path in self.sources)
 
+    @property
+    def host_flags(self) -> list[str]:
+        """setuptools passes on Python's own flags, which turn ``assert`` off. ``load`` does not."""
+        stated = any("NDEBUG" in word for word in (*self.cxx_flags, *self.defines))
+        return ["-DNDEBUG"] * (self.kind.endswith("Extension") and not stated) + self.cxx_flags
+
     def add_flags(self, cxx: list[str], nvcc: list[str], folder: Path) -> None:
         """Sorts raw flags into include folders, shared defines and the flags worth keeping."""
         for flags, kept in ((cxx, self.cxx_flags), (nvcc, self.nvcc_flags)):

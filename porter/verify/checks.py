@@ -30,12 +30,15 @@ class PortChecks:
         self.folder = folder
         self.exports: list[tuple[CaseResult, Trial, str, str, list[str]]] = []
         manifest = sides.target.manifest
-        self.has_layers = any(one.form != "native" for one in manifest.autograd_functions)
+        self.layered: set[tuple[str, str]] = set()  # the cases that go through a PyLayer
         self.eager_only = {one.name for one in manifest.operators if not one.infers_shapes}
 
     def ask(self, action: str, call: Call, purpose: str = "", **arguments: Any) -> dict[str, Any]:
         worker = self.sides.worker("paddle", self.sides.mode_of(call), purpose)
         return worker.ask(action, call=call, **arguments)
+
+    def has_layers(self, call: Call) -> bool:
+        return (call["function"], call["name"]) in self.layered
 
     def check_case(self, expectation: Expectation, checks: Collection[str]) -> CaseResult:
         started = time.monotonic()
@@ -80,6 +83,8 @@ class PortChecks:
     def values(self, main: Trial, result: CaseResult) -> CheckResult:
         outcome = self.ask("run", main.call, **main.options)
         result.operators = outcome["operators"]
+        if outcome["layers"]:
+            self.layered.add((result.function, result.name))
         result.launches = outcome["launches"] if result.mode == "emulated" else None
         return _judge_eager("values", main, outcome)
 
@@ -106,7 +111,7 @@ class PortChecks:
                 return _skipped(result, "Paddle lacks a built-in kernel")
             if trial.check == "second-order" and _NO_SECOND_ORDER.search(result.message):
                 return _skipped(result, "the port refuses (try --autograd pylayer)")
-            if trial.check == "retain-graph" and self.has_layers:
+            if trial.check == "retain-graph" and self.has_layers(trial.call):
                 options = {**trial.options, "backward": "twice by grad"}
                 again = dataclasses.replace(trial, options=options)
                 result = _attempt(trial.check, lambda: self.repeat(trial.check, again))
@@ -162,17 +167,17 @@ class PortChecks:
         try:
             values = self.ask("static", main.call, outputs=main.options["outputs"])["values"]
         except CallFailed as error:
-            return self.graph_error("static", error)
+            return self.graph_error("static", main, error)
         return _judge("static", _tensors_only(main, values, gradients=True), values)
 
-    def graph_error(self, name: str, error: CallFailed) -> CheckResult:
+    def graph_error(self, name: str, main: Trial, error: CallFailed) -> CheckResult:
         """An error that says a function cannot be a graph is a limit; wrong values are a fault."""
         result = CheckResult(name, "failed", str(error), log=error.log)
         if error.kind == "Untraceable" or name == "export: unknown sizes":
             result.message = result.message.removeprefix("Untraceable: ")
             return _skipped(result, "Paddle cannot trace the wrapper")
-        if self.has_layers and error.kind != "hang":
-            return _skipped(result, "Paddle cannot run this port's PyLayers in a graph")
+        if self.has_layers(main.call) and error.kind != "hang":
+            return _skipped(result, "Paddle cannot run this call's PyLayers in a graph")
         return result
 
     def export(self, main: Trial, result: CaseResult, name: str) -> bool:
@@ -183,7 +188,7 @@ class PortChecks:
                 "labels"
             ]
         except CallFailed as error:
-            result.checks.append(self.graph_error(name, error))
+            result.checks.append(self.graph_error(name, main, error))
             return False
         self.exports.append((result, main, name, prefix, labels))
         return True
@@ -196,7 +201,7 @@ class PortChecks:
             try:
                 values = self.ask("predict", main.call, "predictor", prefix=prefix, labels=labels)
             except CallFailed as error:
-                result.checks.append(self.graph_error(name, error))
+                result.checks.append(self.graph_error(name, main, error))
                 continue
             trial = _tensors_only(main, values["values"], gradients=False)
             result.checks.append(_judge(name, trial, values["values"]))

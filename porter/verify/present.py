@@ -19,6 +19,8 @@ from porter.verify.report import CaseResult, Comparison, Report
 
 _STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_REFUSES = "the original refuses"
+_FEW = 8  # operators
 _SHOWN_FAILURES = 3  # of each case
 
 
@@ -118,7 +120,10 @@ def _check_lines(report: Report) -> Iterator[Text]:
             counts[check.status][check.name.partition(":")[0]] += 1
             if check.message and check.status != "failed":
                 title = f"{check.status.capitalize()} {check.name}"
-                reasons.setdefault((title, check.message[:200]), {})[case.function] = None
+                # A library refuses a dtype in as many wordings as it has functions.
+                brief = len(report.operators) > _FEW and check.message.startswith(_REFUSES)
+                message = _REFUSES if brief else check.message[:200]
+                reasons.setdefault((title, message), {})[case.function] = None
     for status in ("passed", "failed"):
         if counts[status]:
             listed = ", ".join(f"{name} {count}" for name, count in counts[status].items())

@@ -1,4 +1,4 @@
-// Takes the place of torch's CUDA headers: streams, guards, checks and device helpers.
+// Takes the place of torch's CUDA headers: streams, guards and checks.
 #pragma once
 
 #include <ATen/ATen.h>
@@ -75,29 +75,3 @@ T ATenCeilDiv(T a, T b) {
 
 }  // namespace aten_on_cpu
 }  // namespace at::cuda
-
-CUDA_ON_CPU_ATOMIC_AS(gpuAtomicAdd, old + value)
-CUDA_ON_CPU_ATOMIC_AS(gpuAtomicAddNoReturn, old + value)
-CUDA_ON_CPU_ATOMIC_AS(gpuAtomicMul, old * value)
-CUDA_ON_CPU_ATOMIC_AS(gpuAtomicMax, value > old || value != value ? value : old)
-CUDA_ON_CPU_ATOMIC_AS(gpuAtomicMin, value < old || value != value ? value : old)
-
-namespace at::native {
-template <typename T, typename Index>
-void fastAtomicAdd(T* data, Index index, Index, T value, bool) {
-  gpuAtomicAdd(data + index, value);
-}
-}  // namespace at::native
-
-#define CUDA_ON_CPU_WARP(name, intrinsic)                              \
-  template <typename T>                                                \
-  T name(T value, int lane, int width = 32, unsigned mask = ~0u) {     \
-    return intrinsic(mask, value, lane, width);                        \
-  }
-CUDA_ON_CPU_WARP(WARP_SHFL, __shfl_sync)
-CUDA_ON_CPU_WARP(WARP_SHFL_UP, __shfl_up_sync)
-CUDA_ON_CPU_WARP(WARP_SHFL_DOWN, __shfl_down_sync)
-CUDA_ON_CPU_WARP(WARP_SHFL_XOR, __shfl_xor_sync)
-#undef CUDA_ON_CPU_WARP
-
-inline unsigned WARP_BALLOT(int vote, unsigned mask = ~0u) { return __ballot_sync(mask, vote); }

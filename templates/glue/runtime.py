@@ -169,10 +169,26 @@ def _store_in_graph(target, value):
             "In a static graph, an operator cannot write into a part of a tensor. "
             "Give it a tensor of its own, and assign that to the part."
         )
+    if _block_of(target) != _block_of(value):  # export would drop the whole branch
+        raise NotImplementedError(
+            "In a static graph, an operator cannot write into a tensor made outside the branch "
+            "or loop that calls it. Allocate the tensor there, and assign it to its name."
+        )
     if kind.startswith(_RESHAPES):
         base = target.block.var(maker.input("X")[0]) if legacy else maker.operand_source(0)
         _store_in_graph(base, paddle.reshape(value, paddle.shape(base)))
     if legacy:
         paddle.assign(value, target)
-    else:  # unlike assign, this survives export
-        target[(slice(None),) * min(target.ndim, 1) or ...] = value
+    elif target.ndim:  # unlike assign, this survives export
+        target[:] = value
+    else:  # what item assignment does, which takes no tensor without dimensions
+        replaced = paddle.jit.dy2static.parameter_recorder._global_inplace_map
+        written = paddle._C_ops.assign_out_(value, target)
+        replaced.add(paddle.static.default_main_program(), target, written)
+
+
+def _block_of(tensor):
+    if _in_legacy_graph():
+        return tensor.block.idx
+    maker = tensor.get_defining_op()
+    return maker and maker.get_parent_block()

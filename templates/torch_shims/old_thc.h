@@ -8,7 +8,6 @@
 
 #if defined(__CUDACC__) || defined(CUDA_ON_CPU_CUDACC)
 #include <ATen/cuda/Atomic.cuh>
-#include <ATen/cuda/DeviceUtils.cuh>
 #endif
 
 struct THCState;

@@ -109,6 +109,8 @@ def _returned(saved: Saved, value: Value) -> str:
     if isinstance(value, Tensor):
         return saved.output(value).code
     if isinstance(value, Choice):
+        assert isinstance(value.then, Tensor)
+        value.then.shape = value.then.shape and "port::Shape{-1}"  # it may be the placeholder
         return f"({_returned(saved, value.then)} if {_returned(saved, value.condition)} else None)"
     assert isinstance(value, Scalar | Ints)
     if isinstance(value, Scalar) and value.kind.endswith("_rows"):

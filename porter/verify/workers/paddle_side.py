@@ -38,11 +38,13 @@ class Side(Caller):
         self.differentiable_operators = differentiable_operators
         self.builtins_on_cpu = builtins_on_cpu
         self.sums_unsound = False  # gradients may have been added by a kernel that is absent
+        self.layers = 0  # the PyLayers that the last call attached
         self.operator_calls: list[dict[str, Any]] = []
         warnings.simplefilter("ignore")
         paddle.set_device(self.device)
         sys.path.insert(0, path)
         importlib.import_module(f"{package}._build").load_library()
+        self.compat: Any = importlib.import_module(f"{package}._compat")
         self.runtime: Any = importlib.import_module(f"{package}._runtime")
 
     def describe(self) -> dict[str, Any]:
@@ -140,8 +142,12 @@ class Side(Caller):
     @contextlib.contextmanager
     def observed(self) -> Iterator[None]:
         """Notes the shapes and dtypes of each operator call in ``operator_calls``."""
-        call = self.runtime.call
-        self.operator_calls = []
+        call, attach = self.runtime.call, getattr(self.compat, "_attach", None)
+        self.operator_calls, self.layers = [], 0
+
+        def count(*arguments: Any) -> Any:
+            self.layers += 1
+            return attach and attach(*arguments)
 
         def describe(value: Any) -> Any:
             if not self.is_tensor(value):
@@ -156,11 +162,11 @@ class Side(Caller):
             self.operator_calls.append(noted)
             return results
 
-        self.runtime.call = observe
+        self.runtime.call, self.compat._attach = observe, count
         try:
             yield
         finally:
-            self.runtime.call = call
+            self.runtime.call, self.compat._attach = call, attach
 
     def run(self, call: dict[str, Any], *args: Any, **options: Any) -> dict[str, Any]:
         self.sums_unsound = False
@@ -172,7 +178,8 @@ class Side(Caller):
             operators[noted["name"]] = operators.get(noted["name"], False) or (
                 live and bool(outcome["outputs"])
             )
-        return {**outcome, "operators": operators, "sums_unsound": self.sums_unsound}
+        noted = {"operators": operators, "layers": self.layers, "sums_unsound": self.sums_unsound}
+        return {**outcome, **noted}
 
     def infer(self, call: dict[str, Any], **options: Any) -> dict[str, Any]:
         self.run(call, **options)

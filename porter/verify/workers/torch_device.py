@@ -56,9 +56,12 @@ def claim_cuda() -> None:
     torch.cuda.is_available = lambda: True
     torch.cuda.device_count = lambda: 1
     torch.cuda.current_device = lambda: 0
-    torch.cuda.synchronize = torch.cuda.set_device = lambda *_, **__: None
+    # Each is a function of its own, because torch._dynamo files them by identity.
+    torch.cuda.synchronize = lambda *_, **__: None
+    torch.cuda.set_device = lambda *_, **__: None
     stream = types.SimpleNamespace(synchronize=torch.cuda.synchronize, cuda_stream=0)
-    torch.cuda.current_stream = torch.cuda.default_stream = lambda *_, **__: stream
+    torch.cuda.current_stream = lambda *_, **__: stream
+    torch.cuda.default_stream = lambda *_, **__: stream
     torch.cuda.device = torch.cuda.device_of = contextlib.nullcontext
     ClaimCuda().__enter__()
 

@@ -9,6 +9,7 @@ import weakref
 import paddle
 
 from .core import (
+    _SAVED_TRAINABLE,
     _cast,
     _is_floating,
     _tracked,
@@ -165,6 +166,7 @@ def _attach_static(call, inputs, outputs):
     state["layouts"], state["others"] = call.layouts, call.others
     kept = []
     _map_tensors(kept.append, state)
+    trainable = [builtins.any(x is y for y in (*inputs, *outputs)) for x in kept]
     pipe = paddle.jit.dy2static.py_layer.StaticPyLayerContext()
     # The blocks see only the operator's inputs, and the backward block only what is saved.
     extra = [_constant_copy(x) for x in (*outputs, *kept)]
@@ -175,12 +177,16 @@ def _attach_static(call, inputs, outputs):
         return [paddle.assign(y) for y in extra[: len(outputs)]]
 
     def backward(pipe, *grads):
-        if kept:  # Paddle 2.6 fails on a saved tensor that nothing reads
-            saved = iter([_constant_copy(x) for x in pipe.saved_tensor()])
-            state.update(_map_tensors(lambda _: next(saved), state))
+        # Paddle 2.6 fails on a saved tensor that nothing reads.
+        saved = [_constant_copy(x) for x in pipe.saved_tensor()] if kept else []
+        _SAVED_TRAINABLE.extend(x for x, flag in zip(saved, trainable, strict=True) if flag)
+        state.update(_map_tensors(lambda _: saved.pop(0), state))
         call.layouts, call.others = state["layouts"], state["others"]
         grads = map(_constant_copy, grads)  # so that a nested Function only computes
-        return [*map(paddle.assign, call.backward(*grads)), *[None] * len(extra)]
+        try:
+            return [*map(paddle.assign, call.backward(*grads)), *[None] * len(extra)]
+        finally:
+            _SAVED_TRAINABLE.clear()
 
     joined = paddle.static.nn.static_pylayer(
         functools.partial(forward, pipe), [*inputs, *extra], functools.partial(backward, pipe)

@@ -217,9 +217,14 @@ def _moved(x, device):
     return x.cpu() if Device(place).type == "cpu" else x.cuda(place.get_device_id())
 
 
+# A graph's backward block gets constant copies of what was saved; these stand for trainable tensors.
+_SAVED_TRAINABLE = []
+
+
 @_attribute
 def requires_grad(x):
-    return not x.stop_gradient and _is_floating(x)
+    saved = builtins.any(x is copy for copy in _SAVED_TRAINABLE)
+    return saved or (not x.stop_gradient and _is_floating(x))
 
 
 @_method
