@@ -213,6 +213,7 @@ class _Toolchain:
             self.precompile = len(every) > 3 * builder.jobs()
             objects = dict(zip(every, builder.compile_units(*arguments), strict=True))
         else:
+            self.precompile = len(every) > 3 or not self._is_first_build()
             objects, self.left_out = partial.compile_for_cpu(*arguments)
         libraries = {}
         for one in extensions:
@@ -224,6 +225,12 @@ class _Toolchain:
             if units[one.name]:
                 libraries[one.name] = partial.link(linked, self._libraries(), reasons)
         return libraries
+
+    def _is_first_build(self) -> bool:
+        """Precompiling costs more than a few files do, and pays off only if more follow."""
+        entry = f"headers/{self.torch.identity}.first"
+        first = builder.cached(entry, lambda to: to.write_text(self.root.name))
+        return first.read_text() == self.root.name
 
     def _unit(self, extension: Extension, source: str) -> Unit:
         variant, device = extension.build, source.endswith(".cu")
