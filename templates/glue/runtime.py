@@ -13,12 +13,13 @@ from . import _build
 paddle.jit.ignore_module([sys.modules[__name__]])
 
 _run = getattr(paddle._C_ops, "_run_custom_op", None) or core.eager._run_custom_op
-_FLOATS = {paddle.float16, paddle.bfloat16, paddle.float32, paddle.float64}
+_eager = paddle.in_dynamic_mode
+_FLOATS = (paddle.float32, paddle.float16, paddle.bfloat16, paddle.float64)
 _FLOAT_NAMES = {"FP16", "BF16", "FP32", "FP64", "FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"}
 
 
 def _in_legacy_graph():
-    return not paddle.in_dynamic_mode() and not paddle.framework.in_pir_mode()
+    return not _eager() and not paddle.framework.in_pir_mode()
 
 
 def _is_tensor(value):
@@ -38,7 +39,7 @@ def in_autocast():
 def call(name, inputs, attrs, outputs):
     """Runs an operator, or adds it to the graph being built, and returns its outputs."""
     _build.load_library()
-    if not _in_legacy_graph():
+    if _eager() or not _in_legacy_graph():
         return _run(name, *inputs.values(), *attrs.values())
     helper = LayerHelper(name)
     results = {output: helper.create_variable(dtype="float32") for output in outputs}
@@ -66,7 +67,9 @@ def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
         if cast and _is_floating(value):
             value = value.astype(amp_dtype)
         prepared[name] = value
-    if _in_legacy_graph() and not all(prepared[name].stop_gradient for name in differentiable):
+    if _eager() or not _in_legacy_graph():
+        return prepared
+    if not all(prepared[name].stop_gradient for name in differentiable):
         for name in differentiable:  # Paddle 2 builds a gradient operator only with every output
             if prepared[name].stop_gradient:
                 prepared[name] = paddle.assign(prepared[name])
@@ -88,7 +91,7 @@ def needs_grad(tensor):
 
 
 def _constant(value):
-    if _is_tensor(value) and not paddle.in_dynamic_mode():
+    if _is_tensor(value) and not _eager():
         raise TypeError(
             "A size that is known only at run time cannot be an operator's attribute. "
             "Give that dimension a fixed size in the InputSpec."
@@ -112,7 +115,7 @@ def integers(values):
 def real(value):
     if isinstance(value, (str, bytes)):
         raise TypeError("expected a number, not a string")
-    return float(value if paddle.in_dynamic_mode() else _constant(value))
+    return float(value if _eager() else _constant(value))
 
 
 def exact(value):
@@ -128,7 +131,7 @@ def text(value):
 
 def number(box, kind):
     """The number that an operator returned in a tensor. In a static graph it stays a tensor."""
-    if paddle.in_dynamic_mode():
+    if _eager():
         return kind(box.numpy()[0])
     return box.reshape([]).astype("bool") if kind is bool else box.reshape([])
 
@@ -143,7 +146,7 @@ def store(target, value):
     """Puts what an operator computed into the tensor that the caller passed for it."""
     if target is None:
         return
-    if not paddle.in_dynamic_mode():
+    if not _eager():
         _store_in_graph(target, value)
     elif list(target.shape) != list(value.shape):
         target.get_tensor()._share_data_with(value.get_tensor())

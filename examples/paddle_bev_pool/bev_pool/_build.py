@@ -263,6 +263,14 @@ class Paddle:
             *("-isystem", f"{self.root}/include", "-isystem", f"{self.root}/include/third_party"),
         ]
 
+    def lean_flags(self) -> list[str]:
+        """Leaves out the headers for writing graph passes, a third of the time for each file."""
+        text = (self.root / "include/paddle/extension.h").read_text(encoding="utf-8")
+        lean = re.sub(r"#include .*/pir/.*", "", text)
+        name = f"headers/{digest(lean)}/paddle/extension.h"
+        header = cached(name, lambda target: target.write_text(lean, encoding="utf-8"))
+        return [] if lean == text else [f"-I{header.parent.parent}"]
+
     def link_flags(self) -> list[str]:
         """A missing definition fails here, and not by killing the process at the first call."""
         names = ("base/libpaddle", "libs/libphi", "libs/libphi_core", "libs/libphi_gpu")
@@ -323,7 +331,9 @@ def build(
         units.append(Unit(unit["source"], (*tool, *common, *unit["flags"]), unit["include_dirs"]))
     if any("-fopenmp" in flag for unit in units for flag in unit.command):
         libraries.append("-fopenmp")
-    return link(compile_units(package, units, paddle.identity, starting), libraries)
+    lean = paddle.lean_flags()
+    objects = compile_units(package, units, paddle.identity, lambda unit: [*starting(unit), *lean])
+    return link(objects, libraries)
 
 
 def prebuilt_path(paddle: Paddle) -> Path:

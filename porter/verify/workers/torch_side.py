@@ -81,6 +81,8 @@ class Side(Caller):
     def gradients(
         self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]:
+        if self.mode != "emulated":
+            return list(torch.autograd.grad(outputs, inputs, seeds, keep, graph, allow_unused=True))
         # torch.autograd.grad would suspend the mode that claims CUDA while backward runs.
         found = torch.autograd.Variable._execution_engine.run_backward(
             tuple(outputs),
