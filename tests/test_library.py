@@ -1,5 +1,6 @@
 """An operator library: a device registry, a loader, enums, lists as results, and ``--only``."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -60,3 +61,24 @@ def test_only_verifies_with_the_whole_librarys_cases(tmp_path):
     assert report.passed, list(report.problems())
     assert verified(report) == {"group_signs"}
     assert any(note.endswith("left out: bend, shares, steps, square.") for note in report.notes)
+
+
+@pytest.fixture(scope="module")
+def with_thrust(tmp_path_factory):
+    source = FIXTURE.with_name("cuda_libraries")
+    return porter.convert(source, tmp_path_factory.mktemp("cuda_libraries") / "port")
+
+
+def test_writes_are_followed_into_thrust_and_cub(with_thrust):
+    assert with_thrust.complete, with_thrust.diagnostics
+    parameters = [p for function in with_thrust.manifest.functions for p in function.parameters]
+    assert [p.name for p in parameters if p.written] == ["in_out", "out_keys", "out_sums", "out"]
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_thrust_and_cub_compile_on_paddles_stream(with_thrust):
+    (kernels,) = with_thrust.folder.rglob("kernels.cu")
+    assert kernels.read_text().count("thrust::cuda::par.on(port::stream())") == 3
+    command = ["nvcc", "-std=c++17", "-DPADDLE_WITH_CUDA", "-I.", "-c", kernels.name]
+    done = subprocess.run(command, cwd=kernels.parent, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

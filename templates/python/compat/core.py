@@ -217,7 +217,7 @@ def _moved(x, device):
     return x.cpu() if Device(place).type == "cpu" else x.cuda(place.get_device_id())
 
 
-# A graph's backward block gets constant copies of what was saved; these stand for trainable tensors.
+# A graph's backward block gets constant copies of saved tensors. These were trainable.
 _SAVED_TRAINABLE = []
 
 
