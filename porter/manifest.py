@@ -81,6 +81,7 @@ class Manifest:
     autograd_functions: tuple[AutogradEntry, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
     files: dict[str, str] = field(default_factory=dict)  # generated path -> SHA-256
+    versions: dict[str, str] = field(default_factory=dict)  # of the original's distributions
 
     @property
     def complete(self) -> bool:

@@ -70,6 +70,7 @@ class Project:
     extensions: tuple[Extension, ...]
     config: Mapping[str, Any] = field(default_factory=dict)  # porter.toml, validated
     diagnostics: tuple[Diagnostic, ...] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)  # by distribution, as setup.py says
 
 
 @dataclass(frozen=True)

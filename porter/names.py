@@ -61,3 +61,8 @@ def cpp_string(text: str) -> str:
 def cpp_comment(text: str) -> str:
     """One line of comment. A closing backslash would swallow the next line."""
     return "// " + " ".join(text.split()).rstrip("\\ ")
+
+
+def canonical_name(distribution: str) -> str:
+    """One spelling for all that pip takes to be the same distribution."""
+    return re.sub(r"[^a-z0-9]+", "_", distribution.lower())

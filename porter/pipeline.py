@@ -118,6 +118,7 @@ def _translate(source: Path, autograd: str, only: Sequence[str], may_write: bool
         ),
         autograd_functions=plan.autograd,
         diagnostics=tuple(sorted(found, key=lambda each: (each.location, each.code, each.message))),
+        versions=dict(project.versions),
     )
     return _Translation(project, manifest, files)
 

@@ -82,3 +82,19 @@ def test_thrust_and_cub_compile_on_paddles_stream(with_thrust):
     command = ["nvcc", "-std=c++17", "-DPADDLE_WITH_CUDA", "-I.", "-c", kernels.name]
     done = subprocess.run(command, cwd=kernels.parent, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_wrapper_that_relies_on_being_installed(tmp_path):
+    """It is built in place under no package's name, and asks pip for its own version."""
+    source = shutil.copytree(FIXTURE.with_name("shift"), tmp_path / "source")
+    setup = (source / "setup.py").read_text().replace('"shift._C"', '".._C"')
+    (source / "setup.py").write_text(setup.replace('"shift",', '"Shift-Kit", version="2.5",', 1))
+    (source / "shift" / "__init__.py").write_text(
+        "from importlib.metadata import version\nimport pkg_resources\nfrom . import _C\n"
+        "FACTOR = float(pkg_resources.get_distribution('shift_kit').version)\n"
+        "def shifted(x):\n    return _C.shift(x) * FACTOR, version('Shift-Kit')\n"
+    )
+    port = porter.convert(source, tmp_path / "port")
+    assert port.diagnostics == ()
+    report = porter.verify(port.folder, device="cpu", checks=["values"])
+    assert report.passed, list(report.problems())

@@ -79,6 +79,9 @@ def build_original(
             for package in Path(name).parents[:-1]:
                 if f"{package}.py" not in files and f"{package}.so" not in files:
                     files.setdefault(f"{package}/__init__.py", b"")
+        for name, version in manifest.versions.items():
+            metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+            files[f"{name}-0.dist-info/METADATA"] = metadata.encode()
         folder = staging.stage(files)
     notes = [f"The original was given shims for {', '.join(old)}."] if old else []
     notes += toolchain.left_out

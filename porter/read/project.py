@@ -10,6 +10,7 @@ from pathlib import Path
 
 from porter.diagnostics import PorterError, describe, diagnose
 from porter.model import Diagnostic, Extension, Location, Project, Variant
+from porter.names import canonical_name
 from porter.read.config import configured_recipes, read_config
 from porter.read.limits import MAX_FILE_BYTES, MAX_PARENT_FOLDERS, MAX_SOURCES
 from porter.read.project_bare import REGISTRATION, bare_recipes, read_code
@@ -29,6 +30,7 @@ class _Search:
     found: list[tuple[Recipe, Recipe | None]] = field(default_factory=list)  # CUDA, CPU
     diagnostics: list[Diagnostic] = field(default_factory=list)
     distribution: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
 
     def locate(self, place: Place) -> Location:
         return Location(_relative(place[0], self.root), place[1])
@@ -47,6 +49,8 @@ class _Search:
                 self.add(recipe, without_cuda.get(recipe.name))
         if len(self.found) == before:
             return
+        if script.distribution and script.version:
+            self.versions[canonical_name(script.distribution)] = script.version
         for place, value in script.guesses.items():
             self.report("P102", place, value=str(value).lower())
         for name, setting in script.switches.items():
@@ -102,7 +106,8 @@ class _Search:
         elif missing:
             self.report("P106", recipe.place, name=recipe.name, files=", ".join(missing))
         else:
-            recipe.name = ".".join(map(_identifier, re.split(r"[./]", recipe.name)))
+            parts = re.findall(r"[^./]+", recipe.name) or [""]
+            recipe.name = ".".join(map(_identifier, parts))
             return True
         return False
 
@@ -160,7 +165,8 @@ def read_project(src: Path) -> Project:
         for build, cpu in sorted(search.found, key=lambda pair: pair[0].name)
     )
     name = _identifier(config.get("name") or search.distribution or root.name)
-    return Project(root, base, name, extensions, config, tuple(dict.fromkeys(search.diagnostics)))
+    diagnostics = tuple(dict.fromkeys(search.diagnostics))
+    return Project(root, base, name, extensions, config, diagnostics, search.versions)
 
 
 def _discover(search: _Search, files: list[Path]) -> None:

@@ -89,6 +89,7 @@ class Script:
     with_cuda: list[Recipe] = field(default_factory=list)
     without_cuda: list[Recipe] = field(default_factory=list)
     distribution: str = ""
+    version: str = ""
     switches: dict[str, str] = field(default_factory=dict)  # environment variables taken as set
     guesses: dict[Place, bool] = field(default_factory=dict)  # conditions that change the result
     over_limit: bool = False
@@ -154,6 +155,8 @@ def _search(path: Path, tree: ast.Module) -> Script:
     script.without_cuda = run(neutral, true, cuda=False)[0]
     if isinstance(name := interpreter.setup.get("name"), str):
         script.distribution = name
+    if isinstance(version := interpreter.setup.get("version"), str):
+        script.version = version
     return script
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import json
 from collections.abc import Collection
 
 from porter.model import Origin
+from porter.names import canonical_name
 from porter.read.wrappers_layout import Layout
 from porter.read.wrappers_links import LOADERS, Link, Linker
 from porter.read.wrappers_source import (
@@ -54,6 +56,9 @@ class Relinker:
         for child in self.source.nodes:
             if isinstance(child, ast.Expr) and self._is_torch_only(child.value):
                 self.edits.statement(child, [], comments=True)
+            elif isinstance(child, ast.expr) and (version := self._own_version(child)):
+                if not self.edits.touched(child):
+                    self.edits.expression(child, json.dumps(version))
             elif isinstance(child, ast.Call) and not self.edits.touched(child):
                 module = self.linker.loaded_by(self.source, child)
                 if module in self.layout.extensions:
@@ -61,6 +66,17 @@ class Relinker:
                 elif module:
                     self.edits.expression(child, "None")
         self._prune_exports()
+
+    def _own_version(self, node: ast.expr) -> str | None:
+        """What a wrapper learns by asking pip about the original, which the port is not."""
+        askers: tuple[str, ...] = ("importlib.metadata.version",)
+        if isinstance(node, ast.Attribute) and node.attr == "version":
+            node = node.value
+            askers = ("importlib.metadata.distribution", "pkg_resources.get_distribution")
+        match node:
+            case ast.Call(func, [ast.Constant(str(name))]) if self.source.qualified(func) in askers:
+                return self.linker.project.versions.get(canonical_name(name))
+        return None
 
     def origin(self, extension: str, attribute: str | None = None) -> Origin:
         derived = extension in self.layout.natives

@@ -7,6 +7,7 @@ import contextlib
 import importlib
 import importlib.abc
 import importlib.machinery
+import importlib.metadata
 import importlib.util
 import sys
 import types
@@ -96,6 +97,40 @@ def use_prebuilt(libraries: dict[str, str]) -> None:
     sys.modules[name] = torch.utils.cpp_extension = module
 
 
+def _importer() -> Any:
+    """For a finder: the frame of the import that it is asked about."""
+    frame: Any = sys._getframe(2)
+    while frame.f_code.co_filename.startswith("<frozen importlib._"):
+        frame = frame.f_back
+    return frame
+
+
+class AsInstalled(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Answers the imports that would work had the original been installed in its own day.
+
+    An extension that is built in place gets its package from where it lies, not from its name.
+    """
+
+    def __init__(self, staged: str, libraries: dict[str, str]) -> None:
+        self.staged = staged
+        endings = [name.rpartition(".")[2] for name in libraries]
+        pairs = zip(endings, libraries, strict=True)
+        self.extensions = {end: name for end, name in pairs if endings.count(end) == 1}
+
+    def find_spec(self, fullname: str, path: Any, target: Any = None) -> Any:
+        known = fullname == "pkg_resources" or fullname.rpartition(".")[2] in self.extensions
+        if known and _importer().f_code.co_filename.startswith(self.staged):
+            return importlib.machinery.ModuleSpec(fullname, self)
+        return None
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        if module.__name__ == "pkg_resources":  # which setuptools has dropped
+            vars(module).update(get_distribution=importlib.metadata.distribution)
+        else:
+            real = importlib.import_module(self.extensions[module.__name__.rpartition(".")[2]])
+            sys.modules[module.__name__] = real
+
+
 class _Absent(type):
     """Stands for a name of a package that is not installed: a decorator or a base class that does
     nothing, and an error for any other use."""
@@ -159,9 +194,7 @@ class AbsentPackages(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         self.names: set[str] = set()
 
     def find_spec(self, fullname: str, path: Any, target: Any = None) -> Any:
-        frame: Any = sys._getframe(1)
-        while frame.f_code.co_filename.startswith("<frozen importlib._"):
-            frame = frame.f_back
+        frame = _importer()
         file = frame.f_code.co_filename
         if not file.startswith(self.staged) or frame.f_code.co_name != "<module>":
             return None

@@ -28,7 +28,7 @@ class Side(Caller):
         self.state: dict[str, Array] = {}
         self.absent = torch_device.AbsentPackages(path)
         sys.path.insert(0, path)
-        sys.meta_path.append(self.absent)
+        sys.meta_path += [torch_device.AsInstalled(path, libraries), self.absent]
         torch_device.use_prebuilt(libraries)
         torch.backends.cudnn.allow_tf32 = False
         if mode == "emulated":
