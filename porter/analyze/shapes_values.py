@@ -184,6 +184,11 @@ def binary(symbol: str, left: Value, right: Value) -> Value:
                 return int(decisive) if bool(one) == decisive else other
     if symbol in ("==", "!=") and isinstance(left, str | Text) and isinstance(right, str | Text):
         return _compare_strings(symbol, left, right)
+    if symbol in ("==", "!=") and isinstance(left, DType) and isinstance(right, DType):
+        if left.text == right.text:
+            return int(symbol == "==")
+        flag = count(f"port::Dim({left.text} {symbol} {right.text})")
+        return flag and replace(flag, is_flag=True)
     if symbol in ("<<", ">>") and isinstance(right, int) and 0 <= right < 62:
         if symbol == "<<":
             return binary("*", left, 2**right)
@@ -339,6 +344,8 @@ def _choice(condition: Value, a: Value, b: Value) -> Value:
             start, a, b = f"port::shape::pick({UNKNOWN_DIM}, ", b, a
         text = f"{start}{a.text}, {b.text})"
         return DType(text) if len(text) <= _LONGEST else None
+    if ".dtype}" in start and (a, b) != (1, 0):  # nor does InferShape see dtypes
+        condition, start = None, f"port::shape::pick({UNKNOWN_DIM}, "
     if is_shape(a) and is_shape(b):
         return sizes(f"{start}{shape_text(a)}, {shape_text(b)})")
     if not all(one is None or isinstance(one, int | Count) for one in (a, b)):

@@ -18,7 +18,7 @@ from porter.verify.target import Sides
 from porter.verify.workers.store import Array
 
 _NO_KERNEL = re.compile(r"kernel .*(is not registered|not.* found)|data type .* not support", re.I)
-_NO_SECOND_ORDER = re.compile(r"has no second derivative|doesn't have any grad")
+_NO_SECOND_ORDER = re.compile(r"doesn't have any grad|Unable to fill empty grad inputs")
 _FREED_LAYER = "with paddle.grad only, since Paddle frees a PyLayer in the first backward()"
 
 
@@ -109,8 +109,10 @@ class PortChecks:
         if result.status == "failed" and not result.comparisons:
             if trial.check.startswith("dtypes") and _NO_KERNEL.search(result.message):
                 return _skipped(result, "Paddle lacks a built-in kernel")
-            if trial.check == "second-order" and _NO_SECOND_ORDER.search(result.message):
+            if trial.check == "second-order" and "has no second derivative" in result.message:
                 return _skipped(result, "the port refuses (try --autograd pylayer)")
+            if trial.check == "second-order" and _NO_SECOND_ORDER.search(result.message):
+                return _skipped(result, "Paddle cannot differentiate a built-in operator twice")
             if trial.check == "retain-graph" and self.has_layers(trial.call):
                 options = {**trial.options, "backward": "twice by grad"}
                 again = dataclasses.replace(trial, options=options)
