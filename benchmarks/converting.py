@@ -14,8 +14,8 @@ EXAMPLE = ROOT / "examples" / "torch_bev_pool"
 
 
 def example(folder: Path) -> Iterator[Row]:
-    cost = porter("convert", EXAMPLE, "-o", folder / "port", repeat=3)
-    baseline = python("import paddle", repeat=3)
+    cost = porter("convert", EXAMPLE, "-o", folder / "port", repeat=7)
+    baseline = python("import paddle", repeat=7)
     yield Row("`convert` of bev_pool_v2", cost.seconds, baseline.seconds, 1)
 
 

@@ -38,6 +38,7 @@ class Row:
 def run(*command: object, repeat: int = 1, ok: tuple[int, ...] = (0,), **variables: object) -> Cost:
     """The median cost of a command, as a whole process."""
     environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # installed packages have their bytecode
     costs = []
     for _ in range(repeat):
         with tempfile.TemporaryFile("w+") as log:

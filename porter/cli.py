@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -107,6 +108,7 @@ app.command()(doctor)
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # syntax trees live long, and the default walks them again and again
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a name that the terminal cannot show is no error
             stream.reconfigure(errors="backslashreplace")

@@ -34,8 +34,11 @@ paddle.jit.ignore_module([sys.modules[__name__]])
 @dataclass(frozen=True)
 class _Helper:
     text: str
-    uses: frozenset[str]
-    keywords: frozenset[str] | None  # None if it takes any, or is no function
+    node: ast.stmt
+
+    @property
+    def uses(self) -> set[str]:
+        return {n.id for n in ast.walk(self.node) if isinstance(n, ast.Name)}
 
 
 @functools.cache
@@ -48,18 +51,17 @@ def _library() -> tuple[dict[str, _Helper], frozenset[str]]:
         end = 0
         for node in ast.parse(text).body:
             source, end = "\n".join(lines[end : node.end_lineno]).strip(), node.end_lineno or 0
-            uses = frozenset(n.id for n in ast.walk(node) if isinstance(n, ast.Name))
             if isinstance(node, ast.Import):
                 modules.update(alias.name for alias in node.names)
             elif isinstance(node, ast.Assign):
-                helpers[ast.unparse(node.targets[0])] = _Helper(source, uses, None)
+                helpers[ast.unparse(node.targets[0])] = _Helper(source, node)
             elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-                helpers[node.name] = _Helper(source, uses, _keywords(node))
+                helpers[node.name] = _Helper(source, node)
     return helpers, frozenset(modules)
 
 
-def _keywords(node: ast.FunctionDef | ast.ClassDef) -> frozenset[str] | None:
-    if isinstance(node, ast.ClassDef) or node.args.kwarg:
+def _keywords(node: ast.stmt) -> frozenset[str] | None:
+    if not isinstance(node, ast.FunctionDef) or node.args.kwarg:
         return None
     names = {argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)}
     if any("_method" in ast.unparse(decorator) for decorator in node.decorator_list):
@@ -70,7 +72,7 @@ def _keywords(node: ast.FunctionDef | ast.ClassDef) -> frozenset[str] | None:
 def keywords(name: str) -> frozenset[str] | None:
     """The keywords that a helper takes; ``None`` if that is not known."""
     helper = _library()[0].get(name)
-    return helper.keywords if helper else None
+    return _keywords(helper.node) if helper else None
 
 
 def emit_compat(texts: Iterable[str]) -> str:
