@@ -307,7 +307,7 @@ def read_plan(package: Path) -> dict:
 
 
 def _announce(unit: Unit) -> Sequence[str]:
-    print(f"compiling {unit.source}", file=sys.stderr, flush=True)
+    print(f"compiling {unit.source}\n", end="", file=sys.stderr, flush=True)
     return ()
 
 

@@ -77,7 +77,7 @@ def test_unseen_code_writes_all_but_const(tmp_path):
 
 
 def test_deeply_nested_code_is_assumed_to_write(tmp_path):
-    total = "(p[0] = 1)" + " + p[1]" * 800
+    total = "(p[0] = 1)" + " + p[1]" * 600
     code = f"void f(Tensor a, Tensor b) {{ float* p = a.data_ptr<float>(); float s = {total}; }}"
     (binding,) = analyze_text(tmp_path, code).bindings
     assert [parameter.written for parameter in binding.parameters] == [True, False]

@@ -83,8 +83,9 @@ def test_builds_with_and_without_cuda(tmp_path):
     """
     (extension,) = read_project(with_setup(tmp_path, script)).extensions
     defines = ("N=4", "WITH_CUDA", "BOTH")
-    assert extension.build == Variant(BOTH, ("src",), defines, ("-fopenmp",), ("-DKERNEL=1",))
-    assert extension.cpu_build == Variant(BOTH[:1], ("src",), ("N=4", "BOTH"), ("-fopenmp",))
+    flags = ("-DNDEBUG", "-fopenmp")
+    assert extension.build == Variant(BOTH, ("src",), defines, flags, ("-DKERNEL=1",))
+    assert extension.cpu_build == Variant(BOTH[:1], ("src",), ("N=4", "BOTH"), flags)
 
 
 TWINS = """

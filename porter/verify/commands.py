@@ -40,7 +40,7 @@ Html = Annotated[Path | None, _file("--html", "Write the results as a web page."
 def _progress(text: str) -> None:
     from porter.verify.present import printable
 
-    print(printable(text), file=sys.stderr, flush=True)
+    print(f"{printable(text)}\n", end="", file=sys.stderr, flush=True)  # one write, for threads
 
 
 def _prepare(*paths: Path | None) -> None:

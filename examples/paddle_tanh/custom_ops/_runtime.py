@@ -44,7 +44,12 @@ def call(name, inputs, attrs, outputs):
     helper = LayerHelper(name)
     results = {output: helper.create_variable(dtype="float32") for output in outputs}
     helper.append_op(type=name, inputs=inputs, outputs=results, attrs=attrs)
-    return list(results.values())
+    if core.has_grad_op_maker(name):
+        return list(results.values())
+    for result in results.values():
+        result.stop_gradient = True
+    # Paddle 2 asks for the gradient operator of whatever makes a model's output, constant or not.
+    return [result.detach() for result in results.values()]
 
 
 def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
