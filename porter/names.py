@@ -26,7 +26,7 @@ class Names:
         self._taken = set(taken)
 
     def fresh(self, wanted: str) -> str:
-        stem = re.sub(r"[^a-z0-9]+", "_", wanted.lower()).strip("_") or "value"
+        stem = canonical_name(wanted).strip("_") or "value"
         if stem[0].isdigit() or stem in _RESERVED:
             stem = f"the_{stem}"
         name, count = stem, 1
@@ -46,7 +46,7 @@ def snake_case(name: str) -> str:
 def operator_name(package: str, function: str) -> str:
     """A name that no built-in operator has, and that Paddle does not take for a gradient's."""
     stem = function if function.startswith(package.lower()) else f"{package}_{function}"
-    stem = re.sub(r"[^a-z0-9]+", "_", stem.lower()).strip("_")
+    stem = canonical_name(stem).strip("_")
     return re.sub(r"^(?=\d)", "op_", stem).replace("_grad", "_dgrad") + "_op"
 
 
@@ -63,6 +63,6 @@ def cpp_comment(text: str) -> str:
     return "// " + " ".join(text.split()).rstrip("\\ ")
 
 
-def canonical_name(distribution: str) -> str:
-    """One spelling for all that pip takes to be the same distribution."""
-    return re.sub(r"[^a-z0-9]+", "_", distribution.lower())
+def canonical_name(name: str) -> str:
+    """One spelling for names that differ only in case and separators, which pip takes for one."""
+    return re.sub(r"[^a-z0-9]+", "_", name.lower())
