@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 
 import porter
-from porter import builder
-from porter.manifest import read_manifest
+from porter.build import builder
+from porter.model.manifest import read_manifest
 
 ROOT = Path(__file__).resolve().parent.parent
 TORCH_LOAD = """

@@ -18,8 +18,8 @@ import torch
 
 import porter
 from benchmarks.measure import ROOT
-from porter.build import build_original
-from porter.manifest import read_manifest
+from porter.build.original import build_original
+from porter.model.manifest import read_manifest
 
 PORT = ROOT / "examples" / "paddle_tanh"
 Step = Callable[[], object]

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.measure import Row
-from porter import builder
-from porter.build import emulation, staging
+from porter.build import builder, emulation, staging
 from porter.build.tokens import Tokens
 
 _SOURCE = b"""

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from corpus.releases import Release, fetch, releases
-from porter import builder
-from porter.build import probe
+from porter.build import builder
+from porter.build.frameworks import probe
 from porter.diagnostics import PorterError
-from porter.manifest import read_manifest
-from porter.verify import verify
+from porter.model.manifest import read_manifest
+from porter.verify.api import verify
 from porter.verify.report import CHECKS
 
 COUNTS = ("Found", "Ported", "nvcc", "Native", "PyLayer", "Verified", "Exported")

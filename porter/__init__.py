@@ -1,9 +1,12 @@
 """Turns a PyTorch C++/CUDA extension into a native PaddlePaddle operator, and proves parity."""
 
-from porter.conversion import Conversion, convert, inspect
+from porter.api import convert, inspect
+from porter.build.loading import load
 from porter.diagnostics import PorterError
-from porter.loading import load
-from porter.verify import Case, Report, verify
+from porter.model.manifest import Conversion
+from porter.verify.api import verify
+from porter.verify.case import Case
+from porter.verify.report import Report
 
 __version__ = "0.1.0"
 __all__ = ["Case", "Conversion", "PorterError", "Report", "convert", "inspect", "load", "verify"]

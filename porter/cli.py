@@ -12,10 +12,10 @@ from typing import Annotated
 
 import typer
 
-from porter import __version__, conversion
+from porter import __version__, api
+from porter.build.doctor import doctor
 from porter.diagnostics import PorterError
-from porter.doctor import doctor
-from porter.summary import as_json, summary
+from porter.emit.summary import as_json, summary
 from porter.verify.commands import register
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -64,7 +64,7 @@ def inspect(
     only: Only = None,
 ) -> None:
     """Show what is there and what is portable. Writes nothing."""
-    manifest = conversion.inspect(source, autograd=autograd.value, only=only or ())
+    manifest = api.inspect(source, autograd=autograd.value, only=only or ())
     print(json.dumps(as_json(manifest), indent=1) if json_output else "\n".join(summary(manifest)))
     raise typer.Exit(0 if manifest.complete else 1)
 
@@ -82,7 +82,7 @@ def convert(
     only: Only = None,
 ) -> None:
     """Write the Paddle port of an extension."""
-    result = conversion.convert(
+    result = api.convert(
         source,
         out,
         autograd=autograd.value,

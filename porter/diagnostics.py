@@ -8,8 +8,8 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from porter.model import Diagnostic, Location, Severity
 from porter.resources import render
 
 if sys.version_info >= (3, 11):
@@ -19,7 +19,7 @@ else:
 
 __all__ = ["Message", "PorterError", "catalogue", "describe", "diagnose", "tomllib"]
 
-
+Severity = Literal["error", "warning", "note"]
 _SECTIONS = {
     "P1": "Finding the extension",
     "P2": "C++ and CUDA",
@@ -27,6 +27,23 @@ _SECTIONS = {
     "P4": "Operators",
     "P5": "Python",
 }
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """A place in the user's sources; ``file`` is a POSIX path relative to the source folder."""
+
+    file: str
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    code: str
+    severity: Severity
+    location: Location
+    message: str
+    remedy: str
 
 
 class PorterError(Exception):

@@ -8,20 +8,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from porter.analyze.bindings import analyze_bindings, exposed_bindings
-from porter.analyze.operators import Plan, plan_operators
 from porter.analyze.selection import select_bindings
-from porter.conversion import Conversion
 from porter.diagnostics import PorterError
-from porter.emit.output import check_destination, write_port
-from porter.emit.paddle3d import operators_folder, write_paddle3d
+from porter.emit.output.paddle3d import operators_folder, write_paddle3d
+from porter.emit.output.write import check_destination, write_port
 from porter.emit.port import emit_package, emit_port
-from porter.manifest import FunctionEntry, Manifest, ModuleEntry, OperatorEntry, ParameterEntry
-from porter.model import Binding, Package, Project
-from porter.operators import Operator
-from porter.read.cpp import read_native
-from porter.read.project import read_project
-from porter.read.wrappers import read_package
-from porter.rules.cpp import load_cpp_rules
+from porter.lower.plan import Plan, plan_operators
+from porter.model.manifest import (
+    Conversion,
+    FunctionEntry,
+    Manifest,
+    ModuleEntry,
+    OperatorEntry,
+    ParameterEntry,
+)
+from porter.model.operator import Operator
+from porter.model.source import Binding, Package, Project
+from porter.read.cpp.native import read_native
+from porter.read.project.find import read_project
+from porter.read.python.package import read_package
+from porter.rules.cpp.table import load_cpp_rules
 
 _CHOICES = {"autograd": ("auto", "pylayer"), "target": ("package", "paddle3d")}
 

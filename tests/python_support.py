@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from porter.emit.python import emit_python
-from porter.model import Extension, Location, Project, Variant
-from porter.read.wrappers import read_package
+from porter.diagnostics import Location
+from porter.emit.python.wrappers import emit_python
+from porter.model.source import Extension, Project, Variant
+from porter.read.python.package import read_package
 
 
 def write(folder, files):

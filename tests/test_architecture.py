@@ -1,9 +1,11 @@
 """The layering that docs/architecture.md describes."""
 
 import ast
+import graphlib
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,9 +13,9 @@ import pytest
 from porter.diagnostics import reference_page
 
 ROOT = Path(__file__).parent.parent
-STAGES = ["rules", "read", "analyze", "emit", "build", "verify"]
-# Modules that drive the stages. All other top-level modules are shared, and import no stage.
-DRIVERS = {"__init__", "__main__", "cli", "conversion", "pipeline", "doctor", "loading"}
+# Each part imports only from itself and from those before it.
+ORDER = "resources diagnostics model rules read analyze lower emit build verify pipeline api"
+PARTS = [*ORDER.split(), "__init__", "cli", "__main__"]
 MODULES = sorted((ROOT / "porter").rglob("*.py"))
 
 
@@ -29,23 +31,50 @@ def part(path):
     return path.relative_to(ROOT / "porter").parts[0].removesuffix(".py")
 
 
-def level(name):
-    return STAGES.index(name) if name in STAGES else len(STAGES) if name in DRIVERS else -1
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
-def test_imports_run_one_way():
-    backwards = [
-        f"{path.relative_to(ROOT)} imports {name}"
+@pytest.fixture(scope="module")
+def imported():
+    """The files of porter that each file imports, inside functions too."""
+    files = {module_name(path): path for path in MODULES}
+    return {
+        path: {
+            files.get(name) or files[name.rpartition(".")[0]]
+            for name in imports(path)
+            if name.startswith("porter.")
+        }
         for path in MODULES
-        for name in imports(path)
-        if name.startswith("porter.") and level(name.split(".")[1]) > level(part(path))
+    }
+
+
+def test_imports_run_one_way(imported):
+    backwards = [
+        f"{module_name(path)} imports {module_name(other)}"
+        for path, others in imported.items()
+        for other in others
+        if PARTS.index(part(other)) > PARTS.index(part(path))
     ]
     assert backwards == []
 
 
+def test_there_is_no_import_cycle(imported):
+    assert len(list(graphlib.TopologicalSorter(imported).static_order())) == len(MODULES)
+
+
+def test_no_three_files_share_a_prefix():
+    prefixes = Counter((path.parent, path.stem.partition("_")[0]) for path in MODULES)
+    assert [key for key, count in prefixes.items() if count > 2] == []
+
+
 @pytest.mark.parametrize(
     ("library", "allowed"),
-    [("clang", "read/"), ("torch", "verify/workers/"), ("paddle", "verify/workers/|builder.py")],
+    [
+        ("clang", "read/"),
+        ("torch", "verify/workers/"),
+        ("paddle", "verify/workers/|build/builder.py"),
+    ],
 )
 def test_heavy_libraries_stay_behind_one_boundary(library, allowed):
     users = [

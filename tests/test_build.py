@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from porter import builder
-from porter.build import BuildError, build_original, choose_mode, probe, staging
-from porter.diagnostics import PorterError
-from porter.doctor import examine
-from porter.manifest import Manifest, ModuleEntry
-from porter.model import Extension, Location, Variant
+from porter.build import builder, staging
+from porter.build.builder import BuildError
+from porter.build.doctor import examine
+from porter.build.frameworks import choose_mode, probe
+from porter.build.original import build_original
+from porter.diagnostics import Location, PorterError
+from porter.model.manifest import Manifest, ModuleEntry
+from porter.model.source import Extension, Variant
 
 SOURCES = {
     "a.cc": b'#include "value.h"\nextern "C" int a() { return kValue; }\n',

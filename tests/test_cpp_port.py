@@ -10,14 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from porter.cpp_tokens import Tokens
-from porter.diagnostics import PorterError
-from porter.emit.cpp import CppOutput, emit_cpp
-from porter.emit.helpers import emit_helpers
-from porter.model import Binding, Extension, Location, Project, Variant
-from porter.native import Native
-from porter.read.cpp import read_native
-from porter.rules.cpp import load_cpp_rules
+from porter.diagnostics import Location, PorterError
+from porter.emit.cpp.helpers import emit_helpers
+from porter.emit.cpp.sources import CppOutput, emit_cpp
+from porter.model.native import Native
+from porter.model.source import Binding, Extension, Project, Variant
+from porter.model.tokens import Tokens
+from porter.read.cpp.native import read_native
+from porter.rules.cpp.table import load_cpp_rules
 
 TORCH = "#include <torch/extension.h>\n"
 

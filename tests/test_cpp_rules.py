@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from porter import builder
+from porter.build import builder
 from porter.build.frameworks import probe
 from porter.diagnostics import PorterError, tomllib
-from porter.emit.helpers import emit_helpers, includes
-from porter.rules.cpp import load_cpp_rules
+from porter.emit.cpp.helpers import emit_helpers, includes
+from porter.rules.cpp.render import split_arguments
+from porter.rules.cpp.table import load_cpp_rules
 from porter.rules.cpp_docs import support_page
-from porter.rules.cpp_render import split_arguments
 
 RULES = load_cpp_rules()
 FIXTURES = Path(__file__).parent / "fixtures" / "rule_samples"

@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from porter import builder
 from porter.analyze.bindings import analyze_bindings
+from porter.build import builder
 from porter.build.frameworks import probe
-from porter.emit.cpp import emit_cpp
-from porter.emit.helpers import emit_helpers
-from porter.model import Binding
-from porter.read.cpp import read_native
-from porter.read.project import read_project
-from porter.rules.cpp import load_cpp_rules
+from porter.emit.cpp.helpers import emit_helpers
+from porter.emit.cpp.sources import emit_cpp
+from porter.model.source import Binding
+from porter.read.cpp.native import read_native
+from porter.read.project.find import read_project
+from porter.rules.cpp.table import load_cpp_rules
 
 FIXTURES = Path(__file__).parent / "fixtures" / "rule_samples"
 RULES = load_cpp_rules()

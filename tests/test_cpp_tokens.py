@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from porter.cpp_tokens import Tokens
+from porter.model.tokens import Tokens
 
 
 def _last(tokens: Tokens, text: str) -> int:

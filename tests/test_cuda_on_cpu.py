@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from porter import builder
-from porter.build import NeedsGpu, emulation, partial, staging
+from porter.build import builder, emulation, partial, staging
 from porter.build.claims import claim_cuda
+from porter.build.staging import NeedsGpu
 from porter.build.tokens import Tokens
 
 SOURCE = (Path(__file__).parent / "fixtures/cuda_on_cpu/kernels.cu").read_bytes()

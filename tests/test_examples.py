@@ -10,7 +10,7 @@ import pytest
 
 import porter
 from porter.build.port import build_port
-from porter.manifest import read_manifest
+from porter.model.manifest import read_manifest
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 import porter
-from porter.analyze import shapes_values as values
 from porter.analyze.bindings import Facts, analyze_bindings
+from porter.analyze.shapes import values
 from porter.diagnostics import PorterError
-from porter.model import Binding
-from porter.read.cpp import read_native
-from porter.read.project import read_project
-from porter.rules.cpp import load_cpp_rules
+from porter.model.source import Binding
+from porter.read.cpp.native import read_native
+from porter.read.project.find import read_project
+from porter.rules.cpp.table import load_cpp_rules
 
 FIXTURES = Path(__file__).parent / "fixtures"
 UNKNOWN = "port::Dim::unknown()"

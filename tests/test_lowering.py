@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import porter
 from porter.emit.layout import WIDTH, wrap_cpp, wrap_python
-from porter.names import Names, cpp_string, operator_name
+from porter.model.names import Names, cpp_string, operator_name
 
 FIXTURE = Path(__file__).parent / "fixtures" / "lowering"
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from porter.diagnostics import PorterError
-from porter.emit.merge import fingerprint, merge
-from porter.emit.output import LINES_FILE, MergeConflict, write_port
-from porter.emit.paddle3d import write_paddle3d
-from porter.manifest import Manifest, read_manifest
+from porter.emit.output.merge import fingerprint, merge
+from porter.emit.output.paddle3d import write_paddle3d
+from porter.emit.output.write import LINES_FILE, MergeConflict, write_port
+from porter.model.manifest import Manifest, read_manifest
 
 MANIFEST = Manifest("pkg", "../src", "../src")
 OLD = {"pkg/a.cc": "one\ntwo\nthree\nfour\n", "pkg/old/b.h": "b\n"}

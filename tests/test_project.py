@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from porter.diagnostics import PorterError
-from porter.model import Variant
+from porter.model.source import Variant
 from porter.read import limits, tree
-from porter.read.project import read_project
+from porter.read.project.find import read_project
 from porter.read.text import read_source
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

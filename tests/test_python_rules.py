@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from python_support import assert_same, port_module, run_samples
 
-from porter.emit.python_compat import emit_compat
-from porter.rules.python import load_python_rules
+from porter.emit.python.compat import emit_compat
+from porter.rules.python.table import load_python_rules
 from porter.rules.python_docs import support_page
 
 ROWS = [row for row in load_python_rules().rows if row.sample]

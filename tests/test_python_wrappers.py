@@ -9,11 +9,11 @@ import textwrap
 import pytest
 from python_support import port_module, write
 
-from porter.diagnostics import PorterError
-from porter.emit.python import emit_python
-from porter.model import Binding, Extension, Location, Origin, Parameter, Project, Result, Variant
-from porter.read.wrappers import read_package
-from porter.rules.python import load_python_rules
+from porter.diagnostics import Location, PorterError
+from porter.emit.python.wrappers import emit_python
+from porter.model.source import Binding, Extension, Origin, Parameter, Project, Result, Variant
+from porter.read.python.package import read_package
+from porter.rules.python.table import load_python_rules
 
 USE = "\n\ndef run(x):\n    return ext.shift(x)\n"
 

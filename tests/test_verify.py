@@ -12,8 +12,10 @@ import pytest
 
 import porter
 from porter import Case, PorterError
-from porter.verify import CHECKS, bench, verify
+from porter.verify import bench
+from porter.verify.api import verify
 from porter.verify.cases import arrays_of, read_calls
+from porter.verify.report import CHECKS
 from porter.verify.target import find_target
 
 ROOT = Path(__file__).parent.parent

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import porter
-from porter.verify import verify
+from porter.verify.api import verify
 
 ROOT = Path(__file__).parent.parent
 SOURCES = {

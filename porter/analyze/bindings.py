@@ -9,20 +9,20 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from porter import ir
-from porter.analyze import shapes_values as v
 from porter.analyze.calls import CallGraph
-from porter.analyze.cpp_autograd import DerivedModule, autograd_users
+from porter.analyze.cpp_autograd.module import DerivedModule, autograd_users
 from porter.analyze.library import Library
-from porter.analyze.shapes import interpret
-from porter.analyze.shapes_changes import Changes
-from porter.analyze.shapes_hints import apply_hint
-from porter.analyze.shapes_values import Value
+from porter.analyze.shapes import values as v
+from porter.analyze.shapes.changes import Changes
+from porter.analyze.shapes.hints import apply_hint
+from porter.analyze.shapes.interpreter import interpret
+from porter.analyze.shapes.values import Value
 from porter.analyze.writes import Writes
-from porter.diagnostics import diagnose
-from porter.model import Binding, Diagnostic, Location, Package, Parameter, Result
-from porter.native import Native
-from porter.rules.cpp import CppRules
+from porter.diagnostics import Diagnostic, Location, diagnose
+from porter.model import ir
+from porter.model.native import Native
+from porter.model.source import Binding, Package, Parameter, Result
+from porter.rules.cpp.table import CppRules
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from porter import ir
+from porter.model import ir
 
 _Place = tuple[str, str]  # (function key, variable); ("", global); (class, field); ("fn", key)
 _RESULT = "return"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from porter import ir
-from porter.rules.cpp import CppRules, Rule
+from porter.model import ir
+from porter.rules.cpp.table import CppRules, Rule
 
 _TORCH = ("at::", "c10::", "torch::")
 # Functions that take pointers, iterators or references to mutable data, and only read it.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from porter.diagnostics import PorterError
-from porter.model import Binding, Package
+from porter.model.source import Binding, Package
 
 _DIRECTIONS = ("", "_forward", "_backward", "_fwd", "_bwd", "_grad")
 

@@ -12,9 +12,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from porter import ir
 from porter.analyze.calls import CallGraph
 from porter.analyze.library import Library
+from porter.model import ir
 
 _Field = tuple[str, str]  # (class, name)
 _WHOLE: _Field = ("", "")

@@ -9,8 +9,7 @@ from __future__ import annotations
 import subprocess
 from pathlib import Path
 
-from porter import builder
-from porter.build import staging
+from porter.build import builder, staging
 from porter.build.frameworks import Framework, find_gpu
 from porter.diagnostics import PorterError
 from porter.resources import TEMPLATES, render

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from porter import builder
+from porter.build import builder
+from porter.build.builder import BuildError, Unit
 from porter.build.staging import NeedsGpu, after_precompiled, read_tree, stage
 from porter.build.tokens import Tokens
-from porter.builder import BuildError, Unit
 from porter.resources import TEMPLATES
 
 _CUDA_HEADERS = (

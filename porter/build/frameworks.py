@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from porter import builder
+from porter.build import builder
 from porter.diagnostics import PorterError
 
 Mode = Literal["gpu", "emulated", "host"]

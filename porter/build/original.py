@@ -9,16 +9,15 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from porter import builder
-from porter.build import emulation, partial, staging
+from porter.build import builder, emulation, partial, staging
+from porter.build.builder import Unit
 from porter.build.claims import claim_cuda
 from porter.build.frameworks import Framework, Mode, probe
 from porter.build.staging import Built, Progress
 from porter.build.tokens import Tokens
-from porter.builder import Unit
 from porter.diagnostics import PorterError
-from porter.manifest import Manifest
-from porter.model import Extension
+from porter.model.manifest import Manifest
+from porter.model.source import Extension
 from porter.read.text import read_source
 from porter.resources import TEMPLATES
 

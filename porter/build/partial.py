@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from porter import builder
-from porter.build import emulation, staging
+from porter.build import builder, emulation, staging
+from porter.build.builder import BuildError, Unit
 from porter.build.staging import NeedsGpu
-from porter.builder import BuildError, Unit
 from porter.resources import render
 
 REGISTRATION = re.compile(rb"PYBIND11_MODULE|TORCH_LIBRARY|RegisterOperators|PyInit_|PD_BUILD_OP")

@@ -7,14 +7,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from porter import builder
-from porter.build import builtin_kernels, emulation, partial, staging
+from porter.build import builder, builtin_kernels, emulation, partial, staging
+from porter.build.builder import BuildError, Paddle, Unit
 from porter.build.claims import claim_cuda
 from porter.build.frameworks import Framework, Mode, probe
 from porter.build.staging import Built, Progress
 from porter.build.tokens import Tokens
-from porter.builder import BuildError, Paddle, Unit
-from porter.manifest import Manifest
+from porter.model.manifest import Manifest
 from porter.resources import render
 
 _LIBRARY = "operators.so"

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from porter import builder
-from porter.builder import BuildError, Unit
+from porter.build import builder
+from porter.build.builder import BuildError, Unit
 from porter.diagnostics import PorterError
-from porter.manifest import Manifest
+from porter.model.manifest import Manifest
 
 Progress = Callable[[str], None]
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from importlib import resources
 
-from porter.manifest import Manifest
+from porter.model.manifest import Manifest
 from porter.resources import render
 
 
 def emit_packaging(manifest: Manifest) -> dict[str, str]:
     package = manifest.package
-    builder = resources.files("porter").joinpath("builder.py").read_text(encoding="utf-8")
+    builder = resources.files("porter").joinpath("build/builder.py").read_text(encoding="utf-8")
     # Distribution names are ASCII, and begin and end with a letter or digit.
     distribution = package.encode("ascii", "ignore").decode().strip("_").replace("_", "-")
     return {

@@ -7,16 +7,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from porter.analyze.bindings import Facts
-from porter.analyze.operators import Plan
-from porter.emit.cpp import emit_cpp
-from porter.emit.glue import GLUE_FILE, emit_glue
-from porter.emit.glue_python import emit_python_glue
-from porter.emit.helpers import emit_helpers
+from porter.diagnostics import Diagnostic
+from porter.emit.cpp.glue import GLUE_FILE, emit_glue
+from porter.emit.cpp.helpers import emit_helpers
+from porter.emit.cpp.sources import emit_cpp
 from porter.emit.packaging import emit_packaging
-from porter.emit.python import emit_python
-from porter.manifest import Manifest
-from porter.model import Diagnostic, Package, Project
-from porter.native import Native
+from porter.emit.python.glue import emit_python_glue
+from porter.emit.python.wrappers import emit_python
+from porter.lower.plan import Plan
+from porter.model.manifest import Manifest
+from porter.model.native import Native
+from porter.model.source import Package, Project
 from porter.resources import render
 
 _BUILD_FORMAT = 1

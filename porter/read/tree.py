@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from porter.diagnostics import PorterError
-from porter.manifest import FILE_NAME
+from porter.model.manifest import FILE_NAME
 from porter.read.limits import MAX_FILES, MAX_FOLDER_DEPTH
 
 UNITS = (".cpp", ".cc", ".cxx", ".c", ".cu")

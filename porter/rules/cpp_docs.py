@@ -6,7 +6,7 @@ import itertools
 import sys
 
 from porter.resources import render
-from porter.rules.cpp import Rule, load_cpp_rules
+from porter.rules.cpp.table import Rule, load_cpp_rules
 
 
 def support_page() -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from porter.resources import render
-from porter.rules.python import load_python_rules
+from porter.rules.python.table import load_python_rules
 
 
 def support_page() -> str:

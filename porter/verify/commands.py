@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from porter.diagnostics import PorterError
-from porter.verify import verify as run_verification
+from porter.verify.api import verify as run_verification
 from porter.verify.report import CHECKS, Report, merge_reports, read_report
 
 

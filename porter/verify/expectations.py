@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from porter import builder
+from porter.build import builder
 from porter.diagnostics import PorterError
 from porter.verify.cases import Call, arrays_of, read_stored, storable, with_arrays
 from porter.verify.compare import Criteria, Leeway, compare_all, measure_leeway

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from porter.diagnostics import PorterError
-from porter.manifest import OperatorEntry
+from porter.model.manifest import OperatorEntry
 from porter.read.tree import list_files
 from porter.resources import render
 from porter.verify.case import Case

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from porter import builder
+from porter.build import builder
 from porter.diagnostics import PorterError
 from porter.verify import cases as case_files
 from porter.verify import generate

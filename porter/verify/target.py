@@ -12,9 +12,13 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
-from porter import build
+from porter.build.builder import BuildError
+from porter.build.frameworks import Mode, choose_mode, find_gpu, probe
+from porter.build.original import build_original
+from porter.build.port import build_port
+from porter.build.staging import Built, NeedsGpu, has_cuda
 from porter.diagnostics import PorterError
-from porter.manifest import FILE_NAME, Manifest, OperatorEntry, read_manifest
+from porter.model.manifest import FILE_NAME, Manifest, OperatorEntry, read_manifest
 from porter.verify.process import CallFailed, Worker
 
 Progress = Callable[[str], None]
@@ -118,16 +122,16 @@ class Sides:
         self.timeout = timeout
         self.progress = progress
         self.frameworks = {
-            name: build.probe(name, os.fspath(python or sys.executable))
+            name: probe(name, os.fspath(python or sys.executable))
             for name, python in pythons.items()
         }
-        self.mode: build.Mode = "host"
-        if build.has_cuda(target.manifest):
-            self.mode = build.choose_mode(device, *self.frameworks.values())
+        self.mode: Mode = "host"
+        if has_cuda(target.manifest):
+            self.mode = choose_mode(device, *self.frameworks.values())
         self._pool = ThreadPoolExecutor(4)
         self._lock = threading.Lock()
         self._open = True
-        self._builds: dict[tuple[str, str], Future[build.Built]] = {}
+        self._builds: dict[tuple[str, str], Future[Built]] = {}
         self._workers: dict[tuple[str, str, str], Worker] = {}
 
     def __enter__(self) -> Sides:
@@ -142,28 +146,28 @@ class Sides:
         for worker in self._workers.values():
             worker.close()
 
-    def mode_of(self, call: dict[str, Any]) -> build.Mode:
+    def mode_of(self, call: dict[str, Any]) -> Mode:
         return "host" if call["host"] and self.mode == "emulated" else self.mode
 
-    def start_build(self, framework: str, mode: build.Mode) -> Future[build.Built]:
+    def start_build(self, framework: str, mode: Mode) -> Future[Built]:
         if (framework, mode) not in self._builds:
-            make = build.build_original if framework == "torch" else build.build_port
+            make = build_original if framework == "torch" else build_port
             python = self.frameworks[framework].python
             self._builds[framework, mode] = self._pool.submit(
                 make, self.target.port, self.target.manifest, mode, python, self.progress
             )
         return self._builds[framework, mode]
 
-    def built(self, framework: str, mode: build.Mode) -> build.Built:
+    def built(self, framework: str, mode: Mode) -> Built:
         try:
             return self.start_build(framework, mode).result()
-        except build.BuildError as error:
+        except BuildError as error:
             if framework == "torch":
-                remedy = "Verify on a GPU." if isinstance(error, build.NeedsGpu) else ""
+                remedy = "Verify on a GPU." if isinstance(error, NeedsGpu) else ""
                 raise PorterError(f"The original does not build: {error}", remedy) from None
             raise SideFailed(f"the port does not build: {error}") from None
 
-    def spawn(self, framework: str, mode: build.Mode, purpose: str = "") -> Worker:
+    def spawn(self, framework: str, mode: Mode, purpose: str = "") -> Worker:
         key = framework, mode, purpose
         with self._lock:
             if not self._open:
@@ -174,7 +178,7 @@ class Sides:
         self._workers[key].spawn()
         return self._workers[key]
 
-    def worker(self, framework: str, mode: build.Mode, purpose: str = "") -> Worker:
+    def worker(self, framework: str, mode: Mode, purpose: str = "") -> Worker:
         """A running worker; each ``purpose`` has a process of its own."""
         worker = self.spawn(framework, mode, purpose)
         worker.setup = worker.setup or self.setup(framework, mode)
@@ -188,7 +192,7 @@ class Sides:
             raise SideFailed(f"the port does not load: {error}") from None
         return worker
 
-    def setup(self, framework: str, mode: build.Mode) -> dict[str, Any]:
+    def setup(self, framework: str, mode: Mode) -> dict[str, Any]:
         built, manifest = self.built(framework, mode), self.target.manifest
         bound = {function.module for function in manifest.functions}
         # Wrappers come first. One that porter derived from C++ has the extension's name.
@@ -211,6 +215,6 @@ class Sides:
         return list(dict.fromkeys(note for built in builds for note in built.notes))
 
     def describe_device(self) -> str:
-        if self.mode == "gpu" and (gpu := build.find_gpu()):
+        if self.mode == "gpu" and (gpu := find_gpu()):
             return f"{gpu.name} (compute capability {gpu.capability})"
         return "CPU, through porter's CUDA runtime" if self.mode == "emulated" else "CPU"

@@ -1,0 +1,1 @@
+"""Restates C++ autograd code in Python."""

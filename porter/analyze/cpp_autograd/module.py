@@ -1,0 +1,278 @@
+"""Turns C++ ``torch::autograd::Function`` classes into the Python that says the same.
+
+Paddle has no C++ counterpart, but once they are Python they are lowered like any other autograd
+function. The plain C++ functions that they call stay C++, and become bindings of their own.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Literal
+
+from porter.analyze.calls import CallGraph
+from porter.analyze.cpp_autograd.expressions import Untranslatable, identifier, is_apply
+from porter.analyze.cpp_autograd.statements import FunctionWriter
+from porter.analyze.library import Library
+from porter.diagnostics import Diagnostic, Location, diagnose
+from porter.model import ir
+from porter.model.native import Native
+from porter.model.source import Binding, Implementation, Kind, Parameter, Result
+
+_LISTS: dict[Kind, Kind] = {"int": "ints", "float": "doubles", "double": "doubles"}
+
+
+def autograd_users(graph: CallGraph) -> frozenset[str]:
+    """The origins of the methods of autograd classes, and of all that reaches an ``apply``."""
+    functions = graph.program.functions.values()
+    found = [function for function in functions if _is_autograd_method(function)]
+    if not found:
+        return frozenset()
+    callers = defaultdict(list)
+    for function in functions:
+        if any(isinstance(node, ir.Call) and is_apply(node) for node in ir.walk(function.body)):
+            found.append(function)
+        for node in ir.walk(function.body):
+            for key in node.keys if isinstance(node, ir.Call) else ():
+                callers[key].append(function)
+    keys = {function.key for function in found}
+    for function in found:
+        fresh = [caller for caller in callers[function.key] if caller.key not in keys]
+        keys.update(caller.key for caller in fresh)
+        found += fresh
+    return frozenset(function.origin for function in found)
+
+
+def _is_autograd_method(function: ir.Function) -> bool:
+    return any(base.endswith("autograd::Function") for base in function.bases)
+
+
+class DerivedModule:
+    """The Python for one module's bindings."""
+
+    def __init__(self, native: Native, library: Library) -> None:
+        self._native = native
+        self._library = library
+        self._definitions: dict[str, str] = {}  # by Python name, each after those that it uses
+        self._names: dict[tuple[str, str], str] = {}  # by extension and C++ key or class
+        self.places: dict[str, Location] = {}  # of the C++ behind each class
+        self._taken = {"torch", *(binding.name for binding in native.bindings)}
+
+    def text(self) -> str:
+        texts = self._definitions.values()
+        return "\n\n\n".join(["import torch", *texts]) + "\n" if texts else ""
+
+    def add(self, binding: Binding, graph: CallGraph) -> tuple[Binding, list[Binding]]:
+        """The binding as it is now listed, and new ones for the C++ that its Python calls."""
+        before = dict(self._definitions), dict(self._names)
+        job = _Translation(self, binding, graph)
+        try:
+            self._definitions[binding.name] = job.bound_function()
+        except Untranslatable as problem:
+            self._definitions, self._names = before
+            place = problem.location or binding.location
+            blocker = diagnose("P303", place, name=binding.name, reason=problem)
+            blockers = (*binding.blockers, *(job.parse_errors or [blocker]))
+            return replace(binding, implementations=(), blockers=blockers), []
+        return replace(binding, implementations=()), job.natives
+
+    def add_gradient(self, binding: Binding, graph: CallGraph) -> list[Binding] | None:
+        """Gives a plain binding the gradient that torch derives from its tensor arithmetic.
+
+        Returns new bindings as ``add`` does, or None if the function cannot be translated.
+        """
+        before = dict(self._definitions), dict(self._names)
+        job = _Translation(self, binding, graph)
+        try:
+            self._definitions[binding.name] = job.differentiable_function()
+        except Untranslatable:
+            self._definitions, self._names = before
+            return None
+        return job.natives
+
+    def claim(self, wanted: str) -> str:
+        name, number = identifier(wanted), 1
+        while name in self._taken:
+            number += 1
+            name = f"{identifier(wanted)}_{number}"
+        self._taken.add(name)
+        return name
+
+
+class _Translation:
+    """Translates one binding, and on demand what it uses. This is the writers' ``Scope``."""
+
+    def __init__(self, module: DerivedModule, binding: Binding, graph: CallGraph) -> None:
+        self.library = module._library
+        self.natives: list[Binding] = []
+        self.parse_errors: list[Diagnostic] = []
+        self._module = module
+        self._binding = binding
+        self._graph = graph
+        self._extension = module._native.extension_of(binding)
+        self._autograd = autograd_users(graph)
+
+    def bound_function(self) -> str:
+        if len(self._binding.implementations) > 1:
+            raise Untranslatable("it has an implementation for each device")
+        found = self._graph.bound(self._binding.name, self._binding.implementations[0].key)
+        if len(found) != 1:
+            raise Untranslatable("it has no single definition")
+        writer = self._writer(found[0], recorded=True)
+        return writer.bound(self._binding.name, self._binding.parameters)
+
+    def differentiable_function(self) -> str:
+        name, parameters = self._binding.name, self._binding.parameters
+        function, *others = self._graph.bound(name, self._binding.implementations[0].key)
+        if others or any(parameter.written for parameter in parameters):
+            raise Untranslatable("it is not one function of its arguments")
+        return self._writer(function, recorded=True).differentiable(name, parameters)
+
+    def autograd_class(self, name: str) -> tuple[str, int | None]:
+        """The class's Python name, and how many tensors its forward lists, if it returns a list."""
+        methods = {
+            function.name.rpartition("::")[2]: function
+            for function in self._graph.program.functions.values()
+            if function.owner == name
+        }
+        if "forward" not in methods or "backward" not in methods:
+            raise Untranslatable(f"`{name}` lacks a forward or a backward")
+        forward = self._writer(methods["forward"], recorded=False)
+        listed = forward.listed_results()
+        names = self._module._names
+        if (self._extension, name) not in names:
+            python = names[self._extension, name] = self._module.claim(name.rpartition("::")[2])
+            self._module.places[python] = forward.function.location
+            backward = self._writer(methods["backward"], recorded=False)
+            bodies = "\n\n".join([forward.forward(), backward.backward(forward)])
+            self._module._definitions[python] = (
+                f"class {python}(torch.autograd.Function):\n{bodies}"
+            )
+        return names[self._extension, name], listed
+
+    def function(self, call: ir.Call, recorded: bool) -> str:
+        """What Python calls one of the user's functions.
+
+        Where autograd is ``recorded``, tensor arithmetic has to be seen, so Python is preferred.
+        """
+        callee = self._find(call.keys[0], call.name)
+        crosses = callee.external and callee.origin not in self._autograd and _crosses(callee)
+        if crosses and not recorded:
+            return self._native_function(callee)
+        before = dict(self._module._definitions), dict(self._module._names), list(self.natives)
+        try:
+            return self._python_function(callee, recorded)
+        except Untranslatable:
+            if not crosses:
+                raise
+        self._module._definitions, self._module._names, self.natives = before
+        self.parse_errors.clear()
+        return self._native_function(callee)
+
+    def _python_function(self, callee: ir.Function, recorded: bool) -> str:
+        names, key = self._module._names, (callee.location.file, callee.key)
+        if key not in names:
+            name = names[key] = self._module.claim("_" + callee.name.rpartition("::")[2])
+            self._module._definitions[name] = self._writer(callee, recorded).helper(name)
+        return names[key]
+
+    def _native_function(self, callee: ir.Function) -> str:
+        names, key = self._module._names, (self._extension, "native " + callee.key)
+        if key not in names:
+            names[key] = self._module.claim("_cpp_" + callee.name.rpartition("::")[2])
+            self.natives.append(self._new_binding(names[key], callee))
+        return f"_native.{names[key]}"
+
+    def _new_binding(self, name: str, function: ir.Function) -> Binding:
+        native, result = self._module._native, function.result
+        on_cpu = any(
+            function.key in declaration.keys
+            for unit in native.units
+            if unit.build == "cpu" and unit.extension == self._extension
+            for declaration in unit.declarations
+        )
+        called = native.port_name(self._extension, function.name)
+        parameters = tuple(
+            Parameter(identifier(p.name), _kind(p.type), _port_type(p.type), _is_optional(p.type))
+            for p in function.parameters
+        )
+        results = [Result(_kind(t), optional=_is_optional(t)) for t in _result_types(result)]
+        return Binding(
+            name=name,
+            module=self._binding.module,
+            location=function.location,
+            parameters=parameters,
+            cpp_result=_port_type(result),
+            returns=_returns(result),
+            results=tuple(results),
+            implementations=(Implementation(called, "any", not on_cpu, function.key),),
+        )
+
+    def _find(self, key: str, name: str) -> ir.Function:
+        function = self._graph.program.find(key)
+        if function is None:
+            raise Untranslatable(f"`{name}` is not defined in the extension")
+        return function
+
+    def _writer(self, function: ir.Function, recorded: bool) -> FunctionWriter:
+        if function.broken_lines:
+            problems = self._module._native.blocked.get(function.origin, ())
+            self.parse_errors += [p for p in problems if p.location.line in function.broken_lines]
+            place = Location(function.location.file, function.broken_lines[0])
+            raise Untranslatable("it does not parse", place)
+        return FunctionWriter(function, self, recorded)
+
+
+def _returns(result: ir.Type) -> Literal["none", "value", "tuple", "list"]:
+    if result.base_name in ("tuple", "pair"):
+        return "tuple"
+    return (
+        "none" if result.category == "void" else "list" if _kind(result) == "tensors" else "value"
+    )
+
+
+def _result_types(result: ir.Type) -> tuple[ir.Type, ...]:
+    if result.base_name in ("tuple", "pair"):
+        return result.arguments
+    return () if result.category == "void" else (result,)
+
+
+def _crosses(function: ir.Function) -> bool:
+    """Whether an operator can stand for the function, and is worth having."""
+    given = [parameter.type for parameter in function.parameters]
+    kinds = [_kind(type_) for type_ in (*given, *_result_types(function.result))]
+    assigned = any(t.reference and not t.const and _kind(t) != "tensor" for t in given)
+    return "other" not in kinds and "tensor" in kinds[: len(given)] and not assigned
+
+
+def _is_optional(type_: ir.Type) -> bool:
+    return type_.base_name == "optional"
+
+
+def _kind(type_: ir.Type) -> Kind:
+    if _is_optional(type_):
+        return _kind(type_.arguments[0])
+    if type_.base_name in ("vector", "ArrayRef"):
+        element = _kind(type_.arguments[0])
+        return "tensors" if element == "tensor" else _LISTS.get(element, "other")
+    if type_.category == "int":
+        is_builtin = type_.name.split()[-1] in ("char", "short", "int", "long")
+        return "int" if is_builtin else "other"
+    plain: dict[str, Kind] = {
+        "Tensor": "tensor",
+        "bool": "bool",
+        "float": "float",
+        "double": "double",
+        "basic_string": "string",
+    }
+    return plain.get(type_.base_name, "other")
+
+
+def _port_type(type_: ir.Type) -> str:
+    name = "vector" if type_.base_name == "ArrayRef" else type_.base_name
+    spellings = {"Tensor": "paddle::Tensor", "long": "int64_t", "basic_string": "std::string"}
+    text = spellings.get(name, name)
+    if name in ("optional", "vector", "tuple", "pair"):
+        arguments = type_.arguments[:1] if name == "vector" else type_.arguments
+        text = f"std::{name}<{', '.join(map(_port_type, arguments))}>"
+    return f"{'const ' if type_.const else ''}{text}&" if type_.reference else text

@@ -1,0 +1,1 @@
+"""Derives the shapes and dtypes of results."""

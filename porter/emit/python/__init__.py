@@ -1,0 +1,1 @@
+"""Prints a port's Python."""

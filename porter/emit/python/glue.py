@@ -1,0 +1,129 @@
+"""Renders the Python that calls the operators: ``_ops.py`` and one module for each extension."""
+
+from __future__ import annotations
+
+import json
+import keyword
+import textwrap
+from collections.abc import Sequence
+
+from porter.emit.layout import WIDTH, wrap_python
+from porter.lower.plan import Plan
+from porter.model.operator import Argument, Attribute, Operator
+from porter.model.source import Binding, Enumeration, Package
+from porter.resources import TEMPLATES, render
+
+_ENCODERS = {
+    "bool": ("bool({})", "False"),
+    "int": ("_runtime.integer({})", "0"),
+    "float": ("_runtime.real({})", "0.0"),
+    "double": ("_runtime.exact({})", '"0"'),
+    "string": ("_runtime.text({})", '""'),
+    "ints": ("_runtime.integers({})", "[0]"),
+    "int_or_ints": ("_runtime.integers({})", "[0]"),
+    "doubles": ("[_runtime.exact(each) for each in {}]", '["0"]'),
+}
+
+
+def emit_python_glue(package: Package, plan: Plan) -> dict[str, str]:
+    """The files, by their path in the port's package."""
+    files = {
+        "_runtime.py": (TEMPLATES / "glue" / "runtime.py").read_text(encoding="utf-8"),
+        "_ops.py": render("glue/ops.py.j2", functions=[_function(op) for op in plan.operators]),
+    }
+    for module, port_name in package.extension_modules.items():
+        parts = port_name.split(".")[1:]
+        ported = [(op.function, op.python_name) for op in plan.plain if op.module == module]
+        missing = [
+            (b.name, _refusal(b)) for b in plan.bindings if b.module == module and b.blockers
+        ]
+        files["/".join(parts) + ".py"] = render(
+            "glue/extension.py.j2",
+            name=_docstring(module),
+            dots="." * len(parts),
+            ported=ported,
+            missing=missing,
+            enumerations=[_enum(each) for each in package.enumerations if each.module == module],
+            partial=any(binding.module == module for binding in package.left_out),
+        )
+    return files
+
+
+def _enum(enumeration: Enumeration) -> str:
+    """By a call, because a member may be named like a keyword, as ``None`` often is."""
+    name, members = enumeration.name, dict(enumeration.members)
+    lines = wrap_python(f'{name} = enum.IntEnum("{name}", {json.dumps(members)})')
+    if enumeration.exported:
+        lines += [f"{word} = {name}.{word}" for word in members if not keyword.iskeyword(word)]
+    return "\n".join(lines)
+
+
+def _refusal(binding: Binding) -> list[str]:
+    cause = binding.blockers[0]
+    where = f"{cause.location.file}:{cause.location.line}"
+    message = f"{binding.name} is not ported. {where}: {cause.code} {cause.message}"
+    return [json.dumps(part) for part in textwrap.wrap(message, 80, drop_whitespace=False)]
+
+
+def _docstring(text: str) -> str:
+    return json.dumps(" ".join(text.split()), ensure_ascii=False)[1:-1]
+
+
+def _function(operator: Operator) -> dict[str, object]:
+    outputs = [output.name for output in operator.outputs]
+    attributes = ", ".join(f'"{each.name}": {_encoded(each)}' for each in operator.attributes)
+    call = f'"{operator.name}", {_operands(operator)}, {{{attributes}}}, {json.dumps(outputs)}'
+    body = [f"{_list(outputs)} = _runtime.call({call})"]
+    if len(body[0].partition(" = ")[0]) > WIDTH // 3:
+        body = [f"_outputs = _runtime.call({call})", f"{_list(outputs)} = _outputs"]
+    groups = {
+        "constant": [each.name for each in operator.outputs if not each.differentiable],
+        "differentiable": [each.name for each in operator.outputs if each.differentiable],
+    }
+    body.append(f"_runtime.finish({', '.join(f'{k}={_list(v)}' for k, v in groups.items() if v)})")
+    body += [f"_runtime.store({out.writes}, {out.name})" for out in operator.outputs if out.writes]
+    body += [f"return {operator.result}"] * (operator.result != "None")
+    header = f"def {operator.python_name}({', '.join(_signature(operator.arguments))}):"
+    doc = operator.doc or f"The operator for {operator.function.removeprefix('_cpp_')}."
+    return {
+        "header": "\n".join(wrap_python(header)),
+        "doc": "\n    ".join(textwrap.wrap(_docstring(doc), WIDTH - 10, break_long_words=False)),
+        "body": [piece for line in body for piece in wrap_python(line, WIDTH - 4)],
+    }
+
+
+def _list(names: Sequence[str]) -> str:
+    return f"[{', '.join(names)}]"
+
+
+def _signature(arguments: Sequence[Argument]) -> list[str]:
+    parts = [a.name if a.default is None else f"{a.name}={a.default}" for a in arguments]
+    for position in range(1, len(parts)):
+        if arguments[position - 1].default is not None and arguments[position].default is None:
+            return [*parts[:position], "*", *parts[position:]]
+    return parts
+
+
+def _operands(operator: Operator) -> str:
+    inputs = operator.inputs
+    entries = (f'"{i.name}{"@VECTOR" * i.is_list}": {i.argument}' for i in inputs)
+    options = {
+        "differentiable": [each.name for each in inputs if each.differentiable],
+        "optional": [each.name for each in inputs if each.optional or each.argument is None],
+        "amp_dtype": operator.amp_dtype,
+    }
+    keywords = "".join(f", {key}={json.dumps(value)}" for key, value in options.items() if value)
+    return f"_runtime.operands({{{', '.join(entries)}}}{keywords})"
+
+
+def _encoded(attribute: Attribute) -> str:
+    argument = attribute.argument
+    if attribute.role == "given":
+        return f"{argument} is not None"
+    if attribute.role == "autocast":
+        return "_runtime.in_autocast()"
+    if attribute.role == "needs_grad":
+        return f"_runtime.needs_grad({argument})"
+    encoder, placeholder = _ENCODERS[attribute.encoding]
+    text = encoder.format(argument)
+    return f"{placeholder} if {argument} is None else {text}" if attribute.optional else text

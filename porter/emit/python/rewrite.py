@@ -1,0 +1,352 @@
+"""Rewrites the torch expressions of one wrapper."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar
+
+import libcst as cst
+
+from porter.emit.python.compat import keywords
+from porter.emit.python.kinds import Scope, dotted, walk
+from porter.model.source import Wrapper
+from porter.rules.python.table import PythonRules, Rule
+
+Report = Callable[..., None]
+"""Takes a diagnostic's code, the original node, and the message's fields."""
+
+_Node = TypeVar("_Node", bound=cst.BaseExpression)
+ARITHMETIC = {
+    "Add": "add",
+    "Subtract": "sub",
+    "Multiply": "mul",
+    "Divide": "div",
+    "FloorDivide": "floor_divide",
+    "Modulo": "remainder",
+    "Power": "pow",
+    "BitAnd": "bitwise_and",
+    "BitOr": "bitwise_or",
+}
+_COMPARISONS = {
+    "LessThan": "lt",
+    "LessThanEqual": "le",
+    "GreaterThan": "gt",
+    "GreaterThanEqual": "ge",
+    "Equal": "eq",
+    "NotEqual": "ne",
+}
+NO_TENSOR = ("number", "sizes", "plain")
+
+
+def code(node: cst.CSTNode) -> str:
+    return cst.Module([]).code_for_node(node)
+
+
+def call(function: str, *values: cst.BaseExpression) -> cst.Call:
+    return cst.Call(cst.parse_expression(function), [cst.Arg(bare(value)) for value in values])
+
+
+def bare(node: _Node) -> _Node:
+    """The node without parentheses that an argument does not need."""
+    needed = isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield | cst.NamedExpr)
+    if needed:
+        return node if node.lpar else _wrapped(node)
+    commented = any(isinstance(n, cst.Comment) for p in (*node.lpar, *node.rpar) for n in walk(p))
+    return node if commented else node.with_changes(lpar=(), rpar=())
+
+
+def _wrapped(node: _Node) -> _Node:
+    return node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
+
+
+def _in_place_of(old: cst.BaseExpression, new: cst.BaseExpression) -> cst.BaseExpression:
+    """``new``, keeping the parentheses of ``old`` if they span lines."""
+    spans = "\n" in "".join(code(p) for p in (*old.lpar, *old.rpar))
+    return new.with_changes(lpar=old.lpar, rpar=old.rpar) if spans else new
+
+
+def _needs_double(node: cst.BaseExpression) -> bool:
+    """Whether it is a literal that float32 cannot hold, which Paddle 2.6 would round to add it."""
+    if not isinstance(node, cst.Float):
+        return False
+    return (
+        node.evaluated_value.as_integer_ratio()[0] >= 2**24
+        if node.evaluated_value < 1e38
+        else False
+    )
+
+
+def is_torch(name: str) -> bool:
+    return name.partition(".")[0] == "torch"
+
+
+class Rewriter(cst.CSTTransformer):
+    def __init__(
+        self,
+        wrapper: Wrapper,
+        module: cst.Module,
+        rules: PythonRules,
+        defined: Collection[str],
+        report: Report,
+    ) -> None:
+        """``defined`` holds the names of the methods and attributes of the port's own classes."""
+        self.rules, self.defined, self.report = rules, defined, report
+        self.scope = Scope(module, None, wrapper.imports)
+        self._untouched: set[cst.CSTNode] = set()  # names that are not read as values
+        self._callees: set[cst.CSTNode] = set()
+        self._plain_shapes: set[cst.CSTNode] = set()
+        self._deferred = 0  # above 0 in annotations
+        self._running = 0  # above 0 in code that does not run on import
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        starred = isinstance(node, cst.ImportFrom) and isinstance(node.names, cst.ImportStar)
+        if starred and code(node).startswith(("from torch ", "from torch.")):
+            self.report("P508", node, statement=code(node))
+        if isinstance(node, cst.Import | cst.ImportFrom):
+            return False
+        if isinstance(node, cst.FunctionDef | cst.ClassDef | cst.Lambda):
+            self.scope = self.scope.enter(node)
+            self._running += self.scope.is_function
+        if isinstance(node, cst.FunctionDef | cst.ClassDef | cst.Param):
+            self._untouched.add(node.name)
+        elif isinstance(node, cst.Attribute):
+            self._untouched.add(node.attr)
+            return not is_torch(self.scope.qualified(node))
+        elif isinstance(node, cst.Arg) and node.keyword:
+            self._untouched.add(node.keyword)
+        elif isinstance(node, cst.Call):
+            self._callees.add(node.func)
+        elif isinstance(node, cst.Annotation):
+            self._deferred += 1
+        elif isinstance(node, cst.AssignTarget | cst.AugAssign | cst.AnnAssign | cst.Del | cst.For):
+            self._targets(node.target)
+        elif isinstance(node, cst.Subscript) and isinstance(node.slice[0].slice, cst.Index):
+            self._plain_shapes.add(node.value)
+        if isinstance(node, cst.Assign) and isinstance(node.targets[0].target, cst.Tuple):
+            self._plain_shapes.add(node.value)
+        return True
+
+    def _targets(self, target: cst.CSTNode) -> None:
+        self._untouched.add(target)
+        for element in getattr(target, "elements", ()):
+            self._targets(element.value)
+
+    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        result = super().on_leave(original_node, updated_node)
+        if isinstance(original_node, cst.FunctionDef | cst.ClassDef | cst.Lambda):
+            self._running -= self.scope.is_function
+            self.scope = self.scope.parent or self.scope
+        self._deferred -= isinstance(original_node, cst.Annotation)
+        return result
+
+    # Names
+
+    def _rule(self, node: cst.CSTNode) -> Rule | None:
+        name = self.scope.qualified(node)
+        rule = self.rules.names.get(name)
+        if rule and rule.ignored:
+            self.report("P505", node, name=name, effect=rule.ignored)
+        return rule
+
+    def _unsupported(self, name: str) -> cst.Call:
+        return call("_compat.unsupported", cst.SimpleString(f'"{name}"'))
+
+    def _name(self, node: cst.BaseExpression) -> cst.BaseExpression | None:
+        """The replacement for an imported name that is used as a value."""
+        name = self.scope.qualified(node)
+        if node in self._callees or not (is_torch(name) or name in self.rules.names):
+            return None
+        if node in self._untouched:
+            if not isinstance(node, cst.Attribute):
+                return None
+            self.report("P505", node, name=name, effect="torch's settings do not affect Paddle")
+            return cst.Name("_")
+        if name == "torch.Tensor" and self._deferred:
+            return cst.parse_expression("paddle.Tensor")
+        if (rule := self._rule(node)) and "{" not in rule.paddle:
+            return cst.parse_expression(rule.paddle)
+        if isinstance(node, cst.Attribute) and self.scope.qualified(node.value) in self.rules.names:
+            owner = self.rules.names[self.scope.qualified(node.value)]
+            if owner.attribute:
+                return node.with_changes(value=cst.parse_expression(owner.paddle))
+        if self._deferred:
+            return cst.Name("object")
+        self.report("P502", node, name=name)
+        return self._unsupported(name)
+
+    def leave_Name(self, original_node: cst.Name, updated_node: cst.Name) -> cst.BaseExpression:
+        return self._name(original_node) or updated_node
+
+    def _member(self, node: cst.Attribute) -> Rule | None:
+        """The rule for ``x.name``, unless ``x`` is known to be no tensor."""
+        if self.scope.kind(node.value) in ("sizes", "plain") or node in self._untouched:
+            return None
+        if dotted(node.value) == "_ops":  # an operator may be named like a method
+            return None
+        name = node.attr.value
+        rule = self.rules.members.get(name)
+        foreign = self.scope.origin(node.value) or name in self.defined
+        used = node in self._callees or name.startswith("is_")
+        if rule is None and name in self.rules.torch_only and used and not foreign:
+            certain = self.scope.kind(node.value) == "tensor"
+            self.report("P502" if certain else "P506", node, name=f"Tensor.{name}")
+            return Rule((name,), f'_compat.unported({{0}}, "{name}")', attribute=True)
+        return rule if rule and rule.paddle != "same" else None
+
+    def leave_Attribute(
+        self, original_node: cst.Attribute, updated_node: cst.Attribute
+    ) -> cst.BaseExpression:
+        if is_torch(self.scope.qualified(original_node)):
+            return self._name(original_node) or updated_node
+        if replacement := self._name(original_node):
+            return replacement
+        rule = self._member(original_node)
+        if rule is None or not rule.attribute:
+            return updated_node
+        if original_node.attr.value == "shape" and original_node in self._plain_shapes:
+            return updated_node
+        value = cst.Call(cst.Name("f"), [cst.Arg(bare(updated_node.value))])
+        return _in_place_of(updated_node, self._apply(rule, original_node, value))
+
+    # Calls
+
+    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.BaseExpression:
+        callee = original_node.func
+        name = self.scope.qualified(callee)
+        if dotted(callee) == "isinstance" and len(updated_node.args) == 2:
+            subject, kinds = updated_node.args
+            if code(kinds.value) == "paddle.Tensor":  # which a static graph's values are not
+                return call("_compat.is_tensor", subject.value)
+            text = re.sub(r"\bpaddle\.Tensor\b", "_compat.TENSOR_TYPES", code(kinds.value))
+            return updated_node.with_deep_changes(kinds, value=cst.parse_expression(text))
+        if name == "torch.Tensor":
+            return updated_node.with_changes(func=cst.parse_expression("_compat.FloatTensor"))
+        if rule := self._rule(callee):
+            return _in_place_of(updated_node, self._apply(rule, callee, updated_node))
+        if is_torch(name):
+            self._callees.discard(callee)
+            function = self._name(callee) or callee
+            if not self._running and code(function).startswith("_compat.unsupported"):
+                return function  # the import must succeed; using the result raises
+            return updated_node.with_changes(func=function)
+        if isinstance(callee, cst.Attribute) and isinstance(updated_node.func, cst.Attribute):
+            rule = self._member(callee)
+            if rule and not rule.attribute:
+                receiver = cst.Arg(bare(updated_node.func.value))
+                opening = updated_node.whitespace_before_args
+                if updated_node.args and "\n" in code(opening) and "#" not in code(opening):
+                    receiver = receiver.with_changes(comma=cst.Comma(whitespace_after=opening))
+                spread = [  # a lone generator borrows the call's parentheses
+                    a.with_changes(value=bare(a.value)) if not a.value.lpar else a
+                    for a in updated_node.args
+                ]
+                method = updated_node.with_changes(args=[receiver, *spread])
+                return _in_place_of(updated_node, self._apply(rule, callee, method))
+        return updated_node
+
+    def _apply(self, rule: Rule, place: cst.CSTNode, node: cst.Call) -> cst.BaseExpression:
+        node = node.with_changes(lpar=(), rpar=())
+        name = rule.torch[0]
+        if not re.search(r"\{(\d+|args)\}", rule.paddle):
+            # Another object's method of the same name may well take other arguments.
+            receiver = place.value if isinstance(place, cst.Attribute) else None
+            certain = (
+                self.scope.qualified(place) or receiver and self.scope.kind(receiver) == "tensor"
+            )
+            if certain and (problem := _mismatch(rule.paddle, node.args)):
+                self.report("P504", place, name=name, problem=problem)
+                return node.with_changes(func=self._unsupported(f"{name} with {problem}"))
+            return node.with_changes(func=cst.parse_expression(rule.paddle))
+        count = max((int(index) + 1 for index in re.findall(r"\{(\d+)\}", rule.paddle)), default=0)
+        first, rest = node.args[:count], node.args[count:]
+        loose = len(first) < count or any(a.keyword or a.star for a in first)
+        if loose or (rest and "{args}" not in rule.paddle):
+            self.report("P504", place, name=name, problem="these arguments")
+            return node.with_changes(func=self._unsupported(name))
+        others = ", ".join(code(a.with_changes(comma=cst.MaybeSentinel.DEFAULT)) for a in rest)
+
+        def fill(match: re.Match[str]) -> str:
+            if match[1] == "args":
+                return others
+            value = first[int(match[1])].value
+            atom = isinstance(value, cst.Name | cst.Attribute | cst.Call | cst.Subscript)
+            around = rule.paddle[match.start() - 1 : match.end() + 1]
+            argument = around[:1] in "( " and around[-1:] in ",)" and match.start() > 0
+            simple = argument or (atom and "\n" not in code(value)) or value.lpar
+            return code(value if simple else _wrapped(value))
+
+        result = cst.parse_expression("(" + re.sub(r"\{(\d+|args)\}", fill, rule.paddle) + ")")
+        atomic = isinstance(result, cst.Name | cst.Attribute | cst.Call)
+        return bare(result) if atomic else result
+
+    # Operators
+
+    def _may_mix(self, left: cst.BaseExpression, right: cst.BaseExpression) -> bool:
+        """Whether both sides may be tensors, of different types."""
+        if any(self.scope.kind(side) in NO_TENSOR for side in (left, right)):
+            return False
+        source = self._type_source(left)
+        return not source or source != self._type_source(right)
+
+    def _type_source(self, node: cst.BaseExpression) -> str:
+        """The variable whose element type an expression certainly has."""
+        if isinstance(node, cst.Subscript):
+            several = len(node.slice) > 1 or isinstance(node.slice[0].slice, cst.Slice)
+            return self._type_source(node.value) if several else ""
+        if isinstance(node, cst.BinaryOperation) and not isinstance(node.operator, cst.Divide):
+            source = self._type_source(node.left)
+            same = isinstance(node.right, cst.Integer) or source == self._type_source(node.right)
+            return source if same else ""
+        return dotted(node)
+
+    def leave_BinaryOperation(
+        self, original_node: cst.BinaryOperation, updated_node: cst.BinaryOperation
+    ) -> cst.BaseExpression:
+        helper = ARITHMETIC.get(type(original_node.operator).__name__)
+        if not helper or self._deferred or not self._running:
+            return updated_node
+        sides = (original_node.left, original_node.right)
+        inexact = helper in ("add", "sub") and any(map(_needs_double, sides))
+        plain = all(self.scope.kind(side) in NO_TENSOR for side in sides)
+        if not self._may_mix(*sides) and (plain or not inexact):
+            return updated_node
+        return self._binary(helper, updated_node, updated_node.right, updated_node.operator)
+
+    def leave_Comparison(
+        self, original_node: cst.Comparison, updated_node: cst.Comparison
+    ) -> cst.BaseExpression:
+        target, changed = original_node.comparisons[0], updated_node.comparisons[0]
+        helper = _COMPARISONS.get(type(target.operator).__name__)
+        sides = (original_node.left, target.comparator)
+        if not helper or len(original_node.comparisons) > 1 or not self._may_mix(*sides):
+            return updated_node
+        return self._binary(helper, updated_node, changed.comparator, changed.operator)
+
+    def _binary(
+        self,
+        helper: str,
+        node: cst.BinaryOperation | cst.Comparison,
+        right: cst.BaseExpression,
+        operator: cst.BaseBinaryOp | cst.BaseCompOp,
+    ) -> cst.BaseExpression:
+        result = call(f"_compat.{helper}", node.left, right)
+        for space in operator.children:
+            if isinstance(space, cst.ParenthesizedWhitespace):  # a line break, perhaps a comment
+                comma = cst.Comma(whitespace_after=space)
+                result = result.with_deep_changes(result.args[0], comma=comma)
+        return _in_place_of(node, result)
+
+    def leave_Decorator(
+        self, original_node: cst.Decorator, updated_node: cst.Decorator
+    ) -> cst.Decorator | cst.RemovalSentinel:
+        removable = code(updated_node.decorator) in ("_compat.unchanged", "_compat.unchanged()")
+        return cst.RemoveFromParent() if removable else updated_node
+
+
+def _mismatch(replacement: str, arguments: Sequence[cst.Arg]) -> str:
+    """What a helper would reject among these arguments; empty if nothing."""
+    accepted = keywords(replacement.removeprefix("_compat."))
+    given = [argument.keyword.value for argument in arguments if argument.keyword]
+    unknown = [name for name in given if accepted is not None and name not in accepted]
+    return f"the argument {unknown[0]}" if unknown else ""

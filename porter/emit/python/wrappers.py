@@ -1,0 +1,133 @@
+"""Writes the Python side of a port: its wrappers, and the helpers that they use."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import libcst as cst
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from porter.diagnostics import Diagnostic, Location, PorterError, diagnose
+from porter.emit.python.classes import shape_classes
+from porter.emit.python.compat import emit_compat
+from porter.emit.python.imports import finish, is_third_party, names_read
+from porter.emit.python.layout import wrap_lines
+from porter.emit.python.statements import StatementRewriter
+from porter.model.source import Package, Wrapper
+from porter.rules.python.table import PythonRules, load_python_rules
+
+
+@dataclass(frozen=True)
+class PythonOutput:
+    files: Mapping[str, str]  # by path below the package's folder
+    diagnostics: tuple[Diagnostic, ...]
+
+
+def emit_python(
+    package: Package,
+    lowered: Mapping[tuple[str, str], str],
+    config: Mapping[str, Any] | None = None,
+) -> PythonOutput:
+    """``lowered`` maps (wrapper, class) to the function of ``_ops`` that replaces the class."""
+    rules = load_python_rules(config)
+    ports = {("wrapper", wrapper.name): wrapper.port_name for wrapper in package.wrappers}
+    ports.update({("extension", name): port for name, port in package.extension_modules.items()})
+    wrappers = [*package.wrappers, *_missing_packages(package)]
+    files: dict[str, str] = {}
+    diagnostics: list[Diagnostic] = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # invalid escapes in the user's strings
+        defined, attributes = _members(package)
+        for wrapper in wrappers:
+            classes = {name: f for (owner, name), f in lowered.items() if owner == wrapper.name}
+            try:
+                module = _rewritten(wrapper, classes, rules, defined, diagnostics)
+                text = finish(wrapper, module, _asked_of(wrapper, package, attributes), ports)
+            except (cst.ParserSyntaxError, RecursionError):
+                raise PorterError(
+                    f"{wrapper.location.file} is nested too deeply, or its syntax is too new.",
+                    "Simplify its longest expressions, or upgrade libcst.",
+                ) from None
+            text = wrap_lines(text, set(wrapper.text.split("\n")))
+            diagnostics += _third_party(wrapper, text, package.name)
+            parts = wrapper.port_name.split(".")[1:] + ["__init__"] * wrapper.is_package
+            files["/".join(parts) + ".py"] = text
+    files["_compat.py"] = emit_compat(files.values())
+    ordered = sorted(set(diagnostics), key=lambda d: (d.location, d.code, d.message))
+    return PythonOutput(files, tuple(ordered))
+
+
+def _missing_packages(package: Package) -> list[Wrapper]:
+    present = {wrapper.port_name for wrapper in package.wrappers}
+    modules = {*present, *package.extension_modules.values()}
+    needed = {name.rsplit(".", up)[0] for name in modules for up in range(1, name.count(".") + 1)}
+    empty = Wrapper("", "", "", Location(""), "", is_package=True)
+    return [replace(empty, port_name=name) for name in sorted({package.name, *needed} - present)]
+
+
+def _members(package: Package) -> tuple[set[str], set[str]]:
+    """The names that the wrappers define as functions or attributes; every attribute they read."""
+    defined: set[str] = set()
+    read: set[str] = set()
+    for wrapper in package.wrappers:
+        for node in ast.walk(ast.parse(wrapper.text)):
+            if isinstance(node, ast.FunctionDef):
+                defined.add(node.name)
+            elif isinstance(node, ast.Attribute):
+                (defined if isinstance(node.ctx, ast.Store) else read).add(node.attr)
+    return defined, read
+
+
+def _asked_of(wrapper: Wrapper, package: Package, attributes: set[str]) -> set[str]:
+    """The globals of a wrapper that others may use."""
+    names: set[str] = set()
+    for other in package.wrappers:
+        for origin in other.imports.values():
+            if origin.kind == "wrapper" and origin.module == wrapper.name:
+                names |= {origin.attribute} if origin.attribute else attributes
+    return names
+
+
+def _location(wrapper: Wrapper, line: int) -> Location:
+    return Location(wrapper.location.file, line) if wrapper.path else wrapper.location
+
+
+def _rewritten(
+    wrapper: Wrapper,
+    lowered: Mapping[str, str],
+    rules: PythonRules,
+    defined: set[str],
+    diagnostics: list[Diagnostic],
+) -> cst.Module:
+    original = cst.parse_module(wrapper.text)
+    found: list[tuple[str, cst.CSTNode, dict[str, object]]] = []
+
+    def report(code: str, node: cst.CSTNode, **fields: object) -> None:
+        found.append((code, node, fields))
+
+    module = shape_classes(original, lowered, report)
+    module = module.visit(StatementRewriter(wrapper, module, rules, defined, report))
+    if found:  # positions are slow to compute
+        positions = MetadataWrapper(original, unsafe_skip_copy=True).resolve(PositionProvider)
+        for code, node, fields in found:
+            line = positions[node].start.line if node in positions else 0
+            diagnostics.append(diagnose(code, _location(wrapper, line), **fields))
+    return module
+
+
+def _third_party(wrapper: Wrapper, text: str, package: str) -> list[Diagnostic]:
+    used = names_read(text)
+    found = {}
+    for node in ast.walk(ast.parse(wrapper.text)):
+        if isinstance(node, ast.alias):
+            local = node.asname or node.name.partition(".")[0]
+            origin = wrapper.imports.get(local)
+            if origin and local in used and is_third_party(origin, package):
+                name = origin.module.partition(".")[0]
+                code = "P507" if "torch" in name else "P503"
+                found[name] = diagnose(code, _location(wrapper, node.lineno), name=name)
+    return list(found.values())

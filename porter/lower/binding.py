@@ -1,0 +1,118 @@
+"""Builds the operator that stands for one bound function.
+
+An operator may not change its inputs, so it works on a copy of each tensor that the function
+writes and returns that copy. Its Python function then stores the copy in the caller's tensor.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from porter.lower.bound import call_binding
+from porter.lower.saving import Saved
+from porter.lower.signature import Typing, declare
+from porter.lower.trace import Trace
+from porter.lower.values import NONE, Choice, Ints, NotLowerable, Scalar, Seq, Tensor, Value
+from porter.model.names import Names
+from porter.model.operator import Argument, Input, Operator, Output
+from porter.model.source import Binding, Parameter
+
+
+def lower_binding(binding: Binding) -> Operator:
+    """The operator, still to be named. Raises NotLowerable for types that cannot cross."""
+    for parameter in binding.parameters:
+        if parameter.kind == "other" or (parameter.kind == "tensors" and parameter.written):
+            raise NotLowerable(f"its parameter `{parameter.name}` is a {parameter.cpp_type}")
+    kinds: dict[str, str] = {
+        p.name: "float" if p.kind == "double" else p.kind for p in binding.parameters
+    }
+    optional = {parameter.name for parameter in binding.parameters if parameter.optional}
+    trace = Trace(Names(), kinds)
+    signature = declare(trace, Typing(list(kinds), set(), set(), kinds, optional=optional))
+    copies = {
+        parameter.name: _copy(trace, parameter)
+        for parameter in binding.parameters
+        if parameter.kind == "tensor" and (parameter.written or parameter.resized)
+    }
+    arguments = [
+        replace(value, then=copies[name]) if name in copies and isinstance(value, Choice)
+        else copies.get(name, value)
+        for name, value in zip(kinds, signature.values, strict=True)
+    ]  # fmt: skip
+    result = call_binding(trace, binding, arguments, {})
+
+    saved = Saved(trace)
+    members = result.items if isinstance(result, Seq) else () if result == NONE else (result,)
+    parts = [_returned(saved, member) for member in members]
+    writes = {saved.output(copy).code: name for name, copy in copies.items()}
+    if not saved.outputs:  # a static graph aborts on an operator without outputs
+        saved.carry("done", Scalar("bool", "true", replay=False))
+    inputs = signature.inputs or [Input(trace.names.fresh("unused"), None)]
+    singles = ", ".join(each.name for each in inputs if not each.is_list)
+    results = [
+        f"port::output({text})"
+        if output.name in writes or output.hidden
+        else f"port::output({text}, {{{singles}}})"
+        for output, text in saved.outputs
+    ]
+    narrow = {parameter.name for parameter in binding.parameters if parameter.kind == "float"}
+    listed = ", ".join(parts)
+    forms = {"none": "None", "value": listed, "tuple": f"({listed},)", "list": f"[{listed}]"}
+    return Operator(
+        name="",
+        python_name="",
+        function=binding.name,
+        module=binding.module,
+        location=binding.location,
+        arguments=tuple(
+            Argument(p.name, p.kind, p.optional, p.default, p.name in copies)
+            for p in binding.parameters
+        ),
+        inputs=tuple(inputs),
+        attributes=tuple(
+            replace(a, encoding="float") if a.argument in narrow and a.role == "value" else a
+            for a in signature.attributes
+            if a.role in ("value", "given")
+        ),
+        outputs=tuple(_plain(output, writes.get(output.name)) for output, _ in saved.outputs),
+        body=trace.finished(trace.pruned(trace.block, results), results),
+        result=forms[binding.returns],
+        bindings=(binding,),
+        doc=binding.doc,
+    )
+
+
+def _plain(output: Output, writes: str | None) -> Output:
+    return replace(output, differentiable=False, writes=writes)
+
+
+def _copy(trace: Trace, parameter: Parameter) -> Tensor:
+    given = trace.inputs[parameter.name]
+    copy = trace.tensor(
+        f"port::clone({given.code})", Tensor("", given.shape, given.dtype, dense=True)
+    )
+    trace.named(f"new_{parameter.name}", copy)
+    return copy
+
+
+def _returned(saved: Saved, value: Value) -> str:
+    """Makes a result an output, and gives the Python that reads it back."""
+    if isinstance(value, Tensor):
+        return saved.output(value).code
+    if isinstance(value, Choice):
+        assert isinstance(value.then, Tensor)
+        value.then.shape = value.then.shape and "port::Shape{-1}"  # it may be the placeholder
+        return f"({_returned(saved, value.then)} if {_returned(saved, value.condition)} else None)"
+    assert isinstance(value, Scalar | Ints)
+    if isinstance(value, Scalar) and value.kind.endswith("_rows"):
+        packed: Value = Ints(f"glue::packed<int64_t>({value.code})", replay=False)
+        if value.kind == "double_rows":
+            packed = Scalar("doubles", f"glue::packed<double>({value.code})", replay=False)
+        return f"_runtime.rows({_returned(saved, packed)})"
+    saved.carry("result", value)
+    box = saved.outputs[-1][0].name
+    if isinstance(value, Ints) or value.kind == "doubles":
+        return f"{box}.tolist()"
+    if value.kind == "string":
+        return f"bytes({box}.tolist()).decode()"
+    return f"_runtime.number({box}, {value.kind})"

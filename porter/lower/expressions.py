@@ -1,0 +1,311 @@
+"""Evaluates Python expressions to values, emitting the C++ that computes them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from porter.lower import coerce, indexing, library, numbers, sequences
+from porter.lower.bound import call_binding
+from porter.lower.scopes import Assigned, Scopes
+from porter.lower.tensors import Tensors
+from porter.lower.trace import Trace, negate
+from porter.lower.values import (
+    NONE,
+    Const,
+    Context,
+    Definition,
+    Global,
+    Ints,
+    Method,
+    NotLowerable,
+    Open,
+    Scalar,
+    Seq,
+    Slice,
+    Table,
+    Tensor,
+    Value,
+    describe,
+)
+from porter.model.source import Wrapper
+
+SYMBOLS: dict[type, str] = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
+    ast.Pow: "**", ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^",
+    ast.LShift: "<<", ast.RShift: ">>",
+    ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
+}  # fmt: skip
+Keywords = dict[str, Value]
+
+
+class Expressions:
+    """``statements.Interpreter`` completes it with ``invoke`` and ``assign``."""
+
+    def __init__(self, trace: Trace, tensors: Tensors, scopes: Scopes, module: Wrapper) -> None:
+        self.trace, self.tensors, self.scopes, self.module = trace, tensors, scopes, module
+
+    def invoke(self, function: Definition, args: list[Value], keywords: Keywords) -> Value:
+        raise NotImplementedError
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        raise NotImplementedError
+
+    def evaluate(self, node: ast.expr | None) -> Value:
+        if node is None:
+            return NONE
+        handler = getattr(self, f"_{type(node).__name__}", None)
+        if handler is None:
+            raise NotLowerable(f"`{ast.unparse(node):.50}` has no C++ form")
+        return self.trace.resolve(handler(node))
+
+    def condition(self, node: ast.expr) -> bool | Scalar:
+        if isinstance(node, ast.BoolOp):
+            return self._connected(isinstance(node.op, ast.And), node.values)
+        return coerce.truth(self.trace, self.evaluate(node))
+
+    def branch(self, flag: bool | Scalar, a: Callable[[], Value], b: Callable[[], Value]) -> Value:
+        if isinstance(flag, bool):
+            return a() if flag else b()
+        return self.trace.fork(flag, a, b)
+
+    def _connected(self, conjunction: bool, operands: list[ast.expr]) -> bool | Scalar:
+        first = self.condition(operands[0])
+        if len(operands) == 1 or first is (not conjunction):
+            return first
+        if isinstance(first, bool):
+            return self._connected(conjunction, operands[1:])
+        seen: list[bool | Scalar] = []
+
+        def rest() -> Value:
+            seen.append(self._connected(conjunction, operands[1:]))
+            return coerce.flag_value(seen[0])
+
+        size = len(self.trace.block)
+        go_on = first if conjunction else negate(first)
+        joined = self.trace.fork(go_on, rest, lambda: Const(not conjunction))
+        if len(self.trace.block) == size and seen:
+            return numbers.connect("&&" if conjunction else "||", first, seen[0])
+        return coerce.truth(self.trace, joined)
+
+    def _Constant(self, node: ast.Constant) -> Value:
+        return Const(node.value)
+
+    def _Name(self, node: ast.Name) -> Value:
+        if node.id in self.trace.path.variables:
+            return self.trace.path.variables[node.id]
+        return self._global(self.scopes.lookup(self.module, node.id))
+
+    def _global(self, found: Global | Definition | Assigned) -> Value:
+        if isinstance(found, Assigned):
+            arguments = ast.arguments([], [], None, [], [], None, [])
+            return self.invoke(Definition(ast.Lambda(arguments, found.node), found.module), [], {})
+        if isinstance(found, Definition):
+            return found
+        origin = found.origin
+        if origin.kind == "wrapper" and origin.attribute and origin.module in self.scopes.modules:
+            module = self.scopes.modules[origin.module]
+            return self._global(self.scopes.lookup(module, origin.attribute))
+        if origin.kind == "external":
+            return library.constant(origin.module) or found
+        return self.scopes.constants.get((origin.module, origin.attribute or ""), found)
+
+    def _Attribute(self, node: ast.Attribute) -> Value:
+        owner = self.trace.present(self.evaluate(node.value))
+        return self.trace.each(owner, lambda side: self._attribute(side, node.attr))
+
+    def _attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, Global):
+            return self._global(self.scopes.member(owner.origin, name))
+        if isinstance(owner, Context):
+            if name in self.trace.path.context:
+                return self.trace.path.context[name]
+            if name == "needs_input_grad":
+                return Seq(tuple(self.trace.needs.values()))
+            if name == "saved_variables":
+                return self._attribute(owner, "saved_tensors")
+            return Method(owner, name)
+        if isinstance(owner, Definition) and isinstance(owner.node, ast.ClassDef):
+            if name == "apply":
+                raise NotLowerable(f"it calls `{owner.node.name}.apply`, which records a graph")
+            for member in owner.node.body:
+                if isinstance(member, ast.FunctionDef) and member.name == name:
+                    return Definition(member, owner.module)
+            raise NotLowerable(f"`{owner.node.name}.{name}` is not a static method")
+        if isinstance(owner, Scalar) and owner.kind == "place":
+            return library.device_attribute(owner, name)
+        if isinstance(owner, Seq | Ints | Table | Const):
+            return Method(owner, name)
+        if isinstance(owner, Open | Scalar) and name in ("lower", "upper", "strip"):
+            raise NotLowerable(f"the string method `{name}` has no C++ form")
+        return self.tensors.attribute(coerce.as_tensor(self.trace, owner), name)
+
+    def _Tuple(self, node: ast.Tuple | ast.List | ast.Set) -> Value:
+        value = self._spread(node.elts)
+        if isinstance(value, Seq) and isinstance(node, ast.List):
+            return Seq(value.items, "list")
+        return value
+
+    _List = _Set = _Tuple
+
+    def _spread(self, nodes: list[ast.expr]) -> Value:
+        """A sequence, which is of run-time length if a starred part is."""
+        result: Value = Seq(())
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                part = self.trace.present(self.evaluate(node.value))
+                part = part if isinstance(part, Seq) else coerce.as_ints(self.trace, part)
+            else:
+                part = Seq((self.evaluate(node),))
+            empty = result == Seq(())
+            result = part if empty else numbers.arithmetic(self.trace, "+", result, part)
+        return result
+
+    def _Dict(self, node: ast.Dict) -> Value:
+        keys = [self.evaluate(key) if key else Seq(()) for key in node.keys]
+        if not all(isinstance(key, Const) for key in keys):
+            raise NotLowerable("a dict has keys that are not constants")
+        values = map(self.evaluate, node.values)
+        return Table(tuple((k.value, v) for k, v in zip(keys, values, strict=True)))  # type: ignore[union-attr]
+
+    def _Lambda(self, node: ast.Lambda) -> Value:
+        return Definition(node, self.module, dict(self.trace.path.variables))
+
+    def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
+        if len(node.generators) != 1:
+            raise NotLowerable("a comprehension is nested")
+        loop, outer, items = node.generators[0], dict(self.trace.path.variables), []
+        for member in coerce.as_items(self.trace, self.evaluate(loop.iter)):
+            self.assign(loop.target, member)
+            keep = [self.condition(test) for test in loop.ifs]
+            if not all(isinstance(flag, bool) for flag in keep):
+                raise NotLowerable("a comprehension filters on a run-time value")
+            if all(keep):
+                items.append(self.evaluate(node.elt))
+        self.trace.path.variables = outer
+        return Seq(tuple(items))
+
+    _GeneratorExp = _ListComp
+
+    def _IfExp(self, node: ast.IfExp) -> Value:
+        flag = self.condition(node.test)
+        return self.branch(
+            flag, lambda: self.evaluate(node.body), lambda: self.evaluate(node.orelse)
+        )
+
+    def _BoolOp(self, node: ast.BoolOp) -> Value:
+        first = self.evaluate(node.values[0])
+        others = ast.BoolOp(node.op, node.values[1:]) if node.values[2:] else node.values[1]
+        sides = [lambda: self.evaluate(others), lambda: first]
+        flag = coerce.truth(self.trace, first)
+        return self.branch(flag, *(sides if isinstance(node.op, ast.And) else sides[::-1]))
+
+    def _UnaryOp(self, node: ast.UnaryOp) -> Value:
+        if isinstance(node.op, ast.Not):
+            return numbers.logical_not(coerce.flag_value(self.condition(node.operand)))
+        value = self.trace.present(self.evaluate(node.operand))
+        if isinstance(node.op, ast.UAdd):
+            return value
+        if isinstance(node.op, ast.Invert):
+            return self.tensors.call("bitwise_not", [coerce.as_tensor(self.trace, value)], {})
+        if isinstance(value, Tensor):
+            return self.tensors.call("neg", [value], {})
+        return numbers.arithmetic(self.trace, "*", Const(-1), value)
+
+    def _BinOp(self, node: ast.BinOp) -> Value:
+        left = self.evaluate(node.left)
+        return self.binary(SYMBOLS[type(node.op)], left, self.evaluate(node.right))
+
+    def binary(self, symbol: str, left: Value, right: Value) -> Value:
+        left, right = self.trace.present(left), self.trace.present(right)
+        if isinstance(left, Tensor) or isinstance(right, Tensor) or symbol == "@":
+            return self.tensors.binary(symbol, left, right)
+        return numbers.arithmetic(self.trace, symbol, left, right)
+
+    def _Compare(self, node: ast.Compare) -> Value:
+        values = [self.evaluate(operand) for operand in (node.left, *node.comparators)]
+        results = list(map(self._compare, node.ops, values, values[1:]))
+        if len(results) == 1:
+            return results[0]
+        flag: bool | Scalar = True
+        for result in results:
+            flag = numbers.connect("&&", flag, coerce.truth(self.trace, result))
+        return coerce.flag_value(flag)
+
+    def _compare(self, kind: ast.cmpop, left: Value, right: Value) -> Value:
+        if isinstance(kind, ast.Is | ast.IsNot):
+            if right == NONE:
+                same = coerce.is_none(self.trace, left)
+            elif isinstance(right, Const) and isinstance(right.value, bool):
+                same = numbers.compare(self.trace, "==", coerce.as_flag(self.trace, left), right)
+            else:
+                raise NotLowerable("`is` compares objects")
+            return same if isinstance(kind, ast.Is) else numbers.logical_not(same)
+        if isinstance(kind, ast.In | ast.NotIn):
+            found: bool | Scalar = False
+            for member in coerce.as_items(self.trace, right):
+                equal = coerce.truth(self.trace, numbers.compare(self.trace, "==", left, member))
+                found = numbers.connect("||", found, equal)
+            same = coerce.flag_value(found)
+            return same if isinstance(kind, ast.In) else numbers.logical_not(same)
+        if NONE not in (left, right) and Tensor in (type(left), type(right)):
+            return self.tensors.binary(SYMBOLS[type(kind)], left, right)
+        return numbers.compare(self.trace, SYMBOLS[type(kind)], left, right)
+
+    def _Slice(self, node: ast.Slice) -> Value:
+        return Slice(*map(self.evaluate, (node.lower, node.upper, node.step)))
+
+    def _Subscript(self, node: ast.Subscript) -> Value:
+        owner, key = self.trace.present(self.evaluate(node.value)), self.evaluate(node.slice)
+        if isinstance(owner, Open):
+            raise coerce.refuse(owner, "tensor" if isinstance(key, Seq | Tensor) else "ints")
+        if isinstance(owner, Tensor):
+            return indexing.get(self.tensors, owner, key)
+        return self.trace.each(owner, lambda side: sequences.subscript(self.trace, side, key))
+
+    def _Call(self, node: ast.Call) -> Value:
+        function = self.trace.present(self.evaluate(node.func))
+        spread = self._spread(node.args)
+        args: list[Value] = list(spread.items) if isinstance(spread, Seq) else [spread]
+        if not isinstance(spread, Seq) and not library.takes_sizes(function):
+            raise NotLowerable("a sequence of run-time length is spread into a call")
+        if any(keyword.arg is None for keyword in node.keywords):
+            raise NotLowerable("a call passes **keywords")
+        keywords = {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
+        return self.trace.each(function, lambda side: self.call(side, args, keywords))
+
+    def call(self, function: Value, args: list[Value], keywords: Keywords) -> Value:
+        if isinstance(function, Definition):
+            return self.invoke(function, args, keywords)
+        if isinstance(function, Method):
+            if isinstance(function.owner, Tensor):
+                return self.tensors.method(function.owner, function.name, args, keywords)
+            if isinstance(function.owner, Context):
+                return self._context_call(function.name, args)
+            return sequences.method(self.trace, function.owner, function.name, args)
+        if not isinstance(function, Global):
+            raise NotLowerable(f"{describe(function)} is called")
+        origin = function.origin
+        binding = self.scopes.bindings.get((origin.module, origin.attribute or ""))
+        if binding is not None:
+            return call_binding(self.trace, binding, args, keywords)
+        if origin.module == "builtins.map" and len(args) == 2:
+            members = coerce.as_items(self.trace, args[1])
+            return Seq(tuple(self.call(args[0], [member], {}) for member in members))
+        if origin.kind != "external":
+            raise NotLowerable(f"`{origin.attribute}` is not a function of the extension")
+        return library.call(self.tensors, origin.module, args, keywords)
+
+    def _context_call(self, name: str, args: list[Value]) -> Value:
+        state = self.trace.path.context
+        if name == "save_for_backward":
+            for value in args:
+                if isinstance(value, Open):
+                    coerce.as_tensor(self.trace, value)
+            state["saved_tensors"] = Seq(tuple(args))
+        elif name == "mark_non_differentiable":
+            for value in args:
+                coerce.as_tensor(self.trace, value).non_differentiable = True
+        elif name != "set_materialize_grads" or args != [Const(True)]:
+            raise NotLowerable(f"`ctx.{name}` has no counterpart in an operator")
+        return NONE

@@ -1,0 +1,137 @@
+"""Resolves the global names of wrapper modules, without running them."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import io
+import tokenize
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from porter.lower.values import Const, Definition, Global, NotLowerable
+from porter.model.source import Binding, Origin, Package, Wrapper
+
+
+@dataclass(frozen=True)
+class Assigned:
+    """A global that holds the value of an expression."""
+
+    node: ast.expr
+    module: Wrapper
+
+
+class Scopes:
+    def __init__(self, package: Package, bindings: tuple[Binding, ...]) -> None:
+        self.modules = {wrapper.name: wrapper for wrapper in package.wrappers}
+        self.bindings = {(binding.module, binding.name): binding for binding in bindings}
+        self.trees = {wrapper.name: _parse(wrapper.text) for wrapper in package.wrappers}
+        self.constants = {  # the members of enums, by module and dotted name
+            (each.module, f"{prefix}{word}"): Const(number)
+            for each in package.enumerations
+            for word, number in each.members
+            for prefix in [f"{each.name}.", *[""] * each.exported]
+        }
+        self._comments: dict[str, dict[int, str]] = {}
+
+    def classes(self) -> Iterator[tuple[Wrapper, ast.ClassDef]]:
+        """The top-level subclasses of ``torch.autograd.Function``."""
+        for name, tree in self.trees.items():
+            module = self.modules[name]
+            for node in tree.body:
+                if isinstance(node, ast.ClassDef) and any(
+                    self.dotted(module, base) in _FUNCTION_BASES for base in node.bases
+                ):
+                    yield module, node
+
+    def dotted(self, module: Wrapper, node: ast.expr) -> str:
+        """The full name of an imported object, or else what the expression's last part says."""
+        if isinstance(node, ast.Call):
+            return self.dotted(module, node.func)
+        if isinstance(node, ast.Attribute):
+            return f"{self.dotted(module, node.value)}.{node.attr}"
+        if not isinstance(node, ast.Name):
+            return ""
+        origin = module.imports.get(node.id)
+        return origin.module if origin and origin.kind == "external" else node.id
+
+    def lookup(self, module: Wrapper, name: str) -> Global | Definition | Assigned:
+        origin = module.imports.get(name)
+        if origin is not None and (origin.module, origin.attribute) != (module.name, name):
+            return Global(origin)
+        tree = self.trees[module.name]
+        stores = [node for node in _module_level(tree) if _binds(node, name)]
+        if not stores and hasattr(builtins, name):
+            return Global(Origin("external", f"builtins.{name}"))
+        if len(stores) == 1 and not _is_changed(tree, name):
+            for node in tree.body:
+                if node is stores[0] and isinstance(node, ast.FunctionDef | ast.ClassDef):
+                    return Definition(node, module)
+                if isinstance(node, ast.Assign) and stores[0] in node.targets:
+                    return Assigned(node.value, module)
+                if isinstance(node, ast.AnnAssign) and node.target is stores[0] and node.value:
+                    return Assigned(node.value, module)
+        raise NotLowerable(f"the global `{name}` has no single constant value")
+
+    def member(self, origin: Origin, name: str) -> Global:
+        if origin.kind == "external":
+            dotted = f"{origin.module}.{name}"
+            if any(module == dotted for module, _ in self.bindings):
+                return Global(Origin("extension", dotted))
+            return Global(Origin("external", dotted))
+        if origin.attribute is None:
+            if origin.kind == "wrapper" and f"{origin.module}.{name}" in self.modules:
+                return Global(Origin("wrapper", f"{origin.module}.{name}"))
+            return Global(Origin(origin.kind, origin.module, name))
+        if (origin.module, f"{origin.attribute}.{name}") in self.constants:
+            return Global(Origin(origin.kind, origin.module, f"{origin.attribute}.{name}"))
+        if name == "default":  # torch.ops.<namespace>.<name>.default
+            return Global(origin)
+        raise NotLowerable(f"`{origin.attribute}.{name}` is used")
+
+    def comments(self, module: Wrapper) -> dict[int, str]:
+        if module.name not in self._comments:
+            tokens = tokenize.generate_tokens(io.StringIO(module.text).readline)
+            self._comments[module.name] = {
+                token.start[0]: token.string.lstrip("# ")
+                for token in tokens
+                if token.type == tokenize.COMMENT
+            }
+        return self._comments[module.name]
+
+
+_FUNCTION_BASES = ("torch.autograd.Function", "torch.autograd.function.Function")
+_MUTATORS = ("append", "extend", "update", "pop", "clear", "insert", "setdefault", "remove")
+
+
+def _parse(text: str) -> ast.Module:
+    try:
+        return ast.parse(text)
+    except (SyntaxError, ValueError):  # the reader has reported it
+        return ast.Module([], [])
+
+
+def _module_level(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        yield child
+        if not isinstance(child, ast.FunctionDef | ast.ClassDef | ast.Lambda):
+            yield from _module_level(child)
+
+
+def _binds(node: ast.AST, name: str) -> bool:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return node.name == name
+    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
+
+
+def _is_changed(tree: ast.Module, name: str) -> bool:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Global) and name in node.names:
+            return True
+        if (
+            isinstance(node, ast.Subscript | ast.Attribute)
+            and getattr(node.value, "id", "") == name
+            and (not isinstance(node.ctx, ast.Load) or getattr(node, "attr", "") in _MUTATORS)
+        ):
+            return True
+    return False

@@ -1,0 +1,244 @@
+"""Follows Python statements: branches become C++ branches, loops are unrolled, calls inlined."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from porter.lower import coerce, indexing
+from porter.lower.code import Line
+from porter.lower.expressions import SYMBOLS, Expressions, Keywords
+from porter.lower.values import (
+    NONE,
+    Const,
+    Context,
+    Definition,
+    NotLowerable,
+    Open,
+    Raised,
+    Scalar,
+    Seq,
+    Tensor,
+    Value,
+)
+from porter.model.names import cpp_comment
+
+_MOST_STEPS = 5000
+_DEEPEST_CALL = 12
+_TRANSPARENT_DECORATORS = ("staticmethod", "torch.jit.script", "torch.no_grad")
+_GRAPH_SWITCHES = ("torch.no_grad", "torch.cuda.device", "torch.cuda.device_of")
+
+
+@dataclass(frozen=True)
+class _Bind:
+    """The start of one turn of an unrolled loop."""
+
+    target: ast.expr
+    value: Value
+
+
+Step = ast.stmt | _Bind
+
+
+class Interpreter(Expressions):
+    _steps = 0
+    _depth = 0
+    _commented = 0  # the last line of the current function whose comment has been passed
+
+    def invoke(self, function: Definition, args: list[Value], keywords: Keywords) -> Value:
+        node = function.node
+        if isinstance(node, ast.ClassDef):
+            raise NotLowerable(f"it creates a `{node.name}` object")
+        for decorator in getattr(node, "decorator_list", ()) if self._depth else ():
+            if self.scopes.dotted(function.module, decorator) not in _TRANSPARENT_DECORATORS:
+                raise NotLowerable(f"it calls a function under `@{ast.unparse(decorator)}`")
+        if self._depth > _DEEPEST_CALL:
+            raise NotLowerable("its calls are recursive")
+        outer = self.trace.path.variables, self.module, self._commented
+        self.trace.path.variables = dict(function.closure or {})
+        self.module, self._commented = function.module, getattr(node, "lineno", 0) - 1
+        self._depth += 1
+        try:
+            self.trace.path.variables.update(self._bind(node.args, args, keywords))
+            return self.evaluate(node.body) if isinstance(node, ast.Lambda) else self.run(node.body)
+        except NotLowerable as error:
+            error.line = error.line if self._depth == 1 else 0
+            raise
+        finally:
+            self._depth -= 1
+            self.trace.path.variables, self.module, self._commented = outer
+
+    def _bind(self, signature: ast.arguments, args: list[Value], keywords: Keywords) -> Keywords:
+        names = [argument.arg for argument in signature.posonlyargs + signature.args]
+        bound = dict(zip(names, args, strict=False))
+        if signature.vararg:
+            bound[signature.vararg.arg] = Seq(tuple(args[len(names) :]))
+        only = [argument.arg for argument in signature.kwonlyargs]
+        defaults = dict(zip(names[::-1], signature.defaults[::-1], strict=False))
+        defaults |= {n: d for n, d in zip(only, signature.kw_defaults, strict=True) if d}
+        missing = set(names + only) - set(bound) - set(keywords)
+        surplus = len(args) > len(names) and not signature.vararg
+        if surplus or missing - set(defaults) or set(keywords) - set(names + only):
+            raise NotLowerable("a call does not match the function's parameters")
+        return bound | keywords | {name: self.evaluate(defaults[name]) for name in sorted(missing)}
+
+    def run(self, steps: Sequence[Step]) -> Value:
+        """Follows the steps to their end, or to a ``return``, whose value is the result."""
+        for position, step in enumerate(steps):
+            self._steps += 1
+            if self._steps > _MOST_STEPS:
+                raise NotLowerable("it is too long to unroll")
+            if isinstance(step, _Bind):
+                self.assign(step.target, step.value)
+                continue
+            try:
+                self._keep_comments(step)
+                rest = steps[position + 1 :]
+                if isinstance(step, ast.Return):
+                    return self.evaluate(step.value)
+                if isinstance(step, ast.For | ast.With):
+                    return self.run([*self._unrolled(step), *rest])
+                if isinstance(step, ast.If) and any(
+                    isinstance(inner, ast.Return) for inner in ast.walk(step)
+                ):
+                    return self._if(step, rest)
+                self._simple(step)
+            except NotLowerable as error:
+                error.line = error.line or step.lineno
+                raise
+        return NONE
+
+    def _keep_comments(self, step: ast.stmt) -> None:
+        last = step.lineno if hasattr(step, "body") else step.end_lineno or step.lineno
+        comments = self.scopes.comments(self.module)
+        for line in range(self._commented + 1, last + 1):
+            if comments.get(line):
+                self.trace.block.append(Line(cpp_comment(comments[line]), comment=True))
+        self._commented = max(self._commented, last)
+
+    def _if(self, step: ast.If, rest: Sequence[Step] = ()) -> Value:
+        return self.branch(
+            self.condition(step.test),
+            lambda: self.run([*step.body, *rest]),
+            lambda: self.run([*step.orelse, *rest]),
+        )
+
+    def _unrolled(self, step: ast.For | ast.With) -> list[Step]:
+        if isinstance(step, ast.With):
+            for item in step.items:
+                name = self.scopes.dotted(self.module, item.context_expr)
+                if name not in _GRAPH_SWITCHES or item.optional_vars:
+                    raise NotLowerable(f"`with {name}` has no C++ form")
+            return list(step.body)
+        turns: list[Step] = []
+        for member in coerce.as_items(self.trace, self.evaluate(step.iter)):
+            turns += [_Bind(step.target, member), *step.body]
+        return [*turns, *step.orelse]
+
+    def _simple(self, step: ast.stmt) -> None:
+        if isinstance(step, ast.If):
+            self._if(step)
+        elif isinstance(step, ast.Assign):
+            value = self.evaluate(step.value)
+            for target in step.targets:
+                self.assign(target, value)
+                if isinstance(target, ast.Name):
+                    value = self.trace.path.variables[target.id]
+        elif isinstance(step, ast.AnnAssign) and step.value:
+            self.assign(step.target, self.evaluate(step.value))
+        elif isinstance(step, ast.AugAssign):
+            self._update(step)
+        elif isinstance(step, ast.Assert):
+            self._assert(step)
+        elif isinstance(step, ast.Raise):
+            raise Raised(_message(step.exc))
+        elif isinstance(step, ast.Expr):
+            self._expression(step.value)
+        elif isinstance(step, ast.FunctionDef) and not step.decorator_list:
+            variables = self.trace.path.variables
+            variables[step.name] = Definition(step, self.module, variables)
+        elif not isinstance(step, ast.Pass | ast.Delete):
+            raise NotLowerable(f"`{ast.unparse(step).splitlines()[0]:.50}` has no C++ form")
+
+    def _assert(self, step: ast.Assert) -> None:
+        flag = self.condition(step.test)
+        message = _message(step.msg) if step.msg else f"assert {ast.unparse(step.test)}"
+        if flag is False:
+            raise Raised(message)
+        if isinstance(flag, Scalar):
+            self.trace.check(flag, message)
+
+    def _expression(self, node: ast.expr) -> None:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(name), "append"), [member]) if isinstance(
+                owner := self.trace.path.variables.get(name), Seq
+            ):
+                self._rebind(owner, Seq((*owner.items, self.evaluate(member))))
+            case _:
+                self.evaluate(node)
+
+    def _rebind(self, old: Seq, new: Seq) -> None:
+        """Changes a list in place, as far as its names in this function go."""
+        if self._depth > 1 and old.items:
+            raise NotLowerable("a helper changes a list in place")
+        for scope in (self.trace.path.variables, self.trace.path.context):
+            scope.update({name: new for name, value in scope.items() if value is old})
+
+    def _update(self, step: ast.AugAssign) -> None:
+        symbol = SYMBOLS[type(step.op)]
+        target, operand = self.trace.present(self.evaluate(step.target)), self.evaluate(step.value)
+        if not isinstance(target, Tensor):
+            self.assign(step.target, self.binary(symbol, target, operand))
+            return
+        self.tensors.binary(symbol, target, operand, in_place=True)
+        if isinstance(step.target, ast.Subscript):
+            owner = self.evaluate(step.target.value)
+            if isinstance(owner, Tensor) and target.storage != owner.storage:
+                self.assign(step.target, target)  # the subscript gave a copy
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        path = self.trace.path
+        if isinstance(target, ast.Name):
+            path.variables[target.id] = self.trace.named(target.id, value)
+        elif isinstance(target, ast.Tuple | ast.List):
+            if any(isinstance(part, ast.Starred) for part in target.elts):
+                raise NotLowerable("a starred name is assigned")
+            members = coerce.as_items(self.trace, value, len(target.elts))
+            for part, member in zip(target.elts, members, strict=True):
+                self.assign(part, member)
+        elif isinstance(target, ast.Attribute) and self.evaluate(target.value) == Context():
+            self.trace.path.context[target.attr] = self.trace.named(target.attr, value)
+        elif isinstance(target, ast.Subscript):
+            self._store(self.evaluate(target.value), self.evaluate(target.slice), value)
+        else:
+            raise NotLowerable(f"`{ast.unparse(target):.50}` is assigned")
+
+    def _store(self, owner: Value, key: Value, value: Value) -> None:
+        if isinstance(owner, Seq) and isinstance(key, Const) and isinstance(key.value, int):
+            if not -len(owner.items) <= key.value < len(owner.items):
+                raise Raised("index out of range")
+            items = list(owner.items)
+            items[key.value] = value
+            self._rebind(owner, Seq(tuple(items)))
+        elif isinstance(owner, Open) or isinstance(self.trace.present(owner), Tensor):
+            indexing.put(self.tensors, coerce.as_tensor(self.trace, owner), key, value)
+        else:
+            raise NotLowerable("an element of a run-time sequence is assigned")
+
+
+def _message(node: ast.expr | None) -> str:
+    """The text of an exception, with any fields left as they are written."""
+    if isinstance(node, ast.Call) and node.args:
+        return _message(getattr(node.func, "value", None) if _is_format(node) else node.args[0])
+    if isinstance(node, ast.Constant):
+        return str(node.value)
+    if isinstance(node, ast.JoinedStr):
+        return "".join(map(_message, node.values))
+    if isinstance(node, ast.FormattedValue):
+        return f"<{ast.unparse(node.value)}>"
+    return ast.unparse(node) if node else "error"
+
+
+def _is_format(call: ast.Call) -> bool:
+    return isinstance(call.func, ast.Attribute) and call.func.attr == "format"

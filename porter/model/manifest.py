@@ -1,0 +1,150 @@
+"""``porter.json``: what a port holds and where it came from."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import types
+import typing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from porter.diagnostics import Diagnostic, PorterError
+from porter.model.source import Extension
+
+FILE_NAME = "porter.json"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class ModuleEntry:
+    """A Python-visible module on both sides: a wrapper, an extension or ``torch.ops.<ns>``."""
+
+    name: str  # as the original imports it
+    port_name: str
+    path: str  # a wrapper's file, relative to ``Manifest.base``; empty for the others
+    public: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ParameterEntry:
+    name: str
+    kind: str
+    optional: bool = False
+    written: bool = False
+    differentiable: bool = False
+
+
+@dataclass(frozen=True)
+class OperatorEntry:
+    name: str  # as registered with Paddle
+    function: str  # the autograd function or binding that it stands for
+    module: str  # the ``ModuleEntry.name`` that defines ``function``
+    parameters: tuple[ParameterEntry, ...]  # of ``function``
+    bindings: tuple[str, ...]  # the bound functions that it calls
+    has_gradient: bool = False
+    infers_shapes: bool = True
+
+
+@dataclass(frozen=True)
+class FunctionEntry:
+    """A bound function of the original."""
+
+    name: str
+    module: str
+    portable: bool
+    parameters: tuple[ParameterEntry, ...] = ()
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class AutogradEntry:
+    name: str
+    module: str
+    form: str  # "native" or "pylayer"
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    package: str  # the port's import name, and its folder beside this file
+    source: str  # the folder that was converted, relative to this file
+    base: str  # what the original's paths are relative to, itself relative to this file
+    autograd: str = "auto"
+    target: str = "package"
+    only: tuple[str, ...] = ()
+    extensions: tuple[Extension, ...] = ()
+    modules: tuple[ModuleEntry, ...] = ()
+    operators: tuple[OperatorEntry, ...] = ()
+    functions: tuple[FunctionEntry, ...] = ()
+    autograd_functions: tuple[AutogradEntry, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
+    files: dict[str, str] = field(default_factory=dict)  # generated path -> SHA-256
+    versions: dict[str, str] = field(default_factory=dict)  # of the original's distributions
+
+    @property
+    def complete(self) -> bool:
+        """Whether everything was ported."""
+        return not any(each.severity == "error" for each in self.diagnostics)
+
+    def dumps(self) -> str:
+        content = {"format": FORMAT, **dataclasses.asdict(self)}
+        return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+
+
+@dataclass(frozen=True)
+class Conversion:
+    folder: Path
+    manifest: Manifest
+    changed: tuple[str, ...]  # files written or removed; with ``check``, those that are stale
+    edited: tuple[str, ...]  # files whose hand edits were kept
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        return self.manifest.diagnostics
+
+    @property
+    def complete(self) -> bool:
+        """Whether everything was ported."""
+        return self.manifest.complete
+
+
+def read_manifest(port: Path) -> Manifest:
+    path = port / FILE_NAME
+    try:
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+        if content["format"] > FORMAT:
+            raise PorterError(
+                f"{path} has format {content['format']}; this porter reads up to {FORMAT}.",
+                "Upgrade porter.",
+            )
+        manifest: Manifest = _decode(Manifest, content)
+    except (FileNotFoundError, NotADirectoryError):
+        raise PorterError(
+            f"{port} is not a port: it has no {FILE_NAME}.", "Run `porter convert SRC -o OUT`."
+        ) from None
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise PorterError(
+            f"{path} is damaged: {error}",
+            "Restore it from version control, or convert again with --force.",
+        ) from None
+    if not manifest.package.isidentifier():
+        raise PorterError(f"{path} names no valid package.", "Convert again with --force.")
+    return manifest
+
+
+def _decode(kind: Any, value: Any) -> Any:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is types.UnionType:
+        return None if value is None else _decode(arguments[0], value)
+    record = isinstance(kind, type) and dataclasses.is_dataclass(kind)
+    expected = dict if record else {tuple: list, typing.Literal: str}.get(origin, origin or kind)
+    if not isinstance(value, expected):
+        raise TypeError(f"expected {expected.__name__}, found {value!r:.40}")
+    if record:
+        hints = typing.get_type_hints(kind)
+        return kind(**{name: _decode(hints[name], value[name]) for name in hints if name in value})
+    if origin is tuple:
+        return tuple(_decode(arguments[0], item) for item in value)
+    return value

@@ -1,0 +1,121 @@
+"""What reading a project's C++ yields. Files are named by absolute, normalised paths."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from porter.diagnostics import Diagnostic, Location
+from porter.model.source import Binding, Enumeration
+from porter.model.tokens import Tokens
+
+if TYPE_CHECKING:
+    from porter.model.ir import Program
+
+Family = Literal["torch", "cuda"]
+Build = Literal["cuda", "cpu"]
+
+_FAMILIES: dict[Family, str] = {
+    "torch": r"(torch|ATen|c10|THC?|caffe2|pybind11)/.*|THC\w*\.(cu)?h|Python\.h",
+    "cuda": r"(thrust|cub|cuda|crt)/.*|(cu(da|rand|blas|Complex)|device_|vector_|driver_)\w*\.h"
+    r"|(cooperative_groups|math_constants|math_functions|builtin_types|sm_\d+_\w+)\.h",
+}
+
+
+def header_family(name: str) -> Family | None:
+    """Whose header it is, for those that porter declares itself. Python counts as torch."""
+    return next((family for family, names in _FAMILIES.items() if re.fullmatch(names, name)), None)
+
+
+class Include(NamedTuple):
+    token: int  # the index of its ``#``
+    name: str
+    path: str | None  # the project's file that it names
+    family: Family | None
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A declaration at namespace level, or all that one use of a macro declares there."""
+
+    path: str
+    start: int
+    end: int
+    location: Location
+    names: tuple[str, ...] = ()  # qualified, of what it defines
+    keys: frozenset[str] = frozenset()  # of the functions, classes and variables that it defines
+    uses: frozenset[str] = frozenset()
+    registers: frozenset[str] = frozenset()  # functions whose address a start-up object takes
+    linkage: Literal["none", "weak", "strong"] = "none"
+    bodies: tuple[tuple[str, int, int], ...] = ()  # key and span of each function's body
+    is_binding_block: bool = False
+    announces: frozenset[str] = frozenset()  # the functions that it only declares
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One source, as one extension compiles it with or without CUDA."""
+
+    extension: str
+    build: Build
+    source: str
+    files: tuple[str, ...]  # the source and the project's headers that it reads
+    declarations: tuple[Declaration, ...]
+
+
+@dataclass(frozen=True)
+class Forwarder:
+    """A function that stands in for a bound lambda, template or static function."""
+
+    name: str  # qualified
+    key: str
+    extension: str
+    path: str
+    offset: int  # within the binding block that it replaces
+    text: str
+    uses: frozenset[str]
+
+
+@dataclass(frozen=True)
+class File:
+    tokens: Tokens
+    edits: tuple[Edit, ...]  # from torch to Paddle; in order, and not overlapping
+    includes: tuple[Include, ...]
+
+
+@dataclass(frozen=True)
+class Native:
+    bindings: tuple[Binding, ...]
+    programs: Mapping[str, Program]  # by extension
+    blocked: Mapping[str, tuple[Diagnostic, ...]]  # what stops each function, by its key
+    diagnostics: tuple[Diagnostic, ...]  # those that belong to no function
+    files: Mapping[str, File]
+    units: tuple[Unit, ...]
+    forwarders: tuple[Forwarder, ...]
+    flawed: frozenset[tuple[str, int]]  # path and start of each declaration with a problem
+    renamed: Mapping[str, Mapping[str, str]]  # by extension: identifiers that clash with another's
+    hidden: frozenset[Declaration]  # clashing functions that only their own source needs
+    owners: Mapping[str, str]  # Binding.module -> extension, unless listed as "module.name"
+    enumerations: tuple[Enumeration, ...] = ()
+
+    def extension_of(self, binding: Binding) -> str:
+        """For a binding that the analysis added, the first extension that defines its function."""
+        keys = [implementation.key for implementation in binding.implementations]
+        definers = [e for e, p in self.programs.items() if any(key in p.functions for key in keys)]
+        if owner := self.owners.get(f"{binding.module}.{binding.name}"):
+            return owner
+        owner = self.owners[binding.module]
+        return owner if owner in definers or not definers else definers[0]
+
+    def port_name(self, extension: str, name: str) -> str:
+        """What the port calls a function that the extension defines."""
+        renamed = self.renamed.get(extension, {})
+        return "::".join(renamed.get(part, part) for part in name.split("::"))

@@ -1,0 +1,83 @@
+"""The operator model. C++ glue and Python calls are both rendered from it, so they agree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from porter.diagnostics import Location
+from porter.model.source import Binding
+
+CHECK_LAUNCH = "port::check_launch();"  # a line of every body; builds without CUDA leave it out
+Encoding = Literal["bool", "int", "float", "double", "string", "ints", "int_or_ints", "doubles"]
+"""How a Python value travels as an attribute. A ``double`` goes as a hex string, which is exact."""
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A parameter of the Python function that calls an operator."""
+
+    name: str
+    kind: str  # "tensor", an Encoding, or "unused"
+    optional: bool = False
+    default: str | None = None
+    written: bool = False
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    argument: str | None  # None for the stand-in of an operator that takes no tensor
+    optional: bool = False  # a stand-in travels in place of None, and an attribute says so
+    differentiable: bool = False
+    is_list: bool = False
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    argument: str
+    encoding: Encoding
+    role: Literal["value", "given", "needs_grad", "autocast"] = "value"
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    shape: str | None  # formulas over the operator's inputs and attributes
+    dtype: str | None
+    differentiable: bool = False
+    hidden: bool = False  # only the gradient needs it
+    writes: str | None = None  # the argument whose new content it is
+
+
+@dataclass(frozen=True)
+class Gradient:
+    body: tuple[str, ...]  # lines of C++
+    inputs: tuple[str, ...]  # inputs and outputs of the forward operator
+    incoming: tuple[tuple[str, str], ...]  # an output, and the C++ name of its gradient
+    raises: bool = False  # the original has no backward
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str  # as registered with Paddle
+    python_name: str  # of its function in the port's ``_ops``
+    function: str  # the autograd function or binding that it stands for
+    module: str
+    location: Location
+    arguments: tuple[Argument, ...]
+    inputs: tuple[Input, ...]
+    attributes: tuple[Attribute, ...]
+    outputs: tuple[Output, ...]
+    body: tuple[str, ...]  # lines of C++
+    result: str  # the Python expression returned, over the outputs' names
+    bindings: tuple[Binding, ...]  # that it calls
+    gradient: Gradient | None = None
+    doc: str = ""
+    amp_dtype: str | None = None  # what floating inputs are cast to under automatic mixed precision
+
+    @property
+    def infers_shapes(self) -> bool:
+        return all(out.hidden or (out.shape and out.dtype) for out in self.outputs)

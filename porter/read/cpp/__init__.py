@@ -1,0 +1,1 @@
+"""Reads C++ and CUDA, with libclang."""

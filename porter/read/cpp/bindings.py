@@ -1,0 +1,209 @@
+"""Joins the registrations of each name into a :class:`Binding`."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from porter.diagnostics import Diagnostic, diagnose
+from porter.model.native import Build, Forwarder, Unit
+from porter.model.source import Binding, Implementation, Parameter
+from porter.read.cpp.registrations import Registration, Target
+from porter.read.cpp.schema import python_name
+
+_DEVICES: dict[str, Literal["any", "cpu", "gpu"]] = {
+    "CPU": "cpu",
+    "CUDA": "gpu",
+    "CatchAll": "any",
+    "CompositeExplicitAutograd": "any",
+    "CompositeImplicitAutograd": "any",
+    "Autograd": "any",
+    "AutogradCPU": "cpu",
+    "AutogradCUDA": "gpu",
+}
+_RETURNS: dict[str, Literal["none", "tuple"]] = {"void": "none", "tuple": "tuple", "pair": "tuple"}
+
+
+@dataclass
+class Entry:
+    """A registration, and the builds of its extension that make it."""
+
+    registration: Registration
+    extension: str
+    builds: set[Build] = field(default_factory=set)
+
+
+class Binder:
+    def __init__(
+        self,
+        units: Sequence[Unit],
+        renamed: Mapping[str, Mapping[str, str]],
+        rewritten: Callable[[str, int, int], str],
+    ) -> None:
+        self.forwarders: list[Forwarder] = []
+        self.owners: dict[str, str] = {}
+        self.diagnostics: list[Diagnostic] = []
+        self._renamed = renamed
+        self._rewritten = rewritten
+        self._defined: dict[tuple[str, Build], set[str]] = defaultdict(set)
+        for unit in units:
+            for declaration in unit.declarations:
+                self._defined[unit.extension, unit.build] |= declaration.keys
+
+    def bind(self, entries: Iterable[Entry]) -> tuple[Binding, ...]:
+        groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        for entry in entries:
+            groups[entry.registration.module, entry.registration.name.split(".")[0]].append(entry)
+        return tuple(self._binding(*name, group) for name, group in groups.items())
+
+    def _binding(self, module: str, name: str, entries: list[Entry]) -> Binding:
+        declared = next((e for e in entries if e.registration.keywords), entries[0]).registration
+        chosen = self._choose(name, entries)
+        blockers = [problem for entry in entries for problem in entry.registration.problems]
+        self.owners[f"{module}.{name}"] = (chosen or entries)[0].extension
+        self.owners.setdefault(module, (chosen or entries)[0].extension)
+        targets = [e.registration.target for e in chosen if e.registration.target]
+        if not targets:
+            reason = "nothing implements it for the CPU or for CUDA"
+            blockers = blockers or [diagnose("P211", declared.location, name=name, reason=reason)]
+            return Binding(
+                name, module, declared.location, (), "void", "none", (), (), "", tuple(blockers)
+            )
+        devices = [_DEVICES[entry.registration.dispatch_key] for entry in chosen]
+        if len(set(devices)) < len(devices) or len({e.registration.name for e in chosen}) > 1:
+            blockers.append(diagnose("P212", chosen[-1].registration.location, name=name))
+        target = targets[0]
+        parameters = _parameters(target, declared.keywords)
+        blockers += _type_problems(name, declared, parameters, target)
+        implementations = []
+        for entry, own in zip(chosen, targets, strict=True):
+            implementations.append(self._implementation(name, entry, own, target))
+            defined = any(own.key in self._defined[entry.extension, b] for b in entry.builds)
+            if own.name and not defined:
+                reason = f"no source defines `{own.name}` with this signature"
+                place = entry.registration.location
+                blockers.append(diagnose("P211", place, name=name, reason=reason))
+        is_list = target.result_class == "vector" and target.results[0].kind == "tensors"
+        return Binding(
+            name=name,
+            module=module,
+            location=declared.location,
+            parameters=parameters,
+            cpp_result=target.cpp_result,
+            returns="list" if is_list else _RETURNS.get(target.result_class, "value"),
+            results=() if is_list else target.results,
+            implementations=tuple(implementations),
+            doc=declared.doc,
+            blockers=tuple(blockers),
+        )
+
+    def _choose(self, name: str, entries: list[Entry]) -> list[Entry]:
+        """The registrations that a call from Python can arrive at first."""
+        usable = []
+        for entry in entries:
+            key, place = entry.registration.dispatch_key, entry.registration.location
+            if key in _DEVICES:
+                usable += [entry] if entry.registration.target else []
+            elif key != "Meta":
+                self.diagnostics.append(diagnose("P216", place, name=name, key=key))
+        # Of two registrations of one function, the first is tried first.
+        distinct = {(e.registration.dispatch_key, _key(e)): e for e in reversed(usable)}
+        usable = [entry for entry in usable if any(entry is e for e in distinct.values())]
+        with_cuda = [entry for entry in usable if "cuda" in entry.builds]
+        autograd = [e for e in usable if e.registration.dispatch_key.startswith("Autograd")]
+        return autograd or with_cuda or usable
+
+    def _implementation(
+        self, name: str, entry: Entry, target: Target, signature: Target
+    ) -> Implementation:
+        registration = entry.registration
+        device = _DEVICES[registration.dispatch_key]
+        on_cpu = "cpu" in entry.builds and (
+            not target.name or target.key in self._defined[entry.extension, "cpu"]
+        )
+        if target.is_linkable and _types(target) == _types(signature):
+            renamed = self._renamed.get(entry.extension, {})
+            called = "::".join(renamed.get(part, part) for part in target.name.split("::"))
+        else:
+            called = self._forward(name, entry, target, signature, on_cpu)
+        return Implementation(called, device, not on_cpu, target.key)
+
+    def _forward(
+        self, name: str, entry: Entry, target: Target, signature: Target, on_cpu: bool
+    ) -> str:
+        registration = entry.registration
+        taken = {forwarder.name.rpartition("::")[2] for forwarder in self.forwarders}
+        stem = re.sub(r"\W|^(?=\d)", "_", name) + "_binding"
+        own = next(n for i in range(len(taken) + 2) if (n := f"{stem}{i or ''}") not in taken)
+        names = [p.name or f"arg{i}" for i, p in enumerate(target.parameters)]
+        body = self._rewritten(registration.path, *target.text)
+        if target.name:
+            called = target.name + body[body.find("<") :] * body.endswith(">")
+            body = f"{{\n  return ::{called}({', '.join(names)});\n}}"
+        else:
+            body = _dedent(body)
+        for position, enum in reversed(list(enumerate(target.enums))):
+            if enum:
+                value, names[position] = names[position], f"{names[position]}_number"
+                cast = f"auto {value} = static_cast<::{enum}>({names[position]});"
+                body = f"{{\n  {cast}\n  {body[1:-1].strip()}\n}}"
+        listed = (f"{p.cpp_type} {n}" for p, n in zip(signature.parameters, names, strict=False))
+        text = f"{signature.cpp_result} {own}({', '.join(listed)}) {body}"
+        scope = list(registration.namespace)
+        if "" in scope:  # the glue cannot reach into an unnamed namespace
+            inner, scope = scope[scope.index("") :], scope[: scope.index("")]
+            reopened = "".join(f"\nnamespace {part} {{".replace("  ", " ") for part in inner)
+            text = "}  // namespace\n" * len(inner) + f"\n{text}\n{reopened}"
+        if not on_cpu and self._defined[entry.extension, "cpu"]:
+            text = f"#ifdef PADDLE_WITH_CUDA\n{text}\n#endif"
+        qualified = "::".join([*scope, own])
+        self.forwarders.append(
+            Forwarder(
+                qualified,
+                target.key,
+                entry.extension,
+                registration.path,
+                registration.offset,
+                text,
+                target.uses,
+            )
+        )
+        return qualified
+
+
+def _key(entry: Entry) -> str:
+    return entry.registration.target.key if entry.registration.target else ""
+
+
+def _dedent(body: str) -> str:
+    margin = re.search(r"\n([ \t]*)\}$", body)
+    return body.replace(f"\n{margin[1]}", "\n") if margin and 'R"' not in body else body
+
+
+def _types(target: Target) -> list[str]:
+    return [target.cpp_result, *(parameter.cpp_type for parameter in target.parameters)]
+
+
+def _parameters(
+    target: Target, keywords: Sequence[tuple[str, str | None]]
+) -> tuple[Parameter, ...]:
+    parameters: list[Parameter] = []
+    for position, parameter in enumerate(target.parameters):
+        keyword, default = keywords[position] if position < len(keywords) else ("", None)
+        name = python_name(keyword or parameter.name, position)
+        while name in (other.name for other in parameters):
+            name += "_"
+        parameters.append(replace(parameter, name=name, default=default))
+    return tuple(parameters)
+
+
+def _type_problems(
+    name: str, declared: Registration, parameters: Sequence[Parameter], target: Target
+) -> list[Diagnostic]:
+    odd = [(f"the parameter `{p.name}`", p.cpp_type) for p in parameters if p.kind == "other"]
+    if any(result.kind == "other" for result in target.results):
+        odd.append(("its result", target.cpp_result))
+    return [diagnose("P210", declared.location, name=name, what=w, type=t) for w, t in odd]

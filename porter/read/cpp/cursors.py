@@ -1,0 +1,265 @@
+"""Names, types and constants of libclang's cursors, as the IR records them."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from clang import cindex
+from clang.cindex import Cursor, CursorKind, LinkageKind, TypeKind
+
+from porter.model import ir
+
+FUNCTIONS = frozenset(
+    {
+        CursorKind.FUNCTION_DECL,
+        CursorKind.CXX_METHOD,
+        CursorKind.CONSTRUCTOR,
+        CursorKind.DESTRUCTOR,
+        CursorKind.CONVERSION_FUNCTION,
+        CursorKind.FUNCTION_TEMPLATE,
+    }
+)
+RECORDS = frozenset({CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL})
+CLASS_TEMPLATES = frozenset(
+    {CursorKind.CLASS_TEMPLATE, CursorKind.CLASS_TEMPLATE_PARTIAL_SPECIALIZATION}
+)
+
+# In the order of libclang's CXBinaryOperatorKind and CXUnaryOperatorKind.
+_BINARY = (
+    "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
+)
+_UNARY = "? x++ x-- ++ -- & * + - ~ ! ? ? + ?"
+_INTEGERS = range(TypeKind.CHAR_U.value, TypeKind.INT128.value + 1)
+_FLOATS = frozenset({21, 22, 23, 30, 31, 32, 39, 100})  # float ... _Float16, __bf16, _Complex
+_ARRAYS = frozenset(range(114, 117)) | {TypeKind.CONSTANTARRAY.value}
+# Library classes that lead to memory which they do not own.
+_HANDLES = re.compile(
+    r"Accessor|TensorInfo|TensorIterator|TensorIndex|IValue|Storage|Blob"
+    r"|_ptr$|[iI]terator|^function$|^span$|^any$|reference|^Map$"
+)
+
+
+@functools.cache
+def _api(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
+    """A function of libclang that its Python package does not wrap."""
+    function: Callable[..., Any] = ctypes.CFUNCTYPE(result, *parameters)((name, cindex.conf.lib))
+    return function
+
+
+def kind_of(cursor: Cursor) -> CursorKind:
+    """``cursor.kind``, which raises for kinds that are newer than the Python package."""
+    try:
+        return cursor.kind
+    except ValueError:
+        return CursorKind.UNEXPOSED_EXPR if cursor._kind_id < 200 else CursorKind.UNEXPOSED_STMT
+
+
+def operator_of(cursor: Cursor) -> str:
+    if cursor.kind == CursorKind.UNARY_OPERATOR:
+        return _UNARY.split()[
+            _api("clang_getCursorUnaryOperatorKind", ctypes.c_int, Cursor)(cursor)
+        ]
+    return _BINARY.split()[_api("clang_getCursorBinaryOperatorKind", ctypes.c_int, Cursor)(cursor)]
+
+
+def constant_of(cursor: Cursor) -> int | float | None:
+    """The number that the compiler folds an expression or a variable to."""
+    handle = ctypes.c_void_p
+    result = _api("clang_Cursor_Evaluate", handle, Cursor)(cursor)
+    if not result:
+        return None
+    kind = _api("clang_EvalResult_getKind", ctypes.c_int, handle)(result)
+    value: int | float | None = None
+    if kind == 1:
+        value = _api("clang_EvalResult_getAsLongLong", ctypes.c_longlong, handle)(result)
+    elif kind == 2:
+        value = _api("clang_EvalResult_getAsDouble", ctypes.c_double, handle)(result)
+    _api("clang_EvalResult_dispose", None, handle)(result)
+    return value
+
+
+def initializer_of(variable: Cursor) -> Cursor | None:
+    found = _api("clang_Cursor_getVarDeclInitializer", Cursor, Cursor)(variable)
+    return Cursor.from_cursor_result(found, None, [variable])
+
+
+def file_of(cursor: Cursor) -> int:
+    """A number for the cursor's file, or 0; much quicker than ``cursor.location.file``."""
+    file = ctypes.c_void_p()
+    locate = _api("clang_getExpansionLocation", None, cindex.SourceLocation, *[ctypes.c_void_p] * 4)
+    locate(cursor.location, ctypes.byref(file), None, None, None)
+    return file.value or 0
+
+
+def is_number_argument(function: Cursor, position: int) -> bool:
+    """Whether this template argument of an instantiation is an integer."""
+    kind = _api("clang_Cursor_getTemplateArgumentKind", ctypes.c_int, Cursor, ctypes.c_uint)
+    return bool(kind(function, position) == cindex.TemplateArgumentKind.INTEGRAL.value)
+
+
+def is_inline(function: Cursor) -> bool:
+    return bool(_api("clang_Cursor_isFunctionInlined", ctypes.c_uint, Cursor)(function))
+
+
+def children_of(cursor: Cursor) -> list[Cursor]:
+    """``cursor.get_children()`` without its checks, which take most of a large file's time."""
+    children: list[Cursor] = []
+    cindex.conf.lib.clang_visitChildren(cursor, _COLLECT, children)
+    for child in children:
+        child._tu = cursor._tu
+    return children
+
+
+def _collect(child: Cursor, parent: Cursor, children: list[Cursor]) -> int:
+    children.append(child)
+    return 1  # go on with the next sibling
+
+
+_COLLECT = cindex.callbacks["cursor_visit"](_collect)
+
+
+def parameters_of(callee: cindex.Type) -> list[cindex.Type]:
+    """The parameter types of a function, or of a pointer to one."""
+    callee = callee.get_canonical()
+    if callee._kind_id == TypeKind.POINTER.value:
+        callee = callee.get_pointee()
+    is_function = callee._kind_id == TypeKind.FUNCTIONPROTO.value
+    return list(callee.argument_types()) if is_function else []
+
+
+def overloads_of(reference: Cursor) -> list[Cursor]:
+    library = cindex.conf.lib
+    count = library.clang_getNumOverloadedDecls(reference)
+    return [library.clang_getOverloadedDecl(reference, index) for index in range(count)]
+
+
+def member_name(access: Cursor) -> str:
+    """The name after the dot, which libclang leaves empty where it depends on a template."""
+    if access.spelling:
+        return str(access.spelling)
+    for child in children_of(access):
+        if kind_of(child) == CursorKind.OVERLOADED_DECL_REF:
+            return str(child.spelling)
+    place = cindex.SourceRange.from_locations(access.location, access.location)
+    return next((str(token.spelling) for token in access._tu.get_tokens(extent=place)), "")
+
+
+def template_of(cursor: Cursor) -> Cursor:
+    """The declaration in the source that ``cursor`` was instantiated from, or else itself."""
+    while True:
+        template = cindex.conf.lib.clang_getSpecializedCursorTemplate(cursor)
+        if template is None or template == cursor:
+            return cursor
+        cursor = template
+
+
+def qualified_name(cursor: Cursor) -> str:
+    names = []
+    while cursor is not None and (kind := kind_of(cursor)) != CursorKind.TRANSLATION_UNIT:
+        if kind != CursorKind.LINKAGE_SPEC and cursor.spelling and "(" not in cursor.spelling[:1]:
+            names.append(cursor.spelling)
+        cursor = cursor.semantic_parent
+    return "::".join(name for name in reversed(names) if not name.startswith("__cxx"))
+
+
+def function_key(cursor: Cursor) -> str:
+    """Names a function's text alike in every unit; all instantiations share their template's."""
+    if cursor.kind == CursorKind.LAMBDA_EXPR:
+        place = cursor.location
+        return f"{place.file.name}:lambda@{place.offset}"
+    if cursor.kind not in FUNCTIONS and cursor.referenced is not None:
+        cursor = cursor.referenced
+    cursor = template_of(cursor)
+    # The function's type, unlike its USR, ignores a ``const`` that only the definition has.
+    signature = cursor.type.get_canonical().spelling
+    key = f"{qualified_name(cursor)} {signature}"
+    parent = cursor.semantic_parent
+    if parent is not None and parent.kind == CursorKind.CLASS_TEMPLATE_PARTIAL_SPECIALIZATION:
+        key += f" in {parent.displayname}"
+    if cursor.linkage != LinkageKind.EXTERNAL and (file := cursor.canonical.location.file):
+        key = f"{file.name}:{key}"
+    return key
+
+
+class Types:
+    """Converts the types of one translation unit."""
+
+    def __init__(self, is_users: Callable[[Cursor], bool]) -> None:
+        self._is_users = is_users
+        self._known: dict[int | None, ir.Type] = {}
+
+    def __call__(self, type_: cindex.Type) -> ir.Type:
+        identity = type_.data[0]
+        if identity not in self._known:
+            self._known[identity] = ir.UNKNOWN  # for a record that contains itself
+            self._known[identity] = self._convert(type_.get_canonical())
+        return self._known[identity]
+
+    def _convert(self, type_: cindex.Type) -> ir.Type:
+        kind = type_._kind_id
+        const = type_.is_const_qualified()
+        if kind in (TypeKind.LVALUEREFERENCE.value, TypeKind.RVALUEREFERENCE.value):
+            return replace(self(type_.get_pointee()), reference=True)
+        if kind == TypeKind.VOID.value:
+            return ir.Type("void", "void", const=const)
+        if kind == TypeKind.BOOL.value:
+            return ir.Type("bool", "bool", const=const)
+        if kind in _INTEGERS or kind in _FLOATS:
+            name = type_.spelling.replace("const ", "").replace("volatile ", "")
+            return ir.Type("int" if kind in _INTEGERS else "float", name, const=const)
+        if kind == TypeKind.ENUM.value:
+            return ir.Type("int", qualified_name(type_.get_declaration()), const=const)
+        if kind in (TypeKind.FUNCTIONPROTO.value, TypeKind.FUNCTIONNOPROTO.value):
+            return ir.Type("function")
+        if kind == TypeKind.POINTER.value:
+            target = self(type_.get_pointee())
+            if target.category == "function":
+                return target
+            return ir.Type("pointer", arguments=(target,), const=const, handle=True)
+        if kind in _ARRAYS:
+            element = self(type_.get_array_element_type())
+            length = max(type_.get_array_size(), 0)
+            return ir.Type("array", "", (element,), const, handle=element.handle, length=length)
+        if kind == TypeKind.RECORD.value:
+            return self._record(type_, const)
+        return replace(ir.UNKNOWN, const=const)
+
+    def _record(self, type_: cindex.Type, const: bool) -> ir.Type:
+        declaration = type_.get_declaration()
+        if declaration.spelling.startswith("(lambda"):
+            return ir.Type("function", "lambda", const=const, handle=True)
+        name = qualified_name(declaration)
+        arguments = tuple(
+            self(argument)
+            for index in range(max(type_.get_num_template_arguments(), 0))
+            if (argument := type_.get_template_argument_type(index))._kind_id
+        )
+        if self._is_users(declaration):
+            members = [(member.spelling, self(member.type)) for member in type_.get_fields()]
+            handle = any(member.handle or member.reference for _, member in members) or any(
+                self(base.type).handle for base in bases_of(declaration)
+            )
+            fields = tuple(field for field, _ in members)
+            owner = owner_name(declaration)
+            return ir.Type("record", name, arguments, const, False, handle, fields, owner)
+        if declaration.spelling in ("Tensor", "TensorBase"):
+            return ir.Type("tensor", "at::Tensor", const=const, handle=True)
+        handle = bool(_HANDLES.search(declaration.spelling)) or any(
+            argument.handle or argument.reference for argument in arguments
+        )
+        return ir.Type("record", name, arguments, const, handle=handle)
+
+
+def owner_name(record: Cursor) -> str:
+    """Empty for a union, whose fields cannot be told apart."""
+    return "" if record.kind == CursorKind.UNION_DECL else str(record.get_usr())
+
+
+def bases_of(record: Cursor) -> list[Cursor]:
+    children = list(record.get_children()) or list(template_of(record).get_children())
+    return [child for child in children if kind_of(child) == CursorKind.CXX_BASE_SPECIFIER]

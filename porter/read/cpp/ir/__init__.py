@@ -1,0 +1,1 @@
+"""Turns function bodies into ``model.ir``."""

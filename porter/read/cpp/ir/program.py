@@ -1,0 +1,202 @@
+"""Reads the user's functions in a translation unit into :mod:`porter.ir`."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Container, Iterator
+
+from clang.cindex import Cursor, CursorKind, Diagnostic, LinkageKind, TranslationUnit
+
+from porter.diagnostics import Location
+from porter.model import ir
+from porter.read.cpp import cursors
+from porter.read.cpp.cursors import function_key, kind_of
+from porter.read.cpp.ir.body import BodyReader
+
+__all__ = ["function_key", "read_program"]
+
+# Kernels are often instantiated for hundreds of sizes. Instantiations that differ only in numbers
+# are read this many times, and then share the last one's tree.
+_NUMBERED_COPIES = 3
+_NUMBER_IN_USR = re.compile(r"#V[a-zA-Z](?<!b)-?\d+")
+_SCOPES = frozenset({CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC, CursorKind.UNEXPOSED_DECL})
+
+
+def read_program(
+    unit: TranslationUnit, path_of: Callable[[str], str | None], known: Container[str] = ()
+) -> ir.Program:
+    """``path_of`` gives the user's name for a file of clang's, or None for a library's.
+
+    Functions whose keys are ``known``, from the extension's other units, are not read again.
+    """
+    return _UnitReader(unit, path_of, known).read()
+
+
+class _UnitReader:
+    def __init__(
+        self, unit: TranslationUnit, path_of: Callable[[str], str | None], known: Container[str]
+    ) -> None:
+        self._unit = unit
+        self._path_of = path_of
+        self._known = known
+        self._paths: dict[int, str | None] = {}
+        self._keys: dict[int, list[tuple[Cursor, str]]] = {}
+        self._pending: list[tuple[str, Cursor]] = []
+        self._queued: set[str] = set()
+        self._copies: Counter[str] = Counter()
+        self._last_copy: dict[str, str] = {}
+        self._selective: dict[str, bool] = {}
+        self._functions: dict[str, ir.Function] = {}
+        self._origins: dict[str, str] = {}
+        self._errors = [
+            (error.location.file.name, error.location.line)
+            for error in unit.diagnostics
+            if error.severity >= Diagnostic.Error and error.location.file
+        ]
+        self.types = cursors.Types(self.is_users)
+
+    def read(self) -> ir.Program:
+        startup: list[ir.Node] = []
+        templates = []
+        for cursor, templated in self._declarations(self._unit.cursor, False):
+            if cursor.kind == CursorKind.VAR_DECL:
+                if not templated:
+                    startup += BodyReader(self).global_variable(cursor)
+            elif templated or cursor.kind == CursorKind.FUNCTION_TEMPLATE:
+                templates.append(cursor)
+            else:
+                self.key(cursor)
+        self._drain()
+        # libclang does not show explicit instantiations, which other units may call.
+        instantiated = set(self._origins.values())
+        for cursor in templates:
+            in_source = cursor.location.file.name == self._unit.spelling
+            kinds = map(kind_of, cursors.children_of(cursor) if in_source else ())
+            is_kernel = CursorKind.CUDAGLOBAL_ATTR in kinds
+            if in_source and not (is_kernel and function_key(cursor) in instantiated):
+                self.key(cursor)
+        self._drain()
+        return ir.Program(self._functions, self._origins, tuple(startup))
+
+    def is_users(self, cursor: Cursor) -> bool:
+        return self._path(cursor) is not None
+
+    def key(self, function: Cursor) -> str:
+        """The key of one of the user's functions, whose definition will be read."""
+        candidates = self._keys.setdefault(function.hash, [])
+        for cursor, key in candidates:
+            if cursor == function:
+                return key
+        key = origin = function_key(function)
+        if cursors.template_of(function) != function:
+            key = self._instance_key(function, origin)
+            self._origins[key] = origin
+        candidates.append((function, key))
+        if key not in self._queued and key not in self._known:
+            definition = function.get_definition()
+            if definition is not None:
+                self._queued.add(key)
+                self._pending.append((key, definition))
+        return key
+
+    def add_lambda(self, cursor: Cursor, tree: ir.Lambda) -> None:
+        """Makes a lambda that captures nothing known as a function, for a binding to name."""
+        key = function_key(cursor)
+        results = [
+            node.value.type for node in tree.body if isinstance(node, ir.Return) and node.value
+        ]
+        result = results[0] if results else ir.UNKNOWN
+        self._functions.setdefault(
+            key,
+            ir.Function(
+                key, key, "lambda", self._place(cursor), tree.parameters, result, tree.body
+            ),
+        )
+
+    def _instance_key(self, function: Cursor, origin: str) -> str:
+        usr = function.get_usr()
+        key = f"{origin} as {usr}"
+        family = _NUMBER_IN_USR.sub("", key)
+        if family == key or key in self._origins:
+            return key
+        self._copies[family] += 1
+        if self._copies[family] > _NUMBERED_COPIES and not self._selects_code(function, origin):
+            return self._last_copy[family]
+        self._last_copy[family] = key
+        return key
+
+    def _drain(self) -> None:
+        while self._pending:
+            key, cursor = self._pending.pop()
+            function = self._function(key, cursor)
+            if function is not None:
+                self._functions[key] = function
+
+    def _function(self, key: str, cursor: Cursor) -> ir.Function | None:
+        children = list(cursor.get_children())
+        kinds = [kind_of(child) for child in children]
+        if CursorKind.COMPOUND_STMT not in kinds and CursorKind.CXX_TRY_STMT not in kinds:
+            return None
+        parameters, body = BodyReader(self).function(cursor, children)
+        parent = cursor.semantic_parent
+        is_method = parent.kind in cursors.RECORDS | cursors.CLASS_TEMPLATES
+        bases = cursors.bases_of(parent) if is_method else []
+        return ir.Function(
+            key=key,
+            origin=self._origins.get(key, key),
+            name=cursors.qualified_name(cursor),
+            location=self._place(cursor),
+            parameters=parameters,
+            result=self.types(cursor.result_type),
+            body=body,
+            kernel=CursorKind.CUDAGLOBAL_ATTR in kinds,
+            cuda=self._unit.spelling.endswith(".cu"),
+            external=cursor.kind == CursorKind.FUNCTION_DECL
+            and cursor.linkage == LinkageKind.EXTERNAL
+            and key not in self._origins
+            and not cursors.is_inline(cursor),
+            owner=cursors.qualified_name(parent) if is_method else "",
+            bases=tuple(self.types(base.type).name for base in bases),
+            broken_lines=tuple(
+                line
+                for file, line in self._errors
+                if cursor.extent.start.line <= line <= cursor.extent.end.line
+                and file == cursor.location.file.name
+            ),
+        )
+
+    def _declarations(self, scope: Cursor, templated: bool) -> Iterator[tuple[Cursor, bool]]:
+        """The user's function definitions and globals, and whether a template encloses each."""
+        for cursor in scope.get_children():
+            if 500 <= cursor._kind_id < 600 or not self.is_users(cursor):
+                continue  # the preprocessor's records, and libraries
+            kind = kind_of(cursor)
+            if kind in _SCOPES or kind in cursors.RECORDS:
+                yield from self._declarations(cursor, templated)
+            elif kind in cursors.CLASS_TEMPLATES:
+                yield from self._declarations(cursor, True)
+            elif kind == CursorKind.VAR_DECL or (
+                kind in cursors.FUNCTIONS and cursor.is_definition()
+            ):
+                yield (
+                    cursor,
+                    templated or kind_of(cursor.semantic_parent) in cursors.CLASS_TEMPLATES,
+                )
+
+    def _path(self, cursor: Cursor) -> str | None:
+        file = cursors.file_of(cursor)
+        if file not in self._paths:
+            self._paths[file] = self._path_of(cursor.location.file.name) if file else None
+        return self._paths[file]
+
+    def _place(self, cursor: Cursor) -> Location:
+        return Location(self._path(cursor) or "", cursor.location.line)
+
+    def _selects_code(self, function: Cursor, origin: str) -> bool:
+        """Whether the template has an ``if constexpr``; an instantiation lacks one branch."""
+        if origin not in self._selective:
+            template = cursors.template_of(function)
+            tokens = (template.get_definition() or template).get_tokens()
+            self._selective[origin] = "if constexpr" in " ".join(t.spelling for t in tokens)
+        return self._selective[origin]

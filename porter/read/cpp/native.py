@@ -1,0 +1,221 @@
+"""Reads a project's C++ and CUDA: its bindings, its functions, and the edits that port them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from clang.cindex import TranslationUnit
+
+from porter.diagnostics import Diagnostic, PorterError, diagnose
+from porter.model import ir
+from porter.model.native import Build, Declaration, File, Include, Native, Unit
+from porter.model.source import Enumeration, Extension, Project, Variant
+from porter.read.cpp.bindings import Binder, Entry
+from porter.read.cpp.clashes import find_clashes
+from porter.read.cpp.context import Context, Openings, unterminated_macros
+from porter.read.cpp.declarations import DeclarationReader, is_binding_block, spans
+from porter.read.cpp.ir.program import read_program
+from porter.read.cpp.marks import Mark, Marks
+from porter.read.cpp.parse import Parser
+from porter.read.cpp.problems import Problem, assign, compiler_problems
+from porter.read.cpp.registrations import RegistrationReader
+from porter.read.cpp.rewrite import Rewriter
+from porter.read.cpp.runtime import runtime_sites
+from porter.rules.cpp.table import CppRules
+
+
+def read_native(project: Project, rules: CppRules, may_write: bool = True) -> Native:
+    """With ``may_write``, the compiled declarations of torch are kept in the cache."""
+    reader = _Reader(Parser(project, rules, may_write), rules)
+    try:
+        for extension in project.extensions:
+            reader.read_extension(extension)
+        return reader.finish()
+    except RecursionError:
+        raise PorterError(
+            "An expression or block in the C++ sources is nested too deeply to read.",
+            "Split it into several statements.",
+        ) from None
+
+
+class _Reader:
+    def __init__(self, parser: Parser, rules: CppRules) -> None:
+        self._rules = rules
+        self._parser = parser
+        self._sources = self._parser.sources
+        self._marks = Marks(self._sources, rules)
+        self._units: list[Unit] = []
+        self._programs: dict[str, list[ir.Program]] = defaultdict(list)
+        self._known: dict[str, set[str]] = defaultdict(set)
+        self._declarations: dict[tuple[Variant, str, int], Declaration] = {}
+        self._includes: dict[str, dict[int, Include]] = defaultdict(dict)
+        self._entries: dict[tuple[object, ...], Entry] = {}
+        self._made_by: dict[tuple[str, str], list[Entry]] = {}
+        self._first_built: dict[str, Extension] = {}
+        self._enumerations: list[Enumeration] = []
+        self._problems: list[Problem] = []
+        self._diagnostics: list[Diagnostic] = []
+
+    def read_extension(self, extension: Extension) -> None:
+        with_cuda = {}
+        for source in map(self._sources.absolute, extension.build.sources):
+            with_cuda[source] = self._read_unit(extension.name, "cuda", source, extension.build)
+            first = self._first_built.setdefault(source, extension)
+            if not self._reads_alike(source, first.build, extension.build):
+                place, names = (
+                    self._sources.location(source, 0),
+                    f"{first.name} and {extension.name}",
+                )
+                self._diagnostics.append(diagnose("P220", place, names=names))
+        variant = extension.cpu_build
+        for source in map(self._sources.absolute, variant.sources if variant else ()):
+            assert variant is not None
+            if source in with_cuda and self._reads_alike(source, extension.build, variant):
+                self._units.append(replace(with_cuda[source], build="cpu"))
+                for entry in self._made_by[extension.name, source]:
+                    entry.builds.add("cpu")
+            else:
+                self._read_unit(extension.name, "cpu", source, variant)
+
+    def _reads_alike(self, source: str, one: Variant, other: Variant) -> bool:
+        files = self._sources.closure(source, one)
+        names = {define.partition("=")[0] for define in {*one.defines} ^ {*other.defines}}
+        texts = [self._sources.tokens(path).text for path in files]
+        mentioned = any(name in text for name in names for text in texts)
+        return not mentioned and files == self._sources.closure(source, other)
+
+    def _read_unit(self, extension: str, build: Build, source: str, variant: Variant) -> Unit:
+        parsed = self._parser.parse(source, variant)
+        files = self._files(parsed, source, variant)
+        self._problems += compiler_problems(parsed, self._sources)
+        self._marks.start_unit()
+        reader = DeclarationReader(self._sources, self._marks.observe)
+        registrations = RegistrationReader(self._sources, reader, extension)
+        declarations = []
+        for span in spans(parsed, self._sources):
+            key = (variant, span.path, span.start)
+            if key not in self._declarations:
+                self._declarations[key] = reader.read(span)
+            declarations.append(self._declarations[key])
+            if declarations[-1].is_binding_block:
+                for cursor in filter(is_binding_block, span.cursors):
+                    registrations.read(cursor)
+        reader.read_instantiations(parsed)
+        self._diagnostics += registrations.diagnostics
+        self._enumerations += registrations.enumerations
+        made = self._made_by[extension, source] = []
+        for found in registrations.registrations:
+            identity = (found.module, found.name, found.location, found.target and found.target.key)
+            made.append(self._entries.setdefault(identity, Entry(found, extension)))
+            made[-1].builds.add(build)
+        program = read_program(parsed, self._path_of, self._known[extension])
+        self._programs[extension].append(program)
+        self._known[extension].update(program.functions)
+        self._units.append(Unit(extension, build, source, files, tuple(declarations)))
+        return self._units[-1]
+
+    def _files(self, parsed: TranslationUnit, source: str, variant: Variant) -> tuple[str, ...]:
+        files = self._sources.closure(source, variant)
+        for inclusion in parsed.get_includes():  # those that a macro names
+            path = self._sources.absolute(inclusion.include.name)
+            is_inside = path.startswith(f"{self._sources.project.base}/")
+            if is_inside and path not in files:
+                files += self._sources.closure(path, variant)
+        for path in files:
+            for include in self._sources.includes(path, variant):
+                if include.path or include.token not in self._includes[path]:
+                    self._includes[path][include.token] = include
+        return tuple(dict.fromkeys(files))
+
+    def _path_of(self, name: str) -> str | None:
+        path = self._sources.absolute(name)
+        return self._sources.shown(path) if path in self._sources.files else None
+
+    def finish(self) -> Native:
+        rewriters = dict(self._rewrite())
+        clashes = find_clashes(self._units)
+        binder = Binder(self._units, clashes.renamed, lambda path, a, b: rewriters[path].text(a, b))
+        bindings = binder.bind(self._entries.values())
+        lambdas = [
+            (target.key, entry.registration.path, *target.text)
+            for entry in self._entries.values()
+            if (target := entry.registration.target) and not target.name
+        ]
+        blame = assign(self._problems, self._units, lambdas)
+        if not bindings and (errors := [p.diagnostic for p in self._problems if p.source]):
+            place = errors[0].location
+            raise PorterError(f"{place.file}:{place.line}: {errors[0].message}", errors[0].remedy)
+        diagnostics = [
+            *self._diagnostics,
+            *blame.general,
+            *clashes.diagnostics,
+            *binder.diagnostics,
+        ]
+        return Native(
+            bindings=bindings,
+            programs={name: ir.merge(parts) for name, parts in self._programs.items()},
+            blocked={key: tuple(found) for key, found in blame.blocked.items()},
+            diagnostics=tuple(dict.fromkeys(diagnostics)),
+            files={
+                path: File(
+                    self._sources.tokens(path),
+                    rewriter.edits,
+                    tuple(self._includes[path].values()),
+                )
+                for path, rewriter in rewriters.items()
+            },
+            units=tuple(self._units),
+            forwarders=tuple(binder.forwarders),
+            flawed=frozenset(blame.flawed),
+            renamed=clashes.renamed,
+            hidden=frozenset(clashes.hidden),
+            owners=binder.owners,
+            enumerations=tuple(dict.fromkeys(self._enumerations)),
+        )
+
+    def _rewrite(self) -> Iterator[tuple[str, Rewriter]]:
+        files, marks = self._sources.files, self._marks
+        own = {path: Openings.of(tokens.text) for path, tokens in files.items()}
+        openings: dict[str, Openings] = defaultdict(Openings)
+        for unit in self._units:
+            seen = Openings()
+            for path in unit.files:
+                seen.update(own[path])
+            for path in unit.files:
+                openings[path].update(seen)
+        unterminated = unterminated_macros(files.values())
+        methods = {
+            match[1]
+            for declaration in self._declarations.values()
+            for key, _, _ in declaration.bodies
+            if (match := re.search(r"::(\w+) ", key))
+        }
+        for path, opened in openings.items():
+            context = Context(
+                marks.torch[path],
+                marks.other[path],
+                marks.shadowed[path],
+                methods,
+                opened,
+                unterminated,
+            )
+            rewriter = Rewriter(files[path], self._rules, context, list(runtime_sites(files[path])))
+            for mark in rewriter.unported():
+                reason = "no replacement fits this form of it"
+                self._report(mark, "P204" if mark.rules else "P201", reason=reason)
+            for mark in rewriter.ambiguous:
+                self._report(mark, "P205")
+            yield path, rewriter
+        for mark in marks.pasted:
+            if mark.name not in ("kCPU", "kCUDA"):
+                self._report(mark, "P204", reason="a macro pastes the name together")
+
+    def _report(self, mark: Mark, code: str, **fields: str) -> None:
+        for path, offset in sorted(mark.uses):
+            if path in self._sources.files:
+                location = self._sources.location(path, offset)
+                diagnostic = diagnose(code, location, name=mark.name, **fields)
+                self._problems.append(Problem(diagnostic, path, offset))

@@ -1,0 +1,258 @@
+"""Parses a source with libclang, against porter's own declarations of torch and CUDA."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import weakref
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clang import cindex
+from clang.cindex import Cursor, CursorKind, SourceLocation, TranslationUnit
+
+from porter.diagnostics import PorterError
+from porter.model.native import header_family
+from porter.model.source import Project, Variant
+from porter.model.tokens import Tokens
+from porter.read.cpp.sources import Sources
+from porter.resources import TEMPLATES
+
+if TYPE_CHECKING:
+    from porter.rules.cpp.table import CppRules
+
+_VIRTUAL = "/porter-prelude"  # exists only in libclang's memory
+RULES_HEADER = f"{_VIRTUAL}/torch.h"
+BINDINGS_HEADER = f"{_VIRTUAL}/bindings.h"
+_KEPT_PRELUDES = 8
+_KEEP_GOING = 0x200
+_LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-std=c++17", "-w")
+_INTRINSIC = re.compile(r"(?:undeclared identifier|call to function) '(__[a-z]\w+)'")
+_NVCC = ("-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")  # kernels as the device sees them
+_TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
+    "-ferror-limit=0",
+    "-fno-spell-checking",
+    "-Wno-c++11-narrowing",
+    "-Wno-register",
+    "-Wno-return-type",
+    "-Wno-non-pod-varargs",
+    "-Wno-reserved-user-defined-literal",
+)
+
+
+class Parser:
+    """Parses the sources of one project. The prelude is compiled once and kept in the cache."""
+
+    def __init__(self, project: Project, rules: CppRules, may_write: bool = True) -> None:
+        self.sources = Sources(project)
+        self._index = cindex.Index.create(excludeDecls=True)
+        self._flags = [*_LANGUAGE, *_TOLERANCE, *_system_includes()]
+        self._prelude = [
+            (f"{_VIRTUAL}/all.h", '#include "base.h"\n#include "torch.h"\n#include "bindings.h"\n'),
+            (f"{_VIRTUAL}/base.h", _template("base.h")),
+            (RULES_HEADER, rules.declarations().text),
+            (BINDINGS_HEADER, _template("bindings.h")),
+        ]
+        digest = hashlib.sha256(repr((self._flags, self._prelude)).encode()).hexdigest()
+        compiled = _cache_folder() / f"{digest[:24]}.pch"
+        if not may_write and not _is_intact(compiled):
+            self._scratch = tempfile.TemporaryDirectory()
+            weakref.finalize(self, self._scratch.cleanup)
+            compiled = Path(self._scratch.name, compiled.name)
+        self._compiled: Path | None = compiled
+
+    def parse(self, source: str, variant: Variant) -> TranslationUnit:
+        unit = self._parse(source, variant, "")
+        if source.endswith(".cu"):  # CUDA has too many intrinsics to declare them all in advance
+            found = (_INTRINSIC.search(problem.spelling) for problem in unit.diagnostics)
+            if names := sorted({match[1] for match in found if match}):
+                return self._parse(source, variant, "".join(map(_intrinsic, names)))
+        return unit
+
+    def _parse(self, source: str, variant: Variant, intrinsics: str) -> TranslationUnit:
+        files = [*self._prelude, (f"{_VIRTUAL}/cuda.h", _template("cuda.h") + intrinsics)]
+        stand_ins = {}
+        for path in self.sources.closure(source, variant):
+            files.append((path, _for_clang(self.sources.tokens(path))))
+            for include in self.sources.includes(path, variant):
+                if include.family:
+                    stand_ins[f"{_VIRTUAL}/include/{include.name}"] = _stand_in(include.name)
+        flags = [*self._flags, *(f"-D{define}" for define in variant.defines)]
+        given = variant.nvcc_flags if source.endswith(".cu") else variant.cxx_flags
+        flags += [flag for flag in given if re.fullmatch(r"-[DU]\w.*", flag)]
+        flags += ["-D_OPENMP=201511"] if "-fopenmp" in given else []
+        flags += [f"-I{f}" for f in (f"{_VIRTUAL}/include", *self.sources.own_folders(variant))]
+        flags += [f"-isystem{folder}" for folder in filter(os.path.isabs, variant.include_dirs)]
+        if source.endswith(".cu"):
+            flags += [*_NVCC, "-include", f"{_VIRTUAL}/cuda.h"]
+        files += stand_ins.items()
+        for rebuild in (False, True):
+            if compiled := self._precompile(rebuild):
+                with contextlib.suppress(cindex.TranslationUnitLoadError):
+                    prelude = ["-include-pch", str(compiled), "-Xclang", "-fno-validate-pch"]
+                    return self._index.parse(source, prelude + flags, files, _KEEP_GOING)
+        try:
+            prelude = ["-include", f"{_VIRTUAL}/all.h"]
+            return self._index.parse(source, prelude + flags, files, _KEEP_GOING)
+        except cindex.TranslationUnitLoadError:
+            raise PorterError(
+                f"libclang cannot parse {self.sources.shown(source)}.",
+                "Check that the file compiles, and that it is not nested without bound.",
+            ) from None
+
+    def _precompile(self, rebuild: bool) -> Path | None:
+        """The compiled prelude, or None where the cache cannot be written."""
+        target = self._compiled
+        if target is None or (not rebuild and _is_intact(target)):
+            return target
+        options = TranslationUnit.PARSE_INCOMPLETE
+        flags = [*self._flags, "-Xclang", "-fpch-instantiate-templates"]
+        unit = self._index.parse(f"{_VIRTUAL}/all.h", flags, self._prelude, options)
+        for problem in unit.diagnostics:
+            if problem.severity >= cindex.Diagnostic.Error:
+                raise PorterError(
+                    f"The declarations of the torch API do not parse: {problem}.",
+                    "Check the [[cpp]] rows in porter.toml, and that g++ can compile C++17.",
+                )
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+                draft = Path(folder, "prelude.pch")
+                unit.save(str(draft))
+                target.with_suffix(".sum").write_text(_checksum(draft))
+                os.replace(draft, target)
+            _prune(target.parent)
+        except (OSError, cindex.TranslationUnitSaveError):
+            self._compiled = None
+        return self._compiled
+
+
+@functools.cache
+def _template(name: str) -> str:
+    return (TEMPLATES / "parse" / name).read_text(encoding="utf-8")
+
+
+def _for_clang(tokens: Tokens) -> str:
+    """The text with one byte for each character, so that libclang's offsets are the text's."""
+    text = re.sub(r"[^\x00-\x7f]", "_", tokens.text)
+    if re.search(r"<\s+<\s*<|<<\s+<|>\s+>\s*>\s*\(|>>\s+>\s*\(", text):  # only nvcc takes << <
+        for index, token in enumerate(tokens.items):
+            if token.text == "<<<":
+                closing = tokens.launch_end(index)
+                for a, b in (
+                    (token.start, token.end),
+                    (tokens[closing].start, tokens[closing + 2].end),
+                ):
+                    text = text[:a] + "".join(sorted(text[a:b], key=str.isspace)) + text[b:]
+    return text
+
+
+def _intrinsic(name: str) -> str:
+    """Declares it with the result that its name suggests, or else that of its first argument."""
+    target = re.match(r"__\w+?(?:2|_as_)(half2|half|bfloat16|float2|float|double|u?int|u?ll)", name)
+    if not target:
+        return f"template <class T, class... A> __device__ T {name}(T, A...);\n"
+    spellings = {"bfloat16": "__nv_bfloat16", "uint": "unsigned", "ll": "long", "ull": "size_t"}
+    return f"template <class... A> __device__ {spellings.get(target[1], target[1])} {name}(A...);\n"
+
+
+def _stand_in(header: str) -> str:
+    if header_family(header) == "torch" and not re.search("cu|THC", header, re.IGNORECASE):
+        return ""
+    is_library = re.match("thrust/|cub/|curand|cooperative", header)
+    return f'#include "{_VIRTUAL}/cuda.h"\n' + (_template("libraries.h") if is_library else "")
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("PORTER_CACHE") or Path.home() / ".cache" / "porter") / "parse"
+
+
+def _prune(folder: Path) -> None:
+    """Every set of rules has a prelude of its own; only the newest are kept."""
+    with contextlib.suppress(OSError):
+        compiled = sorted(folder.glob("*.pch"), key=lambda path: path.stat().st_mtime)
+        for path in compiled[:-_KEPT_PRELUDES]:
+            path.unlink()
+            path.with_suffix(".sum").unlink()
+
+
+def _checksum(path: Path) -> str:
+    return hashlib.sha1(path.read_bytes(), usedforsecurity=False).hexdigest()
+
+
+_INTACT: set[Path] = set()
+
+
+def _is_intact(compiled: Path) -> bool:
+    """libclang may crash on a damaged file, so it is checked once in each process."""
+    with contextlib.suppress(OSError, UnicodeError):
+        if compiled not in _INTACT and compiled.with_suffix(".sum").read_text() == _checksum(
+            compiled
+        ):
+            _INTACT.add(compiled)
+    return compiled in _INTACT
+
+
+@functools.cache
+def _system_includes() -> list[str]:
+    """libclang's wheel has no headers, so the system compiler's are used."""
+    compiler = shutil.which("g++") or shutil.which("c++")
+    report = ""
+    if compiler:
+        command = [compiler, "-E", "-v", "-x", "c++", os.devnull]
+        environment = {**os.environ, "LC_ALL": "C"}
+        report = subprocess.run(command, capture_output=True, text=True, env=environment).stderr
+    found = re.search(r"<\.\.\.> search starts here:\n(.*?)\nEnd of search", report, re.DOTALL)
+    if not found:
+        raise PorterError("Reading C++ needs the standard headers of g++.", "Install g++.")
+    return [flag for line in found[1].splitlines() for flag in ("-isystem", line.strip())]
+
+
+def file_name(location: SourceLocation) -> str:
+    return os.path.normpath(location.file.name) if location.file else ""
+
+
+def is_prelude(cursor: Cursor) -> bool:
+    """Whether porter declared it: a name of torch, pybind11 or CUDA."""
+    return file_name(cursor.location).startswith(_VIRTUAL)
+
+
+def is_own(cursor: Cursor) -> bool:
+    """Whether the project declared it."""
+    place = cursor.location
+    return bool(place.file) and not place.is_in_system_header and not is_prelude(cursor)
+
+
+def spelled(location: SourceLocation, unit: TranslationUnit) -> tuple[str, int]:
+    """Where a token is written. For one in a macro's body, that is not where the macro is used."""
+    library = cindex.conf.lib
+    tokens, count = ctypes.POINTER(cindex.Token)(), ctypes.c_uint()
+    extent = cindex.SourceRange.from_locations(location, location)
+    library.clang_tokenize(unit, extent, ctypes.byref(tokens), ctypes.byref(count))
+    if not count.value:
+        return "", 0
+    place = library.clang_getTokenLocation(unit, tokens[0])
+    library.clang_disposeTokens(unit, tokens, count)
+    return file_name(place), place.offset
+
+
+def descendants(cursor: Cursor, kinds: Collection[CursorKind]) -> list[Cursor]:
+    """Cursors of these kinds at any depth, in source order. Much faster than recursion."""
+    wanted, found = {kind.value for kind in kinds}, []
+
+    def visit(child: Cursor, _parent: Cursor, _data: object) -> int:
+        if child._kind_id in wanted:
+            child._tu = cursor._tu
+            found.append(child)
+        return 2  # CXChildVisit_Recurse
+
+    cindex.conf.lib.clang_visitChildren(cursor, cindex.callbacks["cursor_visit"](visit), None)
+    return found

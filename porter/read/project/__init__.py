@@ -1,0 +1,1 @@
+"""Finds the extensions of a source folder."""

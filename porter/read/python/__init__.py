@@ -1,0 +1,1 @@
+"""Reads the Python wrappers."""

@@ -1,0 +1,182 @@
+"""Resolves what a Python file imports or loads: another file, an extension, or neither."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from porter.model.source import Binding, Extension, Project
+from porter.read.python.source import Source, dotted, local_name, strings
+from porter.read.text import read_source
+
+LOADERS = ("torch.utils.cpp_extension.load", "torch.utils.cpp_extension.load_inline")
+
+
+@dataclass(frozen=True)
+class Link:
+    """One name that a statement binds to a file of the project or to an extension."""
+
+    node: ast.stmt
+    local: str  # dotted for ``import a.b``; "*" for a star import
+    file: Path | None = None
+    extension: str | None = None
+    attribute: str | None = None
+
+
+class Linker:
+    def __init__(self, project: Project, bindings: Iterable[Binding], derived: Iterable[str]):
+        self.project = project
+        self.functions: dict[str, dict[str, Binding]] = {e.name: {} for e in project.extensions}
+        self.functions.update({module: {} for module in derived})
+        for binding in bindings:
+            self.functions.setdefault(binding.module, {})[binding.name] = binding
+        self.top = project.base
+        while (self.top / "__init__.py").is_file() and self.top.parent != self.top:
+            self.top = self.top.parent
+        self.broken: dict[Path, Exception] = {}
+        self._sources: dict[Path, Source | None] = {}
+        self._links: dict[Path, list[Link]] = {}
+
+    def source(self, path: Path) -> Source | None:
+        if path not in self._sources:
+            try:
+                self._sources[path] = Source(path, read_source(path))
+            except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+                self.broken[path] = error
+                self._sources[path] = None
+        return self._sources[path]
+
+    def links(self, source: Source) -> list[Link]:
+        if source.path not in self._links:
+            found = [self._import(source, n, alias) for n in source.imports for alias in n.names]
+            found += [self._load(source, n) for n in source.nodes if isinstance(n, ast.Assign)]
+            self._links[source.path] = [link for link in found if link]
+        return self._links[source.path]
+
+    def namespaces(self, source: Source) -> set[str]:
+        """The ``torch.ops.<namespace>`` modules of this project that the file names."""
+        names = (source.qualified(n) for n in source.nodes if isinstance(n, ast.Attribute))
+        return {name for name in names if name.startswith("torch.ops.") and name in self.functions}
+
+    def loaded_by(self, source: Source, call: ast.Call) -> str | None:
+        """The extension that a call of torch's JIT loader builds."""
+        if source.qualified(call.func) not in LOADERS:
+            return None
+        words = strings(call)
+        files = {PurePosixPath(word).name for word in words}
+
+        def evidence(entry: Extension) -> tuple[bool, int, bool, bool]:
+            here = self.project.base / entry.location.file == source.path
+            shared = files & {PurePosixPath(name).name for name in entry.build.sources}
+            on_line = call.lineno <= entry.location.line <= (call.end_lineno or 0)
+            return here and on_line, len(shared), entry.name.rpartition(".")[2] in words, here
+
+        best = max(self.project.extensions, key=evidence, default=None)
+        return best.name if best and any(evidence(best)) else None
+
+    def _load(self, source: Source, node: ast.Assign) -> Link | None:
+        """``name = load(...)``, also through a helper, which shows in how ``name`` is used."""
+        target = node.targets[0]
+        if len(node.targets) > 1 or not isinstance(target, ast.Name):
+            return None
+        if not isinstance(node.value, ast.Call):
+            return None
+        extension = self.loaded_by(source, node.value)
+        if extension is None:
+            used = source.attributes.get(target.id, set())
+            words = {word.rpartition(".")[2] for word in strings(node.value)}
+            named = [name for name in self.functions if name.rpartition(".")[2] in words]
+            extension = next((name for name in named if used & set(self.functions[name])), None)
+            callee = (dotted(node.value.func) or "").lower()
+            if extension is None and any(word in callee for word in ("load", "import")):
+                extension = named[0] if named and not used else self._offering(used)
+        return Link(node, target.id, extension=extension) if extension else None
+
+    def _import(
+        self, source: Source, node: ast.Import | ast.ImportFrom, alias: ast.alias
+    ) -> Link | None:
+        if isinstance(node, ast.Import):
+            local = alias.asname or alias.name
+            return self._module(source, node, local, 0, alias.name.split("."))
+        parts = node.module.split(".") if node.module else []
+        local = local_name(alias)
+        owner = self._find(source, node.level, parts)
+        defined = owner and self._defines(owner, alias.name, source)
+        if not defined and alias.name != "*":
+            whole = self._module(source, node, local, node.level, [*parts, alias.name])
+            if whole:
+                return whole
+        if owner:
+            return Link(node, local, file=owner, attribute=alias.name)
+        extension = self._extension(source, node.level, parts, {a.name for a in node.names})
+        return Link(node, local, extension=extension, attribute=alias.name) if extension else None
+
+    def _defines(self, package: Path, name: str, asker: Source) -> bool:
+        """Whether a module binds ``name`` to something other than its own submodule."""
+        source = self.source(package)
+        if source is None or source is asker or name not in source.globals:
+            return False
+        return not any(
+            isinstance(node, ast.ImportFrom)
+            and self._find(source, node.level, node.module.split(".") if node.module else [])
+            == package
+            and any(alias.name == local_name(alias) == name for alias in node.names)
+            for node in source.imports
+        )
+
+    def _module(
+        self, source: Source, node: ast.stmt, local: str, level: int, parts: list[str]
+    ) -> Link | None:
+        file = self._find(source, level, parts)
+        if file and (level or ".".join(parts) not in self.functions or file != source.path):
+            return Link(node, local, file=file)
+        used = source.attributes.get(local, set())
+        extension = self._extension(source, level, parts, used)
+        return Link(node, local, extension=extension) if extension else None
+
+    def _roots(self, source: Source, level: int, parts: list[str]) -> list[Path]:
+        parents = list(source.path.parents)
+        if level:
+            return parents[level - 1 : level]
+        if parts[0] in sys.stdlib_module_names or parts[0] in ("torch", "numpy"):
+            return []
+        inside = [folder for folder in parents if folder.is_relative_to(self.top)]
+        return [*reversed(inside), self.project.base / "src"]
+
+    def _find(self, source: Source, level: int, parts: list[str]) -> Path | None:
+        for root in self._roots(source, level, parts):
+            stem = root.joinpath(*parts)
+            for path in (stem / "__init__.py", *([Path(f"{stem}.py")] if parts else [])):
+                if path.is_file() and path.is_relative_to(self.top):
+                    return path
+        return None
+
+    def _extension(
+        self, source: Source, level: int, parts: list[str], used: set[str]
+    ) -> str | None:
+        roots = self._roots(source, level, parts)
+        if not parts or not roots:
+            return None
+        spelled = [*roots[0].parts, *parts] if level else parts
+        ours = level > 0 or len(parts) == 1 or any((root / parts[0]).is_dir() for root in roots)
+
+        def agreement(name: str) -> int:
+            pairs = zip(reversed(name.split(".")), reversed(spelled), strict=False)
+            differ = (index for index, (a, b) in enumerate(pairs) if a != b)
+            return next(differ, min(name.count(".") + 1, len(spelled)))
+
+        names = [name for name in self.functions if not name.startswith("torch.ops.")]
+        best = max(names, key=agreement, default=None)
+        if best and (best == ".".join(parts) or (ours and agreement(best))):
+            offered = self.functions[best]
+            if best == ".".join(parts) or not used or not offered or used & {*offered, "*"}:
+                return best
+        return self._offering(used) if ours else None
+
+    def _offering(self, used: set[str]) -> str | None:
+        """The only extension that has all of these functions."""
+        found = [name for name, offer in self.functions.items() if used and used <= set(offer)]
+        return found[0] if len(found) == 1 else None

@@ -1,0 +1,146 @@
+"""Finds the Python side of an extension and gives each module its place in the port.
+
+A wrapper's text is still torch code with the original's line numbers, but it already imports the
+port's modules, however the original found them. A name in ``Wrapper.imports`` that the text never
+binds is imported by the emitter.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from porter.diagnostics import Diagnostic, Location, diagnose
+from porter.model.source import Binding, Origin, Package, Project, Wrapper
+from porter.read.python.layout import Layout
+from porter.read.python.library import declare_functions, redirect_operators
+from porter.read.python.links import Linker
+from porter.read.python.loading import Relinker
+from porter.read.python.select import needed, select
+from porter.read.python.source import Source, bound, parse
+from porter.rules.python.table import import_line
+
+
+def read_package(
+    project: Project,
+    bindings: Sequence[Binding],
+    derived: Mapping[str, str] | None = None,
+    only: Collection[str] = (),
+) -> Package:
+    """``only`` limits the wrappers to the files that name one of these bound functions."""
+    derived = derived or {}
+    linker = Linker(project, bindings, derived)
+    selection = select(linker, only)
+    layout = Layout(linker, selection, derived)
+    files = {
+        path: Relinker(linker, layout, source, name)
+        for path, name in layout.modules.items()
+        if (source := linker.source(path))
+    }
+    functions = declare_functions(files.values())
+    for path, file in files.items():
+        wanted = None
+        if path in selection.parts:
+            kept, wanted = needed(file.source, selection.parts[path])
+            for index, statement in enumerate(file.source.tree.body):
+                if statement not in kept:
+                    file.edits.statement(statement, [], comments=index > 0)
+        file.relink(wanted)
+        redirect_operators(file, functions)
+    wrappers, diagnostics = [], _unreadable(linker, files.values())
+    for path, file in files.items():
+        name = layout.original(path)
+        file.sweep({*(file.source.exported or ()), *_asked_of(name, files.values())})
+        place, location = _relative(path, project.base), Location(_relative(path, project.root))
+        diagnostics += [
+            diagnose("P509", Location(location.file, line), name=name) for line, name in file.absent
+        ]
+        text = file.edits.text()
+        public = () if path in selection.parts else _public(Source(path, text), file.origins)
+        is_package = file.port_name in layout.packages
+        wrappers.append(
+            Wrapper(name, file.port_name, place, location, text, is_package, file.origins, public)
+        )
+    wrappers += [_derived(linker, layout, module, text) for module, text in derived.items()]
+    if not any(wrapper.public for wrapper in wrappers if wrapper.path):
+        wrappers = _with_exports(linker, layout, wrappers)
+    modules = {**layout.extensions, **layout.natives}
+    return Package(layout.package, tuple(wrappers), modules, tuple(diagnostics))
+
+
+def _relative(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()
+
+
+def _asked_of(module: str, files: Collection[Relinker]) -> set[str]:
+    """The globals of a module that other modules use."""
+    names = set()
+    for file in files:
+        for local, origin in file.origins.items():
+            if origin.kind == "wrapper" and origin.module == module:
+                used = file.source.attributes.get(local, set())
+                names |= {origin.attribute} if origin.attribute else used
+    return names
+
+
+def _public(source: Source, origins: Mapping[str, Origin]) -> tuple[str, ...]:
+    """``__all__``, the module's own definitions, and the functions that it passes on."""
+    own = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
+    names = [name for s in source.tree.body if isinstance(s, own) for name in bound(s)]
+    names += [
+        name
+        for name, origin in origins.items()
+        if origin.attribute and (source.is_package or origin.kind == "extension")
+    ]
+    names = [name for name in names if not name.startswith(("_", "test_"))]
+    return tuple(dict.fromkeys([*(source.exported or ()), *names]))
+
+
+def _derived(linker: Linker, layout: Layout, module: str, text: str) -> Wrapper:
+    """The module that holds the autograd functions translated from an extension's C++."""
+    port_name = layout.extensions[module]
+    source = Source(Path("derived.py"), text)
+    origins = {name: Origin("external", full) for name, full in source.absolute.items()}
+    origins["_native"] = Origin("extension", module)
+    functions = linker.functions[module]
+    public = tuple(name for name in functions if not name.startswith("_cpp_"))
+    plain = [name for name in public if name not in source.globals]
+    text = source.text + "\n\n" + "".join(f"{name} = _native.{name}\n" for name in plain)
+    places = [binding.location for binding in functions.values()]
+    location = min(places, default=Location(module))
+    return Wrapper(module, port_name, "", location, text, False, origins, public)
+
+
+def _with_exports(linker: Linker, layout: Layout, wrappers: list[Wrapper]) -> list[Wrapper]:
+    """Lets the package export the bound functions, where no wrapper offers anything."""
+    if any(w.port_name == layout.package and parse(w.text).body for w in wrappers):
+        return wrappers
+    lines, origins = [], {}
+    for module, port_name in layout.extensions.items():
+        offered = [name for name in linker.functions[module] if not name.startswith("_")]
+        if names := [name for name in sorted(offered) if name not in origins]:
+            joined = ", ".join(names)
+            lines.append(import_line(layout.package, True, port_name, joined, joined))
+        for name in names:
+            derived = module in layout.natives
+            origins[name] = Origin("wrapper" if derived else "extension", module, name)
+    exports = "".join(f'    "{name}",\n' for name in origins)
+    text = "\n".join([*lines, "", f"__all__ = [\n{exports}]\n"])
+    index = Wrapper("", layout.package, "", Location(""), text, True, origins, tuple(origins))
+    return [*(wrapper for wrapper in wrappers if wrapper.port_name != layout.package), index]
+
+
+def _unreadable(linker: Linker, files: Collection[Relinker]) -> list[Diagnostic]:
+    """Reports the files that do not parse, if they may be wrappers or are imported by one."""
+    imported = {link.file for file in files for link in linker.links(file.source)}
+    return [
+        diagnose(
+            "P501",
+            Location(_relative(path, linker.project.root), getattr(error, "lineno", 0) or 0),
+            problem=getattr(error, "msg", "it is nested too deeply"),
+        )
+        for path, error in sorted(linker.broken.items())
+        if path in imported or path.is_relative_to(linker.project.root)
+    ]

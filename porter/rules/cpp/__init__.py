@@ -1,0 +1,1 @@
+"""torch's C++ API, as rows."""

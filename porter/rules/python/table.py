@@ -1,0 +1,104 @@
+"""How torch's Python names map to Paddle. The rows are data, in ``rows.toml``."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from porter.diagnostics import PorterError, tomllib
+
+GAP = "# (removed by porter)"
+"""Stands for a removed line of a wrapper, so that later lines keep their numbers."""
+TORCH_VERSION = "2.4.0"
+"""What a wrapper is told when it asks. The C++ declarations and ``_compat`` say the same."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One row of ``rows.toml``, or a ``[[python]]`` table of ``porter.toml``.
+
+    ``torch`` holds dotted names: ``torch.cat``, or ``Tensor.view`` for a method or attribute. A
+    bare name stands for the function and the method together. ``paddle`` is the replacement: a
+    name, which gets the same arguments with a method's receiver first; or an expression in which
+    ``{0}``, ``{1}`` ... are positional arguments and ``{args}`` the rest; or ``same``.
+    """
+
+    torch: tuple[str, ...]
+    paddle: str
+    sample: str = ""
+    attribute: bool = False  # read, not called
+    ignored: str = ""  # what is lost by replacing the name with something that does nothing
+
+
+@dataclass(frozen=True)
+class PythonRules:
+    rows: tuple[Rule, ...]
+    names: Mapping[str, Rule]  # by dotted name
+    members: Mapping[str, Rule]  # by the name of a tensor's method or attribute
+    torch_only: frozenset[str]  # tensor methods without a row, and unlike those of other objects
+
+
+def load_python_rules(config: Mapping[str, Any] | None = None) -> PythonRules:
+    table = _shipped()
+    rows = tuple(_rule(row) for row in [*table["python"], *(config or {}).get("python", ())])
+    names, members = {}, {}
+    for rule in rows:
+        for name in rule.torch:
+            if name.startswith("Tensor."):
+                members[name.removeprefix("Tensor.")] = rule
+            else:
+                names[name] = rule
+    return PythonRules(rows, names, members, frozenset(table["torch_only"].split()) - set(members))
+
+
+@functools.cache
+def _shipped() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("rows.toml").read_text(encoding="utf-8"))
+
+
+def _rule(row: Mapping[str, Any]) -> Rule:
+    fields = {"torch": str, "paddle": str, "sample": str, "attribute": bool, "ignored": str}
+    try:
+        for key, value in row.items():
+            if not isinstance(value, fields.get(key, ())):
+                raise ValueError(f"`{key}` is unknown or has the wrong type")
+        names: list[str] = []
+        for name in row.get("torch", "").split():
+            if not all(part.isidentifier() for part in name.split(".")):
+                raise ValueError(f"`{name}` is not a dotted name")
+            name = re.sub(r"^F\.", "torch.nn.functional.", re.sub(r"^nn\.", "torch.nn.", name))
+            name = name.replace("torch.Tensor.", "Tensor.")
+            names += [name] if "." in name else [f"torch.{name}", f"Tensor.{name}"]
+        if not names:
+            raise ValueError("`torch` is missing")
+        paddle = row.get("paddle", f"_compat.{names[0].rpartition('.')[2]}")
+        ast.parse(re.sub(r"\{(\d+|args)\}", "x", paddle), mode="eval")
+    except (ValueError, SyntaxError) as error:
+        raise PorterError(
+            f"The [[python]] rule for `{row.get('torch', '')}` is invalid: {error}.",
+            'A rule needs `torch = "torch.name"` and `paddle = "an expression"`.',
+        ) from None
+    rest = {key: row[key] for key in ("sample", "attribute", "ignored") if key in row}
+    return Rule(tuple(names), paddle, **rest)
+
+
+def import_line(
+    importer: str, is_package: bool, module: str, attribute: str | None, local: str
+) -> str:
+    """A relative import, in the port's module ``importer``, of another of its modules."""
+    here = importer.split(".") if is_package else importer.split(".")[:-1]
+    target = module.split(".")
+    if attribute is None:
+        if len(target) == 1:
+            return f"import {module}" if local == module else f"import {module} as {local}"
+        attribute = target.pop()
+    shared = 0
+    while shared < min(len(here), len(target)) and here[shared] == target[shared]:
+        shared += 1
+    source = "." * (len(here) - shared + 1) + ".".join(target[shared:])
+    return f"from {source} import {attribute}" + ("" if local == attribute else f" as {local}")
