@@ -10,6 +10,7 @@ from pathlib import Path
 from porter.analyze.bindings import analyze_bindings, exposed_bindings
 from porter.analyze.selection import select_bindings
 from porter.diagnostics import PorterError
+from porter.emit.cpp.rewrite import rewrite
 from porter.emit.output.paddle3d import operators_folder, write_paddle3d
 from porter.emit.output.write import check_destination, write_port
 from porter.emit.port import emit_package, emit_port
@@ -86,7 +87,7 @@ def _validate(**options: str) -> None:
 def _translate(source: Path, autograd: str, only: Sequence[str], may_write: bool) -> _Translation:
     project = read_project(source)
     rules = load_cpp_rules(project.config)
-    native = read_native(project, rules, may_write)
+    native = read_native(project, rules, rewrite, may_write)
     if not native.bindings and not any(each.severity == "error" for each in native.diagnostics):
         raise PorterError(
             f"The sources in {source} bind no function.",
@@ -104,7 +105,9 @@ def _translate(source: Path, autograd: str, only: Sequence[str], may_write: bool
         package = replace(package, left_out=tuple(b for b in bindings if b.name not in chosen))
         bindings = tuple(binding for binding in bindings if binding.name in chosen)
     package = replace(package, enumerations=native.enumerations)
-    plan = plan_operators(package, bindings, rules, facts.places, lower_autograd=autograd == "auto")
+    plan = plan_operators(
+        package, bindings, rules, facts.places, project.config, autograd == "auto"
+    )
     files, emitted = emit_package(project, native, facts, package, plan)
 
     blockers = [blocker for binding in plan.bindings for blocker in binding.blockers]
@@ -119,9 +122,7 @@ def _translate(source: Path, autograd: str, only: Sequence[str], may_write: bool
         extensions=project.extensions,
         modules=tuple(_modules(package, plan)),
         operators=tuple(map(_operator_entry, plan.operators)),
-        functions=tuple(
-            _function_entry(b) for b in plan.bindings if not b.name.startswith("_cpp_")
-        ),
+        functions=tuple(_function_entry(b) for b in plan.bindings if not b.internal),
         autograd_functions=plan.autograd,
         diagnostics=tuple(sorted(found, key=lambda each: (each.location, each.code, each.message))),
         versions=dict(project.versions),

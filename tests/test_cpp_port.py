@@ -12,6 +12,8 @@ import pytest
 
 from porter.diagnostics import Location, PorterError
 from porter.emit.cpp.helpers import emit_helpers
+from porter.emit.cpp.prototypes import print_type
+from porter.emit.cpp.rewrite import rewrite
 from porter.emit.cpp.sources import CppOutput, emit_cpp
 from porter.model.native import Native
 from porter.model.source import Binding, Extension, Project, Variant
@@ -55,7 +57,7 @@ def read(tmp_path: Path) -> Reader:
             (tmp_path / name).write_text(text, encoding="utf-8")
         sources = [name for name in files if name.endswith((".cpp", ".cu"))]
         project = Project(tmp_path, tmp_path, "demo", extensions or (extension("demo", *sources),))
-        return Read(project, read_native(project, load_cpp_rules()))
+        return Read(project, read_native(project, load_cpp_rules(), rewrite))
 
     return run
 
@@ -240,7 +242,10 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
         ("mode", "string", False, "'sum'"),
         ("size", "ints", False, "[1, 2]"),
     ]
-    assert (binding.doc, binding.cpp_result) == ("文档", "std::tuple<paddle::Tensor, int>")
+    assert (binding.doc, print_type(binding.cpp_result)) == (
+        "文档",
+        "std::tuple<paddle::Tensor, int>",
+    )
     assert [part.kind for part in binding.results] == ["tensor", "int"]
     text = result.emit().files["a.cpp"]
     assert "return ::scaled<2>(x);" in text

@@ -10,12 +10,16 @@ from pathlib import Path
 
 import pytest
 
+import porter.rules
 from porter.build import builder
 from porter.build.frameworks import probe
-from porter.diagnostics import PorterError, tomllib
-from porter.emit.cpp.helpers import emit_helpers, includes
-from porter.rules.cpp.render import split_arguments
-from porter.rules.cpp.table import load_cpp_rules
+from porter.diagnostics import PorterError
+from porter.emit.cpp.helpers import emit_helpers
+from porter.emit.cpp.helpers import includes as helper_includes
+from porter.emit.cpp.words import qualified_names
+from porter.model.formula import inputs
+from porter.model.tokens import Tokens
+from porter.rules.cpp.table import load_cpp_rules, primitives
 from porter.rules.cpp_docs import support_page
 
 RULES = load_cpp_rules()
@@ -23,53 +27,60 @@ FIXTURES = Path(__file__).parent / "fixtures" / "rule_samples"
 NAMED = sorted(
     {
         name
+        for path in Path(porter.rules.__file__).parent.rglob("*.toml")
+        for name in re.findall(r"\bport::(?:shape::)?[a-z]\w+(?=[(<])", path.read_text("utf-8"))
+    }
+    | {
+        name
         for rule in RULES.rules
-        for text in (*rule.paddle, *rule.shape, *rule.dtype, rule.default_dtype)
-        for name in re.findall(r"\bport::(?:shape::)?\w+|\bPORT_\w+", text or "")
+        for name in re.findall(r"\bport::(?:shape::)?\w+|\bPORT_\w+", " ".join(rule.paddle))
     }
 )
+USES = {
+    "x.size(0)": "x.dims().at(0)",
+    "x.size(-1)": "port::size(x, -1)",
+    "at::size(x, n)": "port::size(x, n)",
+    "p->size(0)": "p->dims().at(0)",
+    "p->dim()": "port::dim(*p)",
+    "x.data_ptr<float>()": "port::data<float>(x)",
+    "at::empty({n}, x.options())": "paddle::empty({n}, x.dtype(), x.place())",
+    "at::empty(x.sizes(), x.options().dtype(at::kInt))": (
+        "paddle::empty(x.shape(), paddle::DataType::INT32, x.place())"
+    ),
+    "at::empty({n}, x.t().options())": "port::empty({n}, port::options(port::t(x)))",
+    "at::zeros({n},\n    x.options())": "port::zeros({n},\n    port::options(x))",
+    "at::zeros({n}, at::kInt  // why\n)": "port::zeros({n}, paddle::DataType::INT32  // why\n)",
+    "x.sizes().begin()": "x.dims().Get()",
+    'AT_DISPATCH_FLOATING_TYPES(x.type(), "f", [&] {\n  g<int, int>();\n})': (
+        'PD_DISPATCH_FLOATING_TYPES(x.dtype(), "f", [&] {\n'
+        "  using scalar_t = data_t;\n  g<int, int>();\n})"
+    ),
+    'AT_DISPATCH_FLOATING_TYPES(type, "f", [&] { return 1; })': (
+        'PORT_DISPATCH_FLOATING_TYPES(port::dtype(type), "f", [&] { return 1; })'
+    ),
+    # The row that the support page gives as an example.
+    "at::celu(x)": "paddle::experimental::celu(port::dense(x), 1)",
+    "x.celu(2)": "paddle::experimental::celu(port::dense(x), 2)",
+}
 
 
-def rendered(name, args="", receiver=None, template="", rules=RULES):
-    parts = split_arguments(args)
-    kinds = ("method",) if receiver else ("function", "macro")
-    rule = next(rule for rule in rules.find(name, arity=len(parts)) if rule.kind in kinds)
-    return rule.render(parts, receiver, template)
+@pytest.fixture(scope="module")
+def rewritten(tmp_path_factory):
+    source = tmp_path_factory.mktemp("uses")
+    (source / "porter.toml").write_text(support_page().split("```toml")[1].split("```")[0])
+    (source / "uses.cpp").write_text(
+        "#include <torch/extension.h>\ntemplate <class A, class B> void g() {}\n"
+        "void f(at::Tensor x, int n) {\nauto p = &x;\nauto type = x.scalar_type();\n"
+        + "".join(f"{use};\n" for use in USES)
+        + '}\nPYBIND11_MODULE(uses, m) { m.def("f", &f); }\n'
+    )
+    port = porter.convert(source, tmp_path_factory.mktemp("port"))
+    return next(port.folder.rglob("uses.cpp")).read_text()
 
 
-@pytest.mark.parametrize(
-    ("use", "text"),
-    [
-        (("size", "0", "x"), "x.dims().at(0)"),
-        (("size", "-1", "x"), "port::size(x, -1)"),
-        (("at::size", "x, d"), "port::size(x, d)"),
-        (("data_ptr", "", "x", "float"), "port::data<float>(x)"),
-        (("empty", "{n}, port::options(x)"), "paddle::empty({n}, x.dtype(), x.place())"),
-        (("empty", "{n}, port::options(f())"), "port::empty({n}, port::options(f()))"),
-        (("zeros", "{n},\n    options"), "port::zeros({n},\n    options)"),
-        (("zeros", "{n}, o  // why\n"), "port::zeros({n}, o  // why\n)"),
-        (("begin", "", "x.shape()"), "x.dims().Get()"),
-        (
-            ("AT_DISPATCH_FLOATING_TYPES", 'port::options(x), "f", [&] {\n  g<A, B>();\n}'),
-            'PD_DISPATCH_FLOATING_TYPES(x.dtype(), "f", [&] {\n'
-            "  using scalar_t = data_t;\n  g<A, B>();\n})",
-        ),
-        (
-            ("AT_DISPATCH_FLOATING_TYPES", 'type, "f", [&] { return 1; }'),
-            'PORT_DISPATCH_FLOATING_TYPES(port::dtype(type), "f", [&] { return 1; })',
-        ),
-    ],
-)
-def test_the_plainest_exact_spelling_is_chosen(use, text):
-    assert rendered(*use) == text
-
-
-def test_splitting_arguments_loses_nothing():
-    rng = random.Random(0)
-    pieces = ["a", " f(b, c)", '"x, (y"', "{1, 2}", "','", "v[i, j] ", "/* , */ 0", "\n  z"]
-    for _ in range(200):
-        args = rng.choices(pieces, k=rng.randint(1, 5))
-        assert split_arguments(",".join(args)) == args
+@pytest.mark.parametrize("use", USES)
+def test_the_plainest_exact_spelling_is_chosen(rewritten, use):
+    assert f"\n{USES[use]};\n" in rewritten
 
 
 def test_every_call_that_runs_without_cuda_has_a_sample():
@@ -79,9 +90,17 @@ def test_every_call_that_runs_without_cuda_has_a_sample():
 
 def test_formulas_name_only_parameters():
     for rule in RULES.rules:
-        text = " ".join(filter(None, (*rule.shape, *rule.dtype, rule.value, rule.default_dtype)))
-        known = {parameter.name for parameter in rule.parameters} | {"self"}
-        assert {*re.findall(r"\$\{(\w+)", text), *rule.writes} <= known, rule.name
+        formulas = (*rule.shape, *rule.dtype, rule.value, rule.default_dtype)
+        named = {each.name for formula in formulas for each in inputs(formula)}
+        known = {parameter.name for parameter in rule.operands}
+        assert {*named, *rule.writes, *(rule.gradient or ())} <= known, rule.name
+
+
+def test_every_shipped_formula_is_a_tree():
+    """A user's row may hold any C++, which porter then cannot compute with."""
+    for rule in (*RULES.rules, *primitives().rules):
+        formulas = (*rule.shape, *rule.dtype, rule.value, rule.default_dtype)
+        assert not any(getattr(formula, "pieces", ()) for formula in formulas), rule.name
 
 
 def test_declarations_map_lines_to_rules():
@@ -95,13 +114,6 @@ def test_declarations_map_lines_to_rules():
 def test_the_support_page_is_current():
     page = Path(__file__).parents[1] / "docs" / "supported-cpp.md"
     assert page.read_text(encoding="utf-8") == support_page()
-
-
-def test_the_documented_user_row_works():
-    rules = load_cpp_rules(tomllib.loads(support_page().split("```toml")[1].split("```")[0]))
-    assert rendered("celu", "x", rules=rules) == "paddle::experimental::celu(port::dense(x), 1)"
-    assert rendered("celu", "2", "x", rules=rules).endswith("(x), 2)")
-    assert "celu(" in rules.declarations().text
 
 
 def test_a_user_row_replaces_a_shipped_one():
@@ -145,9 +157,12 @@ def test_only_what_is_used_is_copied():
 
 
 def test_kernel_files_include_no_paddle_header():
+    def includes(text):
+        return helper_includes(qualified_names(Tokens(text)))
+
     assert includes("k<<<1, 1, 0, port::stream()>>>(port::Half(1))") == ["port/device.h"]
     assert includes("port::zeros(1)") == includes("paddle::Tensor x;") == ["port/tensor.h"]
-    assert includes("int x;") == []
+    assert includes('int x;  // port::zeros\nputs("paddle::");') == []
 
 
 def write(folder: Path, files: dict[str, str]) -> None:

@@ -7,19 +7,37 @@ import random
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from porter.analyze.bindings import analyze_bindings
+from porter.analyze.calls import CallGraph
+from porter.analyze.cpp_autograd.module import DerivedModule
+from porter.analyze.library import Library
 from porter.build import builder
 from porter.build.frameworks import probe
+from porter.emit.cpp.formulas import print_formula
 from porter.emit.cpp.helpers import emit_helpers
+from porter.emit.cpp.kernel import print_steps, print_value
+from porter.emit.cpp.rewrite import rewrite
 from porter.emit.cpp.sources import emit_cpp
-from porter.model.source import Binding
+from porter.lower.coerce import as_tensor
+from porter.lower.parameters import Typing
+from porter.lower.scopes import Scopes
+from porter.lower.signature import declare
+from porter.lower.statements import Interpreter
+from porter.lower.tensors import Tensors
+from porter.lower.trace import Trace
+from porter.lower.values import NotLowerable, Raised
+from porter.model.kernel import Kernel
+from porter.model.native import Native
+from porter.model.source import Binding, Origin, Package, Wrapper
 from porter.read.cpp.native import read_native
 from porter.read.project.find import read_project
+from porter.resources import TEMPLATES
 from porter.rules.cpp.table import load_cpp_rules
 
 FIXTURES = Path(__file__).parent / "fixtures" / "rule_samples"
@@ -33,6 +51,7 @@ INPUTS = {
 }
 # InferDtype sees no shapes, so it cannot know that an operand of unknown rank is 0-dim.
 DTYPE_DEPENDS_ON_RANK = {"i.to(at::kInt) + i[0]", "x * x.to(at::kDouble)[0][0][1]"}
+ONLY_CPP = re.compile(r"strides\(|data(_ptr)?[(<]|sizeof|is_same\(|<< 60")  # has no Python form
 PREAMBLE = """#include <torch/types.h>
 at::Tensor result(at::Tensor t) { return t; }
 at::Tensor result(double number) { return at::scalar_tensor(number, at::kDouble); }
@@ -98,8 +117,8 @@ def is_balanced(text: str) -> bool:
     return text.count("{") == text.count("}")
 
 
-def program(driver: str, samples: str) -> str:
-    names = ", ".join(f"s{number}" for number in range(len(SAMPLES)))
+def program(driver: str, samples: str, lowered: Iterable[int] = ()) -> str:
+    names = ", ".join([*(f"s{n}" for n in range(len(SAMPLES))), *(f"k{n}" for n in lowered)])
     table = f"\ndecltype(&s0) samples[] = {{{names}}};\n"
     return (FIXTURES / driver).read_text() + samples + table + (FIXTURES / "run.h").read_text()
 
@@ -107,13 +126,12 @@ def program(driver: str, samples: str) -> str:
 def formulas(bindings: list[Binding]) -> str:
     """A function that evaluates what the analysis inferred for each sample's result."""
 
-    def filled(formula: str) -> str:
-        formula = re.sub(
-            r"\$\{(\w)\.shape\}", lambda m: f"port::Shape{{{INPUTS[m[1]][0]}}}", formula
-        )
-        return re.sub(
-            r"\$\{(\w)\.dtype\}", lambda m: f"paddle::DataType::{INPUTS[m[1]][1]}", formula
-        )
+    def given(name) -> str:
+        sizes, dtype = INPUTS[name.name]
+        return f"port::Shape{{{sizes}}}" if name.aspect == "shape" else f"paddle::DataType::{dtype}"
+
+    def filled(formula) -> str:
+        return print_formula(formula, given)
 
     cases = []
     for binding in bindings:
@@ -127,6 +145,39 @@ def formulas(bindings: list[Binding]) -> str:
     )
 
 
+def kernel_of(binding: Binding, native: Native, graph: CallGraph) -> Kernel | None:
+    """The sample as torch's Python would say it, lowered. None if either step refuses it."""
+    derived = DerivedModule(native, Library(RULES))
+    listed, helpers = derived.add(binding, graph)
+    if listed.blockers or helpers or ONLY_CPP.search(SAMPLES[int(binding.name[1:])]):
+        return None
+    imports = {"torch": Origin("external", "torch")}
+    module = Wrapper("m", "m", "", binding.location, derived.text(), imports=imports)
+    scopes = Scopes(Package("m", (module,), {}), ())
+    typing = Typing(list(INPUTS), dict.fromkeys(INPUTS, "tensor"))
+    trace = Trace(typing.kinds)
+    signature = declare(trace, typing)
+    trace.parameters.clear()  # none is None
+    interpreter = Interpreter(trace, Tensors(trace, RULES), scopes, module)
+    try:
+        result = interpreter.invoke(scopes.lookup(module, binding.name), signature.values, {})
+        return trace.kernel(
+            signature.variables, tuple(trace.block), [as_tensor(trace, result).code]
+        )
+    except (NotLowerable, Raised):
+        return None
+
+
+def kernel_functions(kernels: dict[int, Kernel]) -> str:
+    parameters = ", ".join(f"Tensor {name}" for name in INPUTS)
+    helpers = (TEMPLATES / "glue" / "python.h").read_text()
+    return f"namespace glue {{\n{helpers}}}\n" + "".join(
+        f"Tensor k{number}({parameters}) {{\n{' '.join(print_steps(kernel.steps))}"
+        f"return {print_value(kernel.results[0])}; }}\n"
+        for number, kernel in kernels.items()
+    )
+
+
 def compiled(folder: Path, files: dict[str, str], flags: list[str], links: list[str]) -> Path:
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
@@ -135,11 +186,13 @@ def compiled(folder: Path, files: dict[str, str], flags: list[str], links: list[
     return builder.link(builder.compile_units(folder, [unit], " ".join(links), lambda _: ()), links)
 
 
-def outcomes(python: str, framework: str, library: Path, function: str) -> list[str]:
-    command = [python, "-c", WORKER, framework, str(library), function, str(len(SAMPLES))]
+def outcomes(
+    python: str, framework: str, library: Path, function: str, samples=SAMPLES
+) -> list[str]:
+    command = [python, "-c", WORKER, framework, str(library), function, str(len(samples))]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     found = [json.loads(text) for text in re.findall(r"^OUTCOME (.*)", done.stdout, re.MULTILINE)]
-    assert len(found) == len(SAMPLES), f"{SAMPLES[len(found)]} crashed: {done.stderr[-2000:]}"
+    assert len(found) == len(samples), f"{samples[len(found)]} crashed: {done.stderr[-2000:]}"
     return found
 
 
@@ -154,20 +207,24 @@ def expected(tmp_path_factory: pytest.TempPathFactory) -> list[str]:
 
 
 @pytest.fixture(scope="module")
-def converted(tmp_path_factory: pytest.TempPathFactory) -> dict[str, str]:
+def converted(tmp_path_factory: pytest.TempPathFactory) -> tuple[dict[str, str], list[int]]:
     folder = tmp_path_factory.mktemp("samples")
     definitions = "".join(f'm.def("s{n}", &s{n});\n' for n in range(len(SAMPLES)))
     (folder / "samples.cpp").write_text(
         f"{functions()}PYBIND11_MODULE(samples, m) {{\n{definitions}}}\n"
     )
     project = read_project(folder)
-    native = read_native(project, RULES)
+    native = read_native(project, RULES, rewrite)
     problems = [*native.diagnostics, *(d for found in native.blocked.values() for d in found)]
     assert [(SAMPLES[d.location.line - 5], d.message) for d in problems] == []
     bindings = list(analyze_bindings(native, RULES, {}).bindings)
     samples = emit_cpp(project, native, (), bindings).files["samples.cpp"]
-    main = program("paddle_driver.h", samples) + formulas(bindings)
-    return {"main.cc": main, **emit_helpers([main])}
+    graph = CallGraph(*native.programs.values())
+    kernels = {int(b.name[1:]): k for b in bindings if (k := kernel_of(b, native, graph))}
+    main = program("paddle_driver.h", samples + kernel_functions(kernels), kernels) + formulas(
+        bindings
+    )
+    return {"main.cc": main, **emit_helpers([main])}, list(kernels)
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +232,7 @@ def on_paddle(paddle_python, converted, tmp_path_factory) -> tuple[str, Path]:
     python = paddle_python
     paddle = builder.Paddle.at(probe("paddle", python).root)
     folder = tmp_path_factory.mktemp("paddle")
-    return python, compiled(folder, converted, paddle.compile_flags(), paddle.link_flags())
+    return python, compiled(folder, converted[0], paddle.compile_flags(), paddle.link_flags())
 
 
 def parsed(outcome: str) -> dict | None:
@@ -201,15 +258,33 @@ def test_samples_run_on_torch(expected):
     assert not wrong, "\n".join(wrong)
 
 
-def test_samples_agree(expected, on_paddle):
+def test_samples_agree(expected, converted, on_paddle):
+    """Each through the C++ rewriter, and then those that lowering takes through that too."""
     python, library = on_paddle
-    actual = outcomes(python, "paddle", library, "run")
+    samples = [*SAMPLES, *(f"lowered: {SAMPLES[number]}" for number in converted[1])]
+    expected = [*expected, *(expected[number] for number in converted[1])]
+    actual = outcomes(python, "paddle", library, "run", samples)
     wrong = [
         f"{sample}\n  torch:  {want[:300]}\n  Paddle: {got[-300:]}"
-        for sample, want, got in zip(SAMPLES, expected, actual, strict=True)
+        for sample, want, got in zip(samples, expected, actual, strict=True)
         if not agree(parsed(want), parsed(got))
     ]
     assert not wrong, "\n".join(wrong)
+
+
+def test_lowering_takes_the_sample_of_every_row_that_python_can_call(converted):
+    lowered = {SAMPLES[number] for number in converted[1]}
+    refused = {
+        op.sample
+        for op in RULES.rules
+        if op.kind in ("method", "function")
+        and op.sample
+        and not op.template
+        and not ONLY_CPP.search(op.sample)
+        if set(op.returns) == {"tensor"}
+        and all(p.kind != "other" or p.default for p in op.operands)
+    } - lowered
+    assert not refused, "\n".join(sorted(refused))
 
 
 def test_formulas_match_real_results(expected, on_paddle):

@@ -10,21 +10,23 @@ import pytest
 
 import porter
 from porter.analyze.bindings import Facts, analyze_bindings
-from porter.analyze.shapes import values
 from porter.diagnostics import PorterError
+from porter.emit.cpp.rewrite import rewrite
+from porter.model.dtype import DType
+from porter.model.formula import Input, Items, apply, walk
 from porter.model.source import Binding
 from porter.read.cpp.native import read_native
 from porter.read.project.find import read_project
 from porter.rules.cpp.table import load_cpp_rules
 
 FIXTURES = Path(__file__).parent / "fixtures"
-UNKNOWN = "port::Dim::unknown()"
+X, N = Input("x", "shape", "shape"), Input("n", "size")
 
 
 def analyze(folder: Path) -> Facts:
     project = read_project(folder)
     rules = load_cpp_rules(project.config)
-    return analyze_bindings(read_native(project, rules), rules, project.config)
+    return analyze_bindings(read_native(project, rules, rewrite), rules, project.config)
 
 
 def analyze_text(folder: Path, code: str, config: str = "", names: str = "f") -> Facts:
@@ -87,7 +89,7 @@ def test_a_resized_argument_gets_its_new_shape(tmp_path):
     code = """void grow(Tensor t, int n) { t.resize_({n, 2}); }
     void f(Tensor a, Tensor b, int n) { grow(a, n + 1); b = b.view({-1}); grow(b, n); }"""
     a, b, _ = analyze_text(tmp_path, code).bindings[0].parameters
-    assert (a.resized, a.shape) == (True, "port::Shape{${n} + 1, 2}")
+    assert (a.resized, a.shape) == (True, Items((apply("+", N, 1), 2)))
     assert not b.resized  # only a view of it was
 
 
@@ -96,9 +98,9 @@ def test_sizes_are_unknown_only_where_they_cannot_be_known():
         (result,) = binding.results
         assert result.shape and result.dtype, binding.name
         if binding.name.startswith("some_"):
-            assert result.shape == f"port::Shape{{{UNKNOWN}, ${{n}}}}", binding.name
+            assert result.shape == Items((None, N)), binding.name
         else:
-            assert UNKNOWN not in result.shape, binding.name
+            assert None not in walk(result.shape), binding.name
 
 
 def test_a_result_that_may_be_undefined_is_optional(tmp_path):
@@ -108,25 +110,8 @@ def test_a_result_that_may_be_undefined_is_optional(tmp_path):
       return {x.clone(), second};
     }"""
     first, second = analyze_text(tmp_path, code).bindings[0].results
-    assert (first.optional, first.shape) == (False, "${x.shape}")
-    assert (second.optional, second.shape) == (True, "port::Shape{3}")
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_formulas_keep_the_order_of_operations(seed):
-    rng = random.Random(seed)
-    numbers = {name: rng.randint(-9, 9) for name in "abc"}
-
-    def tree(depth: int) -> tuple[values.Value, int]:
-        if depth == 0:
-            name = rng.choice("abc01")
-            return (values.Count(name), numbers[name]) if name in numbers else (int(name),) * 2
-        (left, x), (right, y), symbol = tree(depth - 1), tree(depth - 1), rng.choice("+-*")
-        return values.binary(symbol, left, right), {"+": x + y, "-": x - y, "*": x * y}[symbol]
-
-    for _ in range(50):
-        formula, expected = tree(4)
-        assert eval(values.dim_text(formula), dict(numbers)) == expected
+    assert (first.optional, first.shape) == (False, X)
+    assert (second.optional, second.shape) == (True, Items((3,)))
 
 
 def test_problems_block_only_the_bindings_that_reach_them(tmp_path):
@@ -155,8 +140,8 @@ def test_a_list_of_unknown_length_needs_a_hint(tmp_path):
     [shapes.misspelt]"""
     facts = analyze_text(tmp_path, LIST, hint)
     first, second = facts.bindings[0].results
-    assert first.shape == f"port::Shape{{${{x.shape}}[0] * ${{n}}, {UNKNOWN}}}"
-    assert (first.dtype, second.dtype) == ("paddle::DataType::INT64", "${x.dtype}")
+    assert first.shape == Items((apply("*", apply("[]", X, 0), N), None))
+    assert (first.dtype, second.dtype) == (DType.INT64, Input("x", "dtype", "dtype"))
     assert not facts.bindings[0].blockers
     assert [diagnostic.code for diagnostic in facts.diagnostics] == ["P304"]
 

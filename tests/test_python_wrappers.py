@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import textwrap
+from types import SimpleNamespace
 
 import pytest
 from python_support import port_module, write
@@ -180,7 +181,9 @@ def test_a_lowered_class_calls_its_operator(tmp_path):
             def backward(ctx, grad):
                 return _C.unshift(grad), None
         '''
-    output = port(tmp_path, {"pkg/__init__.py": "", "pkg/a.py": text}, {("pkg.a", "Shift"): "op"})
+    operator = SimpleNamespace(python_name="op", guarded=())
+    files = {"pkg/__init__.py": "", "pkg/a.py": text}
+    output = port(tmp_path, files, {("pkg.a", "Shift"): operator})
     assert output.diagnostics == ()
     assert output.files["a.py"] == (
         'from . import _ops\n\n\nclass Shift:\n    """Kept."""\n\n'

@@ -20,6 +20,8 @@ from porter.analyze.shapes.values import Value
 from porter.analyze.writes import Writes
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model import ir
+from porter.model.dtype import DType
+from porter.model.formula import Input, Items, of_sort
 from porter.model.native import Native
 from porter.model.source import Binding, Package, Parameter, Result
 from porter.rules.cpp.table import CppRules
@@ -98,9 +100,7 @@ def exposed_bindings(facts: Facts, package: Package) -> frozenset[tuple[str, str
     return facts.differentiable & {
         (binding.module, binding.name)
         for binding in facts.bindings
-        if binding.name not in covered
-        and not binding.blockers
-        and not binding.name.startswith("_cpp_")
+        if binding.name not in covered and not binding.blockers and not binding.internal
     }
 
 
@@ -163,9 +163,9 @@ class _Extension:
         except RecursionError:
             return replace(parameter, written=True)
         tensor = v.present(after)
-        shape = v.shape_text(tensor.shape) if isinstance(tensor, v.Tensor) else None
+        shape = of_sort("shape", tensor.shape) if isinstance(tensor, v.Tensor) else None
         resized = any(summary.resizes(index) for summary in summaries)
-        resized = resized and shape != "${" + parameter.name + ".shape}"
+        resized = resized and shape != Input(parameter.name, "shape", "shape")
         written = any(summary.writes(index) for summary in summaries)
         return replace(
             parameter, written=written, resized=resized, shape=shape if resized else None
@@ -192,11 +192,11 @@ def _either(values: Iterable[Value]) -> Value:
 def _results(binding: Binding, value: Value) -> tuple[Result, ...] | None:
     """None for a list of unknown length."""
     if binding.returns == "list":
-        if not isinstance(value, v.Items):
+        if not isinstance(value, Items):
             return None
         return tuple(_result(Result("tensor"), item) for item in value.items)
     if binding.returns == "value":
-        value = v.Items((value,))
+        value = Items((value,))
     return tuple(_result(each, v.part(value, index)) for index, each in enumerate(binding.results))
 
 
@@ -206,8 +206,8 @@ def _result(result: Result, value: Value) -> Result:
     while isinstance(value, v.Maybe):
         result = replace(result, optional=result.optional or value.given != 1)
         if value.given == 0:  # never there, so any shape and dtype will do
-            return replace(result, shape="port::Shape{0}", dtype="paddle::DataType::FLOAT32")
+            return replace(result, shape=Items((0,)), dtype=DType.FLOAT32)
         value = value.value
     if not isinstance(value, v.Tensor):
         return result
-    return replace(result, shape=v.shape_text(value.shape), dtype=v.dtype_text(value.dtype))
+    return replace(result, shape=of_sort("shape", value.shape), dtype=of_sort("dtype", value.dtype))

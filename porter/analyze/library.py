@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from porter.model import ir
-from porter.rules.cpp.table import CppRules, Rule
+from porter.model.formula import Formula
+from porter.model.op import Op
+from porter.rules.cpp.table import CppRules
 
 _TORCH = ("at::", "c10::", "torch::")
 # Functions that take pointers, iterators or references to mutable data, and only read it.
@@ -44,7 +46,7 @@ class Library:
         self._rules = rules
         self._rows = rules.declarations().rows
 
-    def rule(self, call: ir.Call) -> Rule | None:
+    def rule(self, call: ir.Call) -> Op | None:
         if call.keys or call.target or call.constructs:
             return None
         if call.declared_at:
@@ -59,7 +61,7 @@ class Library:
             found = []
         return found[0] if found else None
 
-    def operator(self, operation: ir.Operation) -> Rule | None:
+    def operator(self, operation: ir.Operation) -> Op | None:
         """The row for an operator on tensors."""
         tensors = [operand.type.category == "tensor" for operand in operation.operands]
         for rule in self._rules.find("operator" + operation.operator, arity=len(tensors)):
@@ -67,19 +69,17 @@ class Library:
                 return rule
         return None
 
-    def constant(self, name: str) -> str:
-        """The formula of one of torch's constants, or ""."""
-        return next((rule.value for rule in self._rules.find(name, "constant")), "")
+    def constant(self, name: str) -> Formula:
+        return next((rule.value for rule in self._rules.find(name, "constant")), None)
 
     def effect(self, call: ir.Call) -> Effect:
         name, count = call.base_name, len(call.arguments) + bool(call.receiver)
         if rule := self.rule(call):
-            names = ["self"] * bool(call.receiver) + [p.name for p in rule.parameters]
-            writes = tuple(index for index, each in enumerate(names) if each in rule.writes)
+            writes = tuple(i for i, each in enumerate(rule.operands) if each.name in rule.writes)
             types = [operand.type for operand in (call.receiver, *call.arguments) if operand]
             pointers = tuple(i for i, type_ in enumerate(types) if type_.category == "pointer")
             functors = tuple(i for i, type_ in enumerate(types) if type_.fields)
-            shares = (0,) * rule.view + writes + pointers
+            shares = None if rule.view is None else (0,) * rule.view + writes + pointers
             return Effect(writes + functors, shares, rule.resizes)
         if call.receiver is not None:
             if call.receiver.type.category in ("tensor", "unknown") and name.endswith("_"):

@@ -111,7 +111,7 @@ def _wrappers(base: Path, manifest: Manifest) -> dict[str, bytes]:
         if "/" in name and name.count("/") <= len(path.parents)
     }
     outer = {f"{package}/__init__.py" for name in paths for package in Path(name).parents}
-    files = {name: _read_python(path) for name, path in paths.items()}
+    files = {name: read_source(path).encode() for name, path in paths.items()}
     if manifest.only:
         for name in outer & files.keys():
             files[name] = _without_other_modules(name, files)
@@ -120,7 +120,7 @@ def _wrappers(base: Path, manifest: Manifest) -> dict[str, bytes]:
             name = f"{package}/{path.relative_to(folder)}"
             if name not in files and name not in outer:
                 with contextlib.suppress(PorterError):
-                    files[name] = _read_python(path)
+                    files[name] = read_source(path).encode()
     return files
 
 
@@ -141,11 +141,6 @@ def _without_other_modules(name: str, wrappers: dict[str, bytes]) -> bytes:
 
     tree.body = list(filter(is_needed, tree.body))
     return ast.unparse(tree).encode()
-
-
-def _read_python(path: Path) -> bytes:
-    declaration = r"\A((?:.*\n)??[ \t]*#.*?coding[:=][ \t]*)[-\w.]+"
-    return re.sub(declaration, r"\1utf-8", read_source(path)).encode()
 
 
 def _read_sources(base: Path, extensions: Sequence[Extension]) -> dict[str, bytes]:

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import re
 
+from porter.model.tokens import Tokens
+
 WIDTH = 100
-_PIECE = re.compile(r'"(?:\\.|[^"\\])*"|.')
 
 
 def _outermost_list(line: str) -> tuple[int, list[int], int] | None:
     """The longest bracketed list that is nested least: its opening, its commas and its closing."""
     stack: list[tuple[int, list[int]]] = []
     found = []
-    for match in _PIECE.finditer(line):
-        piece, position = match[0], match.start()
-        if piece in "([{":
+    for _, piece, position, _, directive in Tokens(line).items:
+        if directive >= 0:
+            break
+        if piece in ("(", "[", "{"):
             stack.append((position, []))
         elif piece == "," and stack:
             stack[-1][1].append(position)
-        elif piece in ")]}" and stack:
+        elif piece in (")", "]", "}") and stack:
             opening, commas = stack.pop()
             if position - opening > (0 if commas else 30):
                 found.append((-len(stack), position - opening, opening, commas, position))
@@ -32,7 +34,7 @@ def _parts(line: str, opening: int, commas: list[int], closing: int) -> list[str
 
 def wrap_cpp(line: str) -> list[str]:
     """Continues a list on further lines, indented by four, filling each."""
-    while len(line) > WIDTH and not line.lstrip().startswith(("//", "#")):
+    while len(line) > WIDTH:
         found = _outermost_list(line)
         if found is None:
             break

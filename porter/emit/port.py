@@ -34,7 +34,7 @@ def emit_package(
     )
     sources = {**cpp.files, GLUE_FILE: glue}
     helpers = emit_helpers(sources.values())
-    lowered = {(op.module, op.function): op.python_name for op in plan.functions}
+    lowered = {(op.module, op.function): op for op in plan.functions}
     python = emit_python(package, lowered, project.config)
 
     own = [GLUE_FILE, *(name for name in helpers if name.endswith((".cc", ".cu")))]

@@ -9,11 +9,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from porter.lower.bound import call_binding
+from porter.lower.parameters import Typing
+from porter.lower.primitives import call, compute
 from porter.lower.saving import Saved
-from porter.lower.signature import Typing, declare
+from porter.lower.signature import declare
 from porter.lower.trace import Trace
-from porter.lower.values import NONE, Choice, Ints, NotLowerable, Scalar, Seq, Tensor, Value
-from porter.model.names import Names
+from porter.lower.values import NONE, Choice, NotLowerable, Scalar, Seq, Tensor, Value, literal
+from porter.model.formula import Items
+from porter.model.kernel import Expression, Variable
+from porter.model.op import Type
 from porter.model.operator import Argument, Input, Operator, Output
 from porter.model.source import Binding, Parameter
 
@@ -22,13 +26,15 @@ def lower_binding(binding: Binding) -> Operator:
     """The operator, still to be named. Raises NotLowerable for types that cannot cross."""
     for parameter in binding.parameters:
         if parameter.kind == "other" or (parameter.kind == "tensors" and parameter.written):
-            raise NotLowerable(f"its parameter `{parameter.name}` is a {parameter.cpp_type}")
-    kinds: dict[str, str] = {
-        p.name: "float" if p.kind == "double" else p.kind for p in binding.parameters
+            raise NotLowerable(
+                f"its parameter `{parameter.name}` is a {parameter.cpp_type.spelling}"
+            )
+    kinds: dict[str, Type] = {
+        p.name: "double" if p.type == "float" else p.type for p in binding.parameters
     }
     optional = {parameter.name for parameter in binding.parameters if parameter.optional}
-    trace = Trace(Names(), kinds)
-    signature = declare(trace, Typing(list(kinds), set(), set(), kinds, optional=optional))
+    trace = Trace(kinds)
+    signature = declare(trace, Typing(list(kinds), kinds, optional))
     copies = {
         parameter.name: _copy(trace, parameter)
         for parameter in binding.parameters
@@ -44,16 +50,18 @@ def lower_binding(binding: Binding) -> Operator:
     saved = Saved(trace)
     members = result.items if isinstance(result, Seq) else () if result == NONE else (result,)
     parts = [_returned(saved, member) for member in members]
-    writes = {saved.output(copy).code: name for name, copy in copies.items()}
+    writes = {saved.output(copy).code.name: name for name, copy in copies.items()}
     if not saved.outputs:  # a static graph aborts on an operator without outputs
-        saved.carry("done", Scalar("bool", "true", replay=False))
+        saved.numbers("done", literal(True))
     inputs = signature.inputs or [Input(trace.names.fresh("unused"), None)]
-    singles = ", ".join(each.name for each in inputs if not each.is_list)
-    results = [
-        f"port::output({text})"
-        if output.name in writes or output.hidden
-        else f"port::output({text}, {{{singles}}})"
-        for output, text in saved.outputs
+    singles = [Variable(each.name, "tensor") for each in inputs if not each.is_list]
+    results: list[Expression] = [
+        call(
+            "output",
+            code,
+            *[call("tensors", *singles)] * (not output.hidden and output.name not in writes),
+        )
+        for output, code in saved.outputs
     ]
     narrow = {parameter.name for parameter in binding.parameters if parameter.kind == "float"}
     listed = ", ".join(parts)
@@ -75,7 +83,9 @@ def lower_binding(binding: Binding) -> Operator:
             if a.role in ("value", "given")
         ),
         outputs=tuple(_plain(output, writes.get(output.name)) for output, _ in saved.outputs),
-        body=trace.finished(trace.pruned(trace.block, results), results),
+        body=trace.kernel(
+            dict.fromkeys([*signature.variables, *singles]), tuple(trace.block), results
+        ),
         result=forms[binding.returns],
         bindings=(binding,),
         doc=binding.doc,
@@ -88,9 +98,7 @@ def _plain(output: Output, writes: str | None) -> Output:
 
 def _copy(trace: Trace, parameter: Parameter) -> Tensor:
     given = trace.inputs[parameter.name]
-    copy = trace.tensor(
-        f"port::clone({given.code})", Tensor("", given.shape, given.dtype, dense=True)
-    )
+    copy = trace.tensor(call("clone", given.code), given.shape, given.dtype, dense=True)
     trace.named(f"new_{parameter.name}", copy)
     return copy
 
@@ -98,21 +106,18 @@ def _copy(trace: Trace, parameter: Parameter) -> Tensor:
 def _returned(saved: Saved, value: Value) -> str:
     """Makes a result an output, and gives the Python that reads it back."""
     if isinstance(value, Tensor):
-        return saved.output(value).code
+        return saved.output(value).code.name
     if isinstance(value, Choice):
         assert isinstance(value.then, Tensor)
-        value.then.shape = value.then.shape and "port::Shape{-1}"  # it may be the placeholder
+        value.then.shape = value.then.shape and Items((None,))  # it may be the placeholder
         return f"({_returned(saved, value.then)} if {_returned(saved, value.condition)} else None)"
-    assert isinstance(value, Scalar | Ints)
-    if isinstance(value, Scalar) and value.kind.endswith("_rows"):
-        packed: Value = Ints(f"glue::packed<int64_t>({value.code})", replay=False)
-        if value.kind == "double_rows":
-            packed = Scalar("doubles", f"glue::packed<double>({value.code})", replay=False)
-        return f"_runtime.rows({_returned(saved, packed)})"
-    saved.carry("result", value)
+    assert isinstance(value, Scalar)
+    if value.type in ("int_rows", "double_rows"):
+        return f"_runtime.rows({_returned(saved, compute(f'pack_{value.type}', value))})"
+    saved.numbers("result", value)
     box = saved.outputs[-1][0].name
-    if isinstance(value, Ints) or value.kind == "doubles":
+    if value.type in ("ints", "doubles"):
         return f"{box}.tolist()"
-    if value.kind == "string":
+    if value.type == "string":
         return f"bytes({box}.tolist()).decode()"
-    return f"_runtime.number({box}, {value.kind})"
+    return f"_runtime.number({box}, {'float' if value.type == 'double' else value.type})"

@@ -4,30 +4,32 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
+from typing import Any
 
 from porter.lower import coerce
-from porter.lower.code import Line, bare
-from porter.lower.operands import fill_formula, tensor_formulas
-from porter.lower.trace import Trace, negate
+from porter.lower.primitives import aspect, call, compute, negate
+from porter.lower.trace import Trace
 from porter.lower.values import (
-    CPP_TYPES,
     NONE,
-    UNKNOWN,
     Choice,
     Const,
-    Ints,
     NotLowerable,
     Open,
+    Operand,
     Retype,
     Scalar,
     Seq,
+    Storage,
     Tensor,
     Value,
-)
-from porter.model.names import cpp_string
+    literal,
+)  # fmt: skip
+from porter.model.dtype import DType
+from porter.model.formula import Input, Items, evaluate
+from porter.model.kernel import Call, Expression, Variable
 from porter.model.source import Binding, Parameter, Result
 
-Formulas = dict[str, str | None]
+_ABSENT = {"shape": Items(()), "dtype": DType.FLOAT32}  # formulas evaluate untaken branches too
 
 
 def call_binding(
@@ -45,31 +47,47 @@ def call_binding(
     trace.bindings[binding] = None
 
     borrowed = _borrow(trace, binding, given)
-    formulas: Formulas = {}
-    texts = [_argument(trace, p, given[p.name], formulas) for p in binding.parameters]
-    tensors = {p: _tensor_in(trace.resolve(given[p.name])) for p in binding.parameters}
-    first = next((t for p, t in tensors.items() if t and not p.optional), None)
-    code = _dispatch(binding, ", ".join(texts), first)
-    for parameter, tensor in tensors.items():
-        if tensor and parameter.resized and tensor not in borrowed:
-            trace.reshape(tensor, fill_formula(parameter.shape, formulas))
-        if tensor and parameter.written:
-            trace.write(tensor)
-    whole = trace.names.fresh("returned")
-    trace.block.append(Line(f"auto {whole} = {code};", whole, effect=f"{code};"))
-    for alias, tensor in borrowed.items():
-        message = f"{binding.name} changed an argument's shape; convert with --autograd pylayer"
-        trace.emit(
-            f"PD_CHECK({alias.code}.shape() == {tensor.code}.shape(), {cpp_string(message)});"
-        )
-    if binding.returns == "none":
-        return NONE
-    access = {"value": "{0}", "tuple": "std::get<{1}>({0})", "list": "{0}.at({1})"}[binding.returns]
+    passed = {p.name: _argument(trace, p, given[p.name]) for p in binding.parameters}
+
+    def known(name: Input) -> Any:
+        _, flag, value = passed[name.name]
+        if name.aspect == "given":
+            return flag.formula
+        return aspect(value, name.aspect) if value else _ABSENT.get(name.aspect)
+
     results = [
-        _result(trace, result, access.format(whole, position), formulas)
-        for position, result in enumerate(binding.results)
+        replace(r, shape=evaluate(r.shape, known), dtype=evaluate(r.dtype, known))
+        for r in binding.results
     ]
-    return results[0] if binding.returns == "value" else Seq(tuple(results))
+    shapes = [evaluate(parameter.shape, known) for parameter in binding.parameters]
+    for parameter, shape, (_, _, value) in zip(
+        binding.parameters, shapes, passed.values(), strict=True
+    ):
+        if isinstance(value, Tensor) and parameter.resized and value not in borrowed:
+            trace.reshape(value, shape)
+        for tensor in getattr(value, "members", None) or [value] if parameter.written else ():
+            if isinstance(tensor, Tensor):
+                trace.write(tensor)
+    is_tensor = (
+        binding.returns == "value" and results[0].kind == "tensor" and not results[0].optional
+    )
+    code = Call(
+        binding, tuple(each[0] for each in passed.values()), "tensor" if is_tensor else "other"
+    )
+    whole = trace.let("returned", code)
+    for alias, tensor in borrowed.items():
+        same = compute("operator==", compute("shape", alias), compute("shape", tensor))
+        trace.check(
+            same, f"{binding.name} changed an argument's shape; convert with --autograd pylayer"
+        )
+    if binding.returns in ("none", "value"):
+        return _result(trace, results[0], whole) if results else NONE
+    return Seq(
+        tuple(
+            _result(trace, result, call(binding.returns, whole, literal(position).code))
+            for position, result in enumerate(results)
+        )
+    )
 
 
 def _borrow(trace: Trace, binding: Binding, given: dict[str, Value]) -> dict[Tensor, Tensor]:
@@ -80,8 +98,9 @@ def _borrow(trace: Trace, binding: Binding, given: dict[str, Value]) -> dict[Ten
         if not parameter.resized or parameter.written or not isinstance(tensor, Tensor):
             continue
         if any(storage.owner for storage in tensor.storage):
-            alias = trace.tensor(f"port::alias({tensor.code})", replace(tensor))
-            given[parameter.name], borrowed[alias] = alias, tensor
+            code = trace.tensor(call("alias", tensor.code), repeatable=tensor.repeatable).code
+            given[parameter.name] = alias = replace(tensor, code=code)
+            borrowed[alias] = tensor
     return borrowed
 
 
@@ -89,113 +108,41 @@ def _constant(value: object) -> Value:
     return Seq(tuple(map(_constant, value))) if isinstance(value, list | tuple) else Const(value)
 
 
-def _tensor_in(value: Value) -> Tensor | None:
-    if isinstance(value, Choice):
-        return _tensor_in(value.then) or _tensor_in(value.otherwise)
-    return value if isinstance(value, Tensor) else None
-
-
-def _dispatch(binding: Binding, arguments: str, first: Tensor | None) -> str:
-    calls = {each.device: f"::{each.name}({arguments})" for each in binding.implementations}
-    gpu, cpu = (calls.get(device, calls.get("any")) for device in ("gpu", "cpu"))  # type: ignore[call-overload]
-    if first is None or gpu == cpu:
-        return next(iter(calls.values()))
-    missing = f'glue::no_kernel<{binding.cpp_result}>("{binding.name}")'
-    return f"{first.code}.is_gpu() ? {gpu or missing} : {cpu or missing}"
-
-
-def _argument(trace: Trace, parameter: Parameter, value: Value, formulas: Formulas) -> str:
-    value = trace.resolve(value)
-    formulas[f"{parameter.name}.given"] = "port::Dim(1)"
-    if not parameter.optional:
-        return _required(trace, parameter, value, formulas)
-    if isinstance(value, Open):
-        raise Retype(frozenset([value.name]), "optional")
-    if value == NONE:
-        formulas[f"{parameter.name}.given"] = "port::Dim(0)"
-        formulas[parameter.name] = UNKNOWN
-        formulas[f"{parameter.name}.shape"] = "port::Shape{}"
-        formulas[f"{parameter.name}.dtype"] = "paddle::DataType::FLOAT32"
-        text = "std::nullopt"
-    elif isinstance(value, Choice) and NONE in (value.then, value.otherwise):
+def _argument(
+    trace: Trace, parameter: Parameter, value: Value
+) -> tuple[Expression, Scalar, Operand | None]:
+    """What is passed, whether that holds a value, and the value."""
+    value, flag = trace.resolve(value), literal(True)
+    if parameter.optional and isinstance(value, Open):
+        raise Retype("optional", value.name)
+    if parameter.optional and value == NONE:
+        return trace.let(parameter.name, Call(parameter, (), "other")), literal(False), None
+    if parameter.optional and isinstance(value, Choice) and NONE in (value.then, value.otherwise):
         flag = negate(value.condition) if value.then == NONE else value.condition
-        inner = value.otherwise if value.then == NONE else value.then
-        text = _required(trace, parameter, inner, formulas)
-        text = f"{flag.code} ? {_value_type(parameter)}({text}) : std::nullopt"
-        formulas[f"{parameter.name}.given"] = flag.formula or UNKNOWN
-    else:
-        text = _required(trace, parameter, value, formulas)
-    variable = trace.names.fresh(parameter.name)
-    trace.emit(f"{_value_type(parameter)} {variable} = {text};")
-    return variable
+        value = value.otherwise if value.then == NONE else value.then
+    if parameter.kind == "other":
+        raise NotLowerable(f"`{parameter.name}` is a {parameter.cpp_type.spelling}")
+    operand = coerce.as_type(trace, value, parameter.type)
+    trace.prove(operand)
+    if not parameter.optional:
+        return operand.code, flag, operand
+    operands = (operand.code,) if flag == literal(True) else (flag.code, operand.code)
+    return trace.let(parameter.name, Call(parameter, operands, "other")), flag, operand
 
 
-def _value_type(parameter: Parameter) -> str:
-    return parameter.cpp_type.removeprefix("const ").rstrip("& ")
-
-
-def _required(trace: Trace, parameter: Parameter, value: Value, formulas: Formulas) -> str:
-    name, kind = parameter.name, parameter.kind
-    if kind == "tensor":
-        tensor = coerce.as_tensor(trace, value)
-        formulas.update(tensor_formulas(name, tensor))
-        if parameter.cpp_type.endswith("&") and not parameter.cpp_type.startswith("const"):
-            return f"glue::handle(paddle::Tensor({tensor.code}))"
-        return tensor.code
-    if kind == "tensors" and isinstance(value, Scalar):
-        return value.code
-    if kind == "tensors":
-        members = [coerce.as_tensor(trace, member) for member in coerce.as_items(trace, value)]
-        for member in members if parameter.written else ():
-            trace.write(member)
-        return "{" + ", ".join(member.code for member in members) + "}"
-    if kind == "ints":
-        ints = coerce.as_ints(trace, value)
-        formulas[name] = ints.formula
-        wide = "<int64_t>" in parameter.cpp_type or "<long>" in parameter.cpp_type
-        return ints.code if wide else f"glue::Converted<int64_t>{{{ints.code}}}"
-    if kind == "doubles":
-        return f"glue::Converted<double>{{{_doubles(trace, value)}}}"
-    converters = {"int": coerce.as_int, "bool": coerce.as_flag, "string": coerce.as_string}
-    if kind not in converters and kind not in ("float", "double"):
-        raise NotLowerable(f"`{name}` is a {parameter.cpp_type}")
-    scalar = converters.get(kind, coerce.as_number)(trace, value)
-    if kind == "float":
-        trace.narrowed.append(scalar.code)
-    formulas[name] = scalar.formula or (UNKNOWN if kind in ("int", "bool") else None)
-    return bare(scalar.code)
-
-
-def _doubles(trace: Trace, value: Value) -> str:
-    if isinstance(value, Open):
-        raise Retype(frozenset([value.name]), "doubles")
-    if isinstance(value, Scalar) and value.kind == "doubles":
-        return value.code
-    numbers = (coerce.as_number(trace, member) for member in coerce.as_items(trace, value))
-    return "{" + ", ".join(f"double({bare(number.code)})" for number in numbers) + "}"
-
-
-def _result(trace: Trace, result: Result, code: str, formulas: Formulas) -> Value:
+def _result(trace: Trace, result: Result, code: Variable | Call) -> Value:
     if result.kind == "tensor":
-        tensor = Tensor(
-            code, fill_formula(result.shape, formulas), fill_formula(result.dtype, formulas)
-        )
-        tensor.storage[0].opaque = True
-        if not result.optional and code.isidentifier():
+        facts: dict[str, Any] = {"storage": (Storage(opaque=True),), "maybe_unset": result.optional}
+        if isinstance(code, Variable) and not result.optional:
             trace.temporaries.add(code)
-            return tensor
-        if not result.optional:
-            return trace.tensor(code, tensor)
-        tensor.maybe_unset = True
-        trace.tensor(f"glue::unwrapped({code})", tensor)
-        return Choice(Scalar("bool", f"{tensor.code}.defined()", None, False), tensor, NONE)
-    kind = "float" if result.kind == "double" else result.kind
-    if kind == "ints" and not result.optional:
-        return Ints(f"std::vector<int64_t>({code}.begin(), {code}.end())", replay=False)
-    if kind in ("int_rows", "double_rows") and not result.optional:
-        return Scalar(kind, code, None, replay=False)  # type: ignore[arg-type]
-    if kind == "doubles" and not result.optional:
-        return Scalar("doubles", f"std::vector<double>({code}.begin(), {code}.end())", None, False)
-    if kind not in ("bool", "int", "float", "string") or result.optional:
+            return Tensor(code, result.shape, result.dtype, **facts)
+        code = call("unwrapped", code) if result.optional else replace(code, type="tensor")
+        tensor = trace.tensor(code, result.shape, result.dtype, **facts)
+        return Choice(compute("defined", tensor), tensor, NONE) if result.optional else tensor
+    if result.optional or result.kind in ("other", "tensors"):
         raise NotLowerable(f"a function of the extension returns a value of kind {result.kind}")
-    return Scalar(kind, f"{CPP_TYPES[kind]}({code})", None, replay=False)  # type: ignore[arg-type]
+    if result.kind in ("int_rows", "double_rows"):
+        return Scalar(call("as_rows", code, type=result.kind), replay=False)
+    return Scalar(
+        call("as_double" if result.kind == "float" else f"as_{result.kind}", code), replay=False
+    )

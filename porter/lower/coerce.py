@@ -1,18 +1,20 @@
-"""Views a value as the type that a use demands. Parameters get their types from these demands."""
+"""Views a value as the type that a use demands. The demands suggest types for the parameters."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from porter.lower.code import bare
-from porter.lower.trace import Trace, is_single, negate
+from porter.lower.primitives import compute, is_single, listed, negate, to_double
+from porter.lower.trace import Trace, as_dynamic
 from porter.lower.values import (
     NONE,
+    NUMBERS,
     Choice,
     Const,
-    Ints,
     NotLowerable,
     Open,
+    Operand,
     Retype,
     Scalar,
     Seq,
@@ -21,90 +23,95 @@ from porter.lower.values import (
     Value,
     describe,
     literal,
-    shape_formula,
-)
+    type_of,
+)  # fmt: skip
+from porter.model.op import Type
 
 
-def refuse(value: Value, kind: str) -> Exception:
+def refuse(trace: Trace, value: Value, kind: Type) -> Exception:
     """What to raise when ``value`` is not of the ``kind`` that is needed."""
-    if isinstance(value, Open):
-        return Retype(frozenset([value.name]), kind)
-    if isinstance(value, Scalar) and value.guessed:
-        return Retype(value.guessed, kind)
-    if isinstance(value, Choice):
-        for side in (value.then, value.otherwise):
-            if isinstance(lesson := refuse(side, kind), Retype):
-                return lesson
+    if names := [value.name] if isinstance(value, Open) else trace.doubts(value):
+        return Retype(kind, *names)
+    for side in (value.then, value.otherwise) if isinstance(value, Choice) else ():
+        if isinstance(lesson := refuse(trace, side, kind), Retype):
+            return lesson
     return NotLowerable(f"{describe(value)} is used where {kind} is expected")
+
+
+def as_type(trace: Trace, value: Value, kind: Type) -> Operand:
+    """The value as an argument for a parameter of that type."""
+    if kind in _CONVERTERS:
+        return _CONVERTERS[kind](trace, value)
+    value = trace.present(value)
+    if kind == "place" and value in (Const("cpu"), Const("cuda")):
+        return compute("cpu" if value == Const("cpu") else "cuda")
+    if isinstance(value, Scalar | Const) and type_of(value) == kind:
+        return literal(value.value) if isinstance(value, Const) else value
+    if kind in ("tensors", "doubles") and not (kind == "doubles" and isinstance(value, Open)):
+        member: Type = "tensor" if kind == "tensors" else "double"
+        return listed(kind, [as_type(trace, each, member) for each in as_items(trace, value)])
+    if kind in ("dtype", "place"):
+        what = "dtype" if kind == "dtype" else "device"
+        raise NotLowerable(f"a {what} is not known from a tensor or a constant")
+    raise refuse(trace, value, kind)
 
 
 def as_tensor(trace: Trace, value: Value) -> Tensor:
     value = trace.present(value)
     if not isinstance(value, Tensor):
-        raise refuse(value, "tensor")
+        raise refuse(trace, value, "tensor")
     return value
 
 
 def as_number(trace: Trace, value: Value) -> Scalar:
     value = trace.present(value)
-    if isinstance(value, Open):
-        raise Retype(frozenset([value.name]), "float", guess=True)
+    if isinstance(value, Open) or (type_of(value) == "bool" and trace.doubts(value)):
+        raise refuse(trace, value, "number")
     if isinstance(value, Choice):
-        return as_number(trace, _widened(trace, value))
-    if isinstance(value, Const) and isinstance(value.value, bool | int | float):
+        return as_number(trace, trace.each(value, lambda side: as_dynamic(as_number(trace, side))))
+    if isinstance(value, Const) and type_of(value) in NUMBERS:
         return literal(value.value)
-    if isinstance(value, Ints) and value.or_int:
+    if isinstance(value, Scalar) and value.type == "int_or_ints":
         trace.check(is_single(value), "expected one integer")
-        return item(value, literal(0))
-    if isinstance(value, Scalar) and value.kind == "bool" and value.guessed:
-        raise Retype(value.guessed, "float", guess=True)
-    if isinstance(value, Scalar) and value.kind in ("bool", "int", "float"):
+        return item(trace, value, literal(0))
+    if isinstance(value, Scalar) and value.type in NUMBERS:
         return value
     raise NotLowerable(f"{describe(value)} is used as a number")
 
 
-def _widened(trace: Trace, choice: Choice) -> Value:
-    def widen(value: Value) -> Value:
-        number = as_number(trace, value)
-        return Scalar("float", f"double({number.code})", None, number.replay)
-
-    return trace.each(choice, widen)
+def as_double(trace: Trace, value: Value) -> Scalar:
+    number = as_number(trace, value)
+    return Scalar(to_double(number.code), None, number.replay, number.given)
 
 
 def as_int(trace: Trace, value: Value) -> Scalar:
     value = trace.present(value)
-    if isinstance(lesson := refuse(value, "int"), Retype):
+    if isinstance(lesson := refuse(trace, value, "int"), Retype):
         raise lesson
     if isinstance(value, Tensor):  # Python takes a tensor of one integer as an index
-        read = Scalar("int", f"port::item<int64_t>({value.code})", None, replay=False)
-        value = trace.named("position", read)
+        value = read(trace, "position", value, "int")
     if isinstance(value, Choice):
         value = trace.each(value, lambda side: as_int(trace, side))
     number = as_number(trace, value)
-    if number.kind == "float":
-        raise refuse(number, "int")
-    return number
+    if number.type == "double":
+        raise refuse(trace, number, "int")
+    return compute("whole", number) if number.type == "number" else number
 
 
-def as_string(trace: Trace, value: Value) -> Scalar:
-    value = trace.present(value)
-    if isinstance(value, Const) and isinstance(value.value, str):
-        return literal(value.value)
-    if isinstance(value, Scalar) and value.kind == "string":
-        return value
-    raise refuse(value, "string")
+def read(trace: Trace, name: str, tensor: Tensor, kind: str) -> Scalar:
+    """A tensor's one element, read now, since the tensor may change later."""
+    value: Scalar = trace.named(name, replace(compute(f"read_{kind}", tensor), replay=False))
+    return value
 
 
-def as_ints(trace: Trace, value: Value) -> Ints:
+def as_ints(trace: Trace, value: Value) -> Scalar:
     value = trace.present(value)
     if isinstance(value, Choice):
         value = trace.each(value, lambda side: as_ints(trace, side))
     if isinstance(value, Seq):
-        dims = tuple(as_int(trace, member) for member in value.items)
-        code = "std::vector<int64_t>{" + ", ".join(bare(dim.code) for dim in dims) + "}"
-        return Ints(code, shape_formula(dims), all(dim.replay for dim in dims))
-    if not isinstance(value, Ints):
-        raise refuse(value, "ints")
+        return listed("ints", [as_int(trace, member) for member in value.items])
+    if not isinstance(value, Scalar) or value.type not in ("ints", "int_or_ints"):
+        raise refuse(trace, value, "ints")
     return value
 
 
@@ -121,25 +128,13 @@ def as_items(trace: Trace, value: Value, count: int | None = None) -> tuple[Valu
     if count is None:
         raise NotLowerable("a sequence whose length is known only at run time is iterated")
     rank = (ints.shape_of.code, count, True) if ints.shape_of else None
-    same = Scalar("bool", f"({length(ints).code} == {count})", rank=rank)
+    same = replace(compute("operator==", compute("len", ints), count), rank=rank)
     trace.check(same, f"expected {count} {'dimensions' if rank else 'values'}")
-    return tuple(item(ints, literal(position)) for position in range(count))
+    return tuple(item(trace, ints, literal(position)) for position in range(count))
 
 
-def item(ints: Ints, position: Scalar) -> Scalar:
-    direct = position.code.isdigit()
-    code = (
-        f"{ints.code}.at({position.code})" if direct else f"glue::at({ints.code}, {position.code})"
-    )
-    formula = None
-    if ints.formula and position.code.lstrip("-").isdigit():
-        formula = f"{ints.formula}[{position.code}]"
-    return Scalar("int", code, formula, ints.replay and position.replay)
-
-
-def length(ints: Ints) -> Scalar:
-    formula = ints.formula and f"port::Dim({ints.formula}.rank())"
-    return Scalar("int", f"int64_t({ints.code}.size())", formula, ints.replay)
+def item(trace: Trace, ints: Scalar, position: Scalar) -> Scalar:
+    return trace.part(ints, compute("at", ints, position))
 
 
 def truth(trace: Trace, value: Value) -> bool | Scalar:
@@ -152,19 +147,22 @@ def truth(trace: Trace, value: Value) -> bool | Scalar:
     if isinstance(value, Seq | Table):
         return bool(value.items)
     if isinstance(value, Open):
-        raise Retype(frozenset([value.name]), "bool", guess=True)
+        raise Retype("bool", value.name)
     if isinstance(value, Tensor):
-        read = Scalar("bool", f"port::item<bool>({value.code})", None, replay=False)
-        value = trace.named("holds", read)  # now, since the tensor may change later
-    if isinstance(value, Ints) and not value.or_int:
-        value = length(value)
-    if isinstance(value, Scalar) and value.kind == "bool":
-        known = trace.known(value)
-        return replace(value, guessed=frozenset()) if known is None else known
-    if isinstance(value, Scalar) and value.kind in ("int", "float"):
-        formula = f"({value.formula} != 0)" if value.formula and value.kind == "int" else None
-        return Scalar("bool", f"({value.code} != 0)", formula, value.replay)
+        value = read(trace, "holds", value, "bool")
+    if isinstance(value, Scalar) and value.type == "ints":
+        value = compute("len", value)
+    if isinstance(value, Scalar) and value.type == "bool":
+        known = trace.path.known(value)
+        return replace(value, given=frozenset()) if known is None else known
+    if isinstance(value, Scalar) and value.type in NUMBERS:
+        return compute("operator!=", as_static(trace, value), 0)
     raise NotLowerable(f"the truth of {describe(value)} is tested")
+
+
+def as_static(trace: Trace, number: Scalar) -> Scalar:
+    """A number in a type that C++'s own operators take."""
+    return as_double(trace, number) if number.type == "number" else number
 
 
 def flag_value(flag: bool | Scalar) -> Value:
@@ -178,16 +176,19 @@ def as_flag(trace: Trace, value: Value) -> Scalar:
 
 def is_none(trace: Trace, value: Value) -> Value:
     if isinstance(value, Open) and not value.optional:
-        raise Retype(frozenset([value.name]), "optional")
+        raise Retype("optional", value.name)
     value = trace.resolve(value)
     if isinstance(value, Choice):
         sides = [is_none(trace, side) for side in (value.then, value.otherwise)]
-        if sides == [Const(True), Const(False)]:
-            return value.condition
-        if sides == [Const(False), Const(True)]:
-            return negate(value.condition)
+        if sides in ([Const(True), Const(False)], [Const(False), Const(True)]):
+            return value.condition if sides[0] == Const(True) else negate(value.condition)
         return trace.each(value, lambda side: is_none(trace, side))
-    name = trace.parameters.get(getattr(value, "code", ""))
-    if name is not None:
-        raise Retype(frozenset([name]), "optional")
+    if isinstance(value, Operand) and value.code in trace.parameters:
+        raise Retype("optional", trace.parameters[value.code])
     return Const(value == NONE)
+
+
+_CONVERTERS: dict[Type, Callable[[Trace, Value], Operand]] = {
+    "tensor": as_tensor, "bool": as_flag, "int": as_int, "float": as_double, "double": as_double,
+    "number": as_number, "ints": as_ints,
+}  # fmt: skip

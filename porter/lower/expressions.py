@@ -7,19 +7,20 @@ from collections.abc import Callable
 
 from porter.lower import coerce, indexing, library, numbers, sequences
 from porter.lower.bound import call_binding
+from porter.lower.primitives import negate
 from porter.lower.scopes import Assigned, Scopes
 from porter.lower.tensors import Tensors
-from porter.lower.trace import Trace, negate
+from porter.lower.trace import Trace
 from porter.lower.values import (
     NONE,
     Const,
     Context,
     Definition,
     Global,
-    Ints,
     Method,
     NotLowerable,
     Open,
+    Retype,
     Scalar,
     Seq,
     Slice,
@@ -27,6 +28,7 @@ from porter.lower.values import (
     Tensor,
     Value,
     describe,
+    type_of,
 )
 from porter.model.source import Wrapper
 
@@ -85,7 +87,7 @@ class Expressions:
         go_on = first if conjunction else negate(first)
         joined = self.trace.fork(go_on, rest, lambda: Const(not conjunction))
         if len(self.trace.block) == size and seen:
-            return numbers.connect("&&" if conjunction else "||", first, seen[0])
+            return numbers.connect(self.trace, "&&" if conjunction else "||", first, seen[0])
         return coerce.truth(self.trace, joined)
 
     def _Constant(self, node: ast.Constant) -> Value:
@@ -132,9 +134,9 @@ class Expressions:
                 if isinstance(member, ast.FunctionDef) and member.name == name:
                     return Definition(member, owner.module)
             raise NotLowerable(f"`{owner.node.name}.{name}` is not a static method")
-        if isinstance(owner, Scalar) and owner.kind == "place":
+        if isinstance(owner, Scalar) and owner.type == "place":
             return library.device_attribute(owner, name)
-        if isinstance(owner, Seq | Ints | Table | Const):
+        if isinstance(owner, Seq | Table | Const) or type_of(owner) in ("ints", "int_or_ints"):
             return Method(owner, name)
         if isinstance(owner, Open | Scalar) and name in ("lower", "upper", "strip"):
             raise NotLowerable(f"the string method `{name}` has no C++ form")
@@ -229,7 +231,7 @@ class Expressions:
             return results[0]
         flag: bool | Scalar = True
         for result in results:
-            flag = numbers.connect("&&", flag, coerce.truth(self.trace, result))
+            flag = numbers.connect(self.trace, "&&", flag, coerce.truth(self.trace, result))
         return coerce.flag_value(flag)
 
     def _compare(self, kind: ast.cmpop, left: Value, right: Value) -> Value:
@@ -237,7 +239,7 @@ class Expressions:
             if right == NONE:
                 same = coerce.is_none(self.trace, left)
             elif isinstance(right, Const) and isinstance(right.value, bool):
-                same = numbers.compare(self.trace, "==", coerce.as_flag(self.trace, left), right)
+                same = self.trace.each(left, lambda side: self._is_flag(side, right))
             else:
                 raise NotLowerable("`is` compares objects")
             return same if isinstance(kind, ast.Is) else numbers.logical_not(same)
@@ -245,12 +247,26 @@ class Expressions:
             found: bool | Scalar = False
             for member in coerce.as_items(self.trace, right):
                 equal = coerce.truth(self.trace, numbers.compare(self.trace, "==", left, member))
-                found = numbers.connect("||", found, equal)
+                found = numbers.connect(self.trace, "||", found, equal)
             same = coerce.flag_value(found)
             return same if isinstance(kind, ast.In) else numbers.logical_not(same)
         if NONE not in (left, right) and Tensor in (type(left), type(right)):
             return self.tensors.binary(SYMBOLS[type(kind)], left, right)
         return numbers.compare(self.trace, SYMBOLS[type(kind)], left, right)
+
+    def _is_flag(self, value: Value, flag: Const) -> Value:
+        """``value is True``, or ``is False``."""
+        if isinstance(value, Const):
+            return Const(value.value is flag.value)
+        if not isinstance(value, Open | Scalar):
+            return Const(False)
+        truth = coerce.as_flag(self.trace, value)
+        assert isinstance(value, Scalar)
+        for name, _ in value.given:  # an attribute does not tell True from 1
+            self.trace.asked[name].add("bool")
+        if value.type != "bool" and not value.given:
+            raise NotLowerable("`is` compares objects")
+        return numbers.compare(self.trace, "==", truth, flag)
 
     def _Slice(self, node: ast.Slice) -> Value:
         return Slice(*map(self.evaluate, (node.lower, node.upper, node.step)))
@@ -258,7 +274,7 @@ class Expressions:
     def _Subscript(self, node: ast.Subscript) -> Value:
         owner, key = self.trace.present(self.evaluate(node.value)), self.evaluate(node.slice)
         if isinstance(owner, Open):
-            raise coerce.refuse(owner, "tensor" if isinstance(key, Seq | Tensor) else "ints")
+            raise Retype("tensor" if isinstance(key, Seq | Tensor) else "ints", owner.name)
         if isinstance(owner, Tensor):
             return indexing.get(self.tensors, owner, key)
         return self.trace.each(owner, lambda side: sequences.subscript(self.trace, side, key))

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import ast
-import re
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from porter.diagnostics import Location
-from porter.lower import code, coerce
-from porter.lower.code import Block
+from porter.lower import coerce
+from porter.lower.check import check
 from porter.lower.gradient import GradientBuilder
+from porter.lower.parameters import Typing, numeric_positions, read_typing
+from porter.lower.passes.narrow import narrow
+from porter.lower.primitives import call
 from porter.lower.saving import Saved
-from porter.lower.scopes import Scopes
-from porter.lower.signature import (
-    Signature,
-    Typing,
-    declare,
-    is_number,
-    numeric_parameters,
-    read_typing,
-)
+from porter.lower.scopes import Scopes, methods_of
+from porter.lower.signature import declare
 from porter.lower.statements import Interpreter
 from porter.lower.tensors import Tensors
 from porter.lower.trace import Trace
@@ -35,66 +32,47 @@ from porter.lower.values import (
     Tensor,
     Value,
 )
-from porter.model.names import Names, cpp_string
-from porter.model.operator import Argument, Attribute, Gradient, Input, Operator
+from porter.model import formula
+from porter.model.dtype import DTYPES
+from porter.model.kernel import Block, Check, Expression, Kernel
+from porter.model.operator import Argument, Gradient, Operator
 from porter.model.source import Wrapper
 from porter.rules.cpp.table import CppRules
 
 _HARMLESS = ("staticmethod", "once_differentiable", "custom_fwd", "custom_bwd", "no_grad")
-_AMP_DTYPES = {"float": "float32", "half": "float16", "double": "float64"}
 
 
-def lower(scopes: Scopes, rules: CppRules, module: Wrapper, node: ast.ClassDef) -> Operator:
+def lower(
+    scopes: Scopes, rules: CppRules, module: Wrapper, node: ast.ClassDef, types: Mapping[str, str]
+) -> Operator:
     """The operator, still to be named. Raises NotLowerable with the reason and the line."""
-    methods = {member.name: member for member in node.body if isinstance(member, ast.FunctionDef)}
-    if "forward" not in methods or len(node.bases) > 1:
+    if "forward" not in methods_of(node) or len(node.bases) > 1:
         raise NotLowerable("it inherits its `forward`")
-    skip = int("setup_context" not in methods)
-    typing = read_typing(methods["forward"], skip, methods.get("backward"), _calls(scopes, node))
+    typing = read_typing(
+        methods_of(node), types, numeric_positions(scopes.trees.values(), node.name)
+    )
     while True:
         try:
-            return _Attempt(scopes, rules, module, node, methods, typing).operator()
+            return _Attempt(scopes, rules, module, node, typing).operator()
         except Retype as lesson:
             typing.learn(lesson)
         except Raised as error:
-            raise NotLowerable(f"it always raises: {error.message}") from None
+            raise NotLowerable(f"it always raises: {error}") from None
         except RecursionError:
             raise NotLowerable("it is nested too deeply") from None
-        except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
-            # Code that would fail in Python too, such as min() of nothing. A PyLayer keeps that.
-            raise NotLowerable(f"porter could not follow it ({error!r:.80})") from error
-
-
-def _calls(scopes: Scopes, node: ast.ClassDef) -> list[list[bool]]:
-    calls = []
-    for tree in scopes.trees.values():
-        for caller in (inner for inner in ast.walk(tree) if isinstance(inner, ast.FunctionDef)):
-            numbers = numeric_parameters(caller)
-            for call in ast.walk(caller):
-                if isinstance(call, ast.Call) and ast.unparse(call.func) == f"{node.name}.apply":
-                    calls.append(
-                        [is_number(a) or getattr(a, "id", "") in numbers for a in call.args]
-                    )
-    return calls
 
 
 class _Attempt:
-    """One pass over forward and backward, with the parameter types known so far."""
+    """One pass over forward and backward, with the parameter types suggested so far."""
 
     def __init__(
-        self,
-        scopes: Scopes,
-        rules: CppRules,
-        module: Wrapper,
-        node: ast.ClassDef,
-        methods: dict[str, ast.FunctionDef],
-        typing: Typing,
+        self, scopes: Scopes, rules: CppRules, module: Wrapper, node: ast.ClassDef, typing: Typing
     ) -> None:
         self.scopes, self.module, self.node = scopes, module, node
-        self.methods, self.typing = methods, typing
-        self.trace = Trace(Names(), typing.kinds)
+        self.methods, self.typing = methods_of(node), typing
+        self.trace = Trace(typing.kinds, typing.tentative)
         self.interpreter = Interpreter(self.trace, Tensors(self.trace, rules), scopes, module)
-        self.signature: Signature = declare(self.trace, typing)
+        self.signature = declare(self.trace, typing)
         self.saved = Saved(self.trace)
 
     def _call(self, name: str, args: list[Value]) -> Value:
@@ -120,16 +98,14 @@ class _Attempt:
         self._refuse_writes("forward", list(self.trace.inputs.values()))
         if not self.trace.inputs:
             raise NotLowerable("`forward` takes no tensor")
-        forward = self.trace.block
-        names = ", ".join(tensor.code for tensor in returned)
+        forward = tuple(self.trace.block)
+        names = ", ".join(tensor.code.name for tensor in returned)
         shape = f"({names}{',' * (len(returned) == 1)})" if isinstance(result, Seq) else names
         gradient, differentiable = self._gradient(forward, returned)
-        unsure = self.trace.scaled.intersection(self.typing.names) - self.typing.numeric
-        if unsure:
-            raise NotLowerable(f"`{min(unsure)}` may be a number or a tensor; annotate it")
+        guards = {name: self.typing.guards(self.trace, name) for name in self.typing.names}
         if not self.trace.bindings:
             raise NotLowerable("it calls no function of the extension")
-        return self._assemble(forward, shape, gradient, differentiable)
+        return self._assemble(forward, shape, gradient, differentiable, guards)
 
     def _refuse_writes(self, where: str, tensors: list[Tensor]) -> None:
         for storage in (storage for tensor in tensors for storage in tensor.storage):
@@ -151,7 +127,7 @@ class _Attempt:
             result = trace.present(self._call("backward", [Context(), *builder.incoming]))
         except Raised as error:
             trace.bindings = called
-            return self._refusal(error.message)
+            return self._refusal(str(error))
         self._refuse_writes("backward", [*trace.inputs.values(), *returned])
         slots = result.items if isinstance(result, Seq) else (result,)
         for slot in zip(self.typing.names, self.signature.values, slots, strict=False):
@@ -164,30 +140,43 @@ class _Attempt:
             return None, set()
         operands = [each.name for each in self.signature.inputs]
         operands += [output.name for output, _ in self.saved.outputs]
-        return builder.build(forward, operands), set(builder.results)
+        return builder.build(forward, operands, self.signature.variables), {
+            each.name for each in builder.results
+        }
 
     def _refusal(self, message: str) -> tuple[Gradient, set[str]]:
         """A gradient that raises, as torch's does. Without one, Paddle would cut the graph."""
         inputs = tuple(each.name for each in self.signature.inputs)
         outputs = [output.name for output, _ in self.saved.outputs if output.differentiable]
         incoming = tuple((name, self.trace.names.fresh(f"{name}_grad")) for name in outputs)
-        body = (f"PD_THROW({cpp_string(message)});",)
+        body = Kernel((), (Check(None, message=message),), ())
         return Gradient(body, inputs, incoming, raises=True), set(inputs)
 
     def _assemble(
-        self, forward: Block, result: str, gradient: Gradient | None, differentiable: set[str]
+        self,
+        forward: Block,
+        result: str,
+        gradient: Gradient | None,
+        differentiable: set[str],
+        guards: Mapping[str, tuple[str, ...]],
     ) -> Operator:
         needed = gradient.inputs if gradient else ()
-        outputs = [(o, text) for o, text in self.saved.outputs if not o.hidden or o.name in needed]
+        outputs = [(o, code) for o, code in self.saved.outputs if not o.hidden or o.name in needed]
         inputs = [
             replace(i, differentiable=i.name in differentiable) for i in self.signature.inputs
         ]
-        results = [self._output(text, inputs) for _, text in outputs]
-        body = self.trace.finished(self.trace.pruned(forward, results), results)
-        text = [*body, *(gradient.body if gradient else ())]
-        formulas = " ".join(f"{o.shape} {o.dtype}" for o, _ in outputs)
-        used = code.identifiers(text) | set(re.findall(r"\$\{(\w+)", formulas))
-        kinds = self.typing.kinds
+        trace, typing = self.trace, self.typing
+        body = trace.kernel(
+            self.signature.variables, forward, [self._output(code) for _, code in outputs]
+        )
+        kernels = list(map(check, narrow([body, *([gradient.body] if gradient else [])])))
+        formulas = [each for output, _ in outputs for each in (output.shape, output.dtype)]
+        used: dict[str, Any] = {name.name: "" for each in formulas for name in formula.inputs(each)}
+        used |= {each.name: each.type for kernel in kernels for each in kernel.parameters}
+        # A manifest calls every number a float.
+        kinds = {name: "float" if kind == "number" else kind for name, kind in typing.kinds.items()}
+        # Models exported while such a function was a PyLayer call its bindings.
+        untold = trace.scaled - typing.numeric - set(typing.annotated if self.module.path else ())
         return Operator(
             name="",
             python_name="",
@@ -195,38 +184,35 @@ class _Attempt:
             module=self.module.name,
             location=Location(self.module.location.file, self.node.lineno),
             arguments=tuple(
-                Argument(name, kinds.get(name, "unused"), name in self.typing.optional)
+                Argument(
+                    name, kinds.get(name, "unused"), name in typing.optional, guards=guards[name]
+                )
                 for name in self.typing.names
             ),
             inputs=tuple(inputs),
             attributes=tuple(
-                self._narrowed(a, text) for a in self.signature.attributes if a.name in used
+                replace(a, encoding=used[a.name] or a.encoding)
+                for a in self.signature.attributes
+                if a.name in used
             ),
             outputs=tuple(
                 replace(o, differentiable=o.differentiable and bool(gradient)) for o, _ in outputs
             ),
-            body=body,
+            body=kernels[0],
             result=result,
             bindings=tuple(self.trace.bindings),
-            gradient=gradient,
+            gradient=gradient and replace(gradient, body=kernels[1]),
             amp_dtype=self._amp_dtype(),
+            keeps_bindings=bool(untold) or any(guards.values()),
         )
 
-    def _output(self, text: str, inputs: list[Input]) -> str:
-        if text in self.trace.allocated:
-            return f"port::output({text})"
-        return f"port::output({text}, {{{', '.join(each.name for each in inputs)}}})"
-
-    def _narrowed(self, attribute: Attribute, lines: list[str]) -> Attribute:
-        """A number that is only ever passed as a C++ float can travel as one."""
-        uses = sum(code.count(line, attribute.name) for line in lines)
-        if attribute.encoding == "double" and uses == self.trace.narrowed.count(attribute.name):
-            return replace(attribute, encoding="float")
-        return attribute
+    def _output(self, code: Expression) -> Expression:
+        inputs = call("tensors", *(tensor.code for tensor in self.trace.inputs.values()))
+        return call("output", code, *[inputs] * (code not in self.trace.allocated))
 
     def _amp_dtype(self) -> str | None:
         for decorator in self.methods["forward"].decorator_list:
             for keyword in getattr(decorator, "keywords", ()):
                 if keyword.arg == "cast_inputs" and isinstance(keyword.value, ast.Attribute):
-                    return _AMP_DTYPES.get(keyword.value.attr, keyword.value.attr)
+                    return getattr(DTYPES.get(keyword.value.attr), "python", keyword.value.attr)
         return None

@@ -1,11 +1,13 @@
-"""Turns what ``backward`` receives and returns into the body of a gradient operator."""
+"""Turns what ``backward`` receives and returns into the kernel of a gradient operator."""
 
 from __future__ import annotations
 
-from porter.lower import code, coerce
-from porter.lower.code import Block
+from porter.lower import coerce
+from porter.lower.passes.replay import replayed
+from porter.lower.primitives import call
 from porter.lower.trace import Trace
-from porter.lower.values import NONE, Choice, Scalar, Storage, Tensor, Value
+from porter.lower.values import NONE, Choice, Scalar, Tensor, Value
+from porter.model.kernel import Assign, Block, Expression, Step, Variable, variables, walk
 from porter.model.operator import Gradient, Output
 
 
@@ -14,36 +16,40 @@ class GradientBuilder:
         """``names`` are what ``backward`` calls the gradients of the visible ``outputs``."""
         self.trace, self.outputs = trace, outputs
         self.incoming: list[Tensor] = []
-        self.results: dict[str, str] = {}  # C++ for the gradient of each input that has one
+        self.results: dict[Variable, Expression] = {}  # the gradient of each input that has one
         self._returned: list[Tensor] = []
         for position, output in enumerate(outputs):
-            name = trace.names.fresh(names[position] if names[position:] else "grad")
-            self.incoming.append(Tensor(name, None, output.dtype, (Storage(),), dense=True))
-            if output.name in trace.path.ranks:
-                trace.path.ranks[name] = trace.path.ranks[output.name]
+            code = Variable(
+                trace.names.fresh(names[position] if names[position:] else "grad"), "tensor"
+            )
+            self.incoming.append(Tensor(code, None, output.dtype, dense=True))
+            if (rank := trace.path.ranks.get(Variable(output.name, "tensor"))) is not None:
+                trace.path.ranks[code] = rank
 
     def give(self, parameter: str, argument: Value, gradient: Value) -> None:
-        gradient = self.trace.resolve(gradient)
+        trace, gradient = self.trace, self.trace.resolve(gradient)
         if gradient == NONE:
             return
         tensor = coerce.as_tensor(
-            self.trace, argument.then if isinstance(argument, Choice) else argument
+            trace, argument.then if isinstance(argument, Choice) else argument
         )
         sources: list[Tensor] = []
-        text = f"port::gradient({self._text(gradient, sources)}, {tensor.code})"
+        code = call("gradient", self._code(gradient, sources), tensor.code)
         # Paddle adds gradients in place, so no two may share memory.
         shared = [
             other.code
             for other in (*self.incoming, *self._returned)
             if any(self._may_share(source, other) for source in sources)
         ]
-        if shared or any(source.code not in self.trace.allocated for source in sources):
-            others = f", {{{', '.join(shared)}}}" if shared else ""
-            text = f"port::output({text}{others})"
-        needed = self.trace.needs[parameter]
-        if isinstance(gradient, Choice) and isinstance(needed, Scalar):  # no zeros for nobody
-            text = f"{needed.code} ? {text} : port::empty_like({tensor.code})"
-        self.results[tensor.code] = text
+        if shared or any(source.code not in trace.allocated for source in sources):
+            code = call("output", code, *[call("tensors", *shared)] * bool(shared))
+        if not isinstance(gradient, Choice):
+            trace.prove(tensor)  # torch refuses a gradient for anything else
+        elif isinstance(needed := trace.needs[parameter], Scalar):  # no zeros for nobody
+            code = call(
+                "operator?", needed.code, code, call("empty_like", tensor.code), type="tensor"
+            )
+        self.results[tensor.code] = code
         self._returned += sources
 
     def _may_share(self, source: Tensor, other: Tensor) -> bool:
@@ -52,39 +58,43 @@ class GradientBuilder:
             from_binding and self.incoming == [other]
         )
 
-    def _text(self, value: Value, sources: list[Tensor]) -> str:
+    def _code(self, value: Value, sources: list[Tensor]) -> Expression:
         value = self.trace.resolve(value)
         if isinstance(value, Choice):
-            then, otherwise = self._text(value.then, sources), self._text(value.otherwise, sources)
-            return f"({value.condition.code} ? {then} : {otherwise})"
+            sides = [self._code(side, sources) for side in (value.then, value.otherwise)]
+            return call("operator?", value.condition.code, *sides, type="tensor")
         if value == NONE:
-            return "paddle::Tensor()"
+            return call("undefined")
         sources.append(coerce.as_tensor(self.trace, value))
         return sources[-1].code
 
-    def build(self, forward: Block, operands: list[str]) -> Gradient:
+    def build(self, forward: Block, operands: list[str], parameters: list[Variable]) -> Gradient:
         """``operands`` are the forward operator's inputs and outputs."""
-        results = list(self.results.values())
-        body = self.trace.pruned(code.replayed(forward) + self.trace.block, results)
-        live = code.identifiers([*body, *results])
+        trace, results = self.trace, list(self.results.values())
+        live = variables(*(step.value for step in walk(tuple(trace.block))), *results)
         several = sum(output.differentiable for output in self.outputs) > 1
-        prologue, received = [], []
+        prologue: list[Step] = []
+        received = {}
         for output, tensor in zip(self.outputs, self.incoming, strict=True):
-            text = f"port::zeros_like({output.name})"
+            like = Variable(output.name, "tensor")
+            code: Expression = call("zeros_like", like)
             if output.differentiable:
                 changed = tensor.storage[0].written or tensor.storage[0].reshaped
-                text = (
-                    self.trace.names.fresh(f"given_{tensor.code}")
-                    if several or changed
-                    else tensor.code
+                name = tensor.code.name
+                name = received[output.name] = (
+                    trace.names.fresh(f"given_{name}") if several or changed else name
                 )
-                received.append((output.name, text))
-                text = f"glue::or_zeros({text}, {output.name})" if several else text
-                text = f"port::clone({text})" if changed else text
-            if text == tensor.code and tensor.code in live:
-                prologue.append(f"glue::place_if_empty({text}, {next(iter(self.results))});")
+                code = Variable(name, "tensor")
+                code = call("or_zeros", code, like) if several else code
+                code = call("clone", code) if changed else code
+            if code != tensor.code:
+                prologue.append(Assign(code, target=tensor.code))
             elif tensor.code in live:
-                prologue.append(f"auto {tensor.code} = {text};")
-        lines = self.trace.finished([*prologue, *body], results)
-        used = code.identifiers(lines)
-        return Gradient(lines, tuple(name for name in operands if name in used), tuple(received))
+                prologue.append(Step(call("place_if_empty", code, next(iter(self.results)))))
+        tensors = [Variable(name, "tensor") for name in (*operands, *received.values())]
+        steps = (*prologue, *replayed(forward), *trace.block)
+        kernel = trace.kernel(dict.fromkeys([*tensors, *parameters]), steps, results)
+        used = {each.name for each in kernel.parameters}
+        return Gradient(
+            kernel, tuple(name for name in operands if name in used), tuple(received.items())
+        )

@@ -3,13 +3,27 @@
 from __future__ import annotations
 
 from porter.lower import coerce
-from porter.lower.code import bare
-from porter.lower.tensors import Tensors
+from porter.lower.primitives import call
+from porter.lower.sequences import END
+from porter.lower.tensors import LEFT_OUT, Tensors
 from porter.lower.trace import Trace
-from porter.lower.values import NONE, Const, NotLowerable, Open, Scalar, Seq, Slice, Tensor, Value
+from porter.lower.values import (
+    NONE,
+    Const,
+    NotLowerable,
+    Open,
+    Seq,
+    Slice,
+    Tensor,
+    Untyped,
+    Value,
+    literal,
+)
+from porter.model.dtype import DType
+from porter.model.formula import Items, apply
+from porter.model.kernel import Expression
 
 _WHOLE = Slice(NONE, NONE, NONE)
-_END = Scalar("int", "INT64_MAX", "port::Dim(INT64_MAX)")
 
 
 def get(tensors: Tensors, tensor: Tensor, key: Value) -> Value:
@@ -19,12 +33,17 @@ def get(tensors: Tensors, tensor: Tensor, key: Value) -> Value:
     if not indices:
         return _view(tensors, tensor, parts)
     shape = None
-    shapes, dtypes = [i.shape or "" for i in indices], [i.dtype or "$" for i in indices]
-    if indices == parts and tensor.shape and all(shapes) and "$" not in "".join(dtypes):
-        listed = f"{{{', '.join(shapes)}}}, {{{', '.join(dtypes)}}}"
-        shape = f"port::shape::index({tensor.shape}, {listed})"
-    code = f"port::index({tensor.code}, {_subscript(trace, parts)})"
-    return trace.tensor(code, Tensor("", shape, tensor.dtype))
+    if (
+        indices == parts
+        and tensor.shape
+        and all(i.shape and isinstance(i.dtype, DType) for i in indices)
+    ):
+        shapes, dtypes = (
+            Items(tuple(i.shape for i in indices)),
+            Items(tuple(i.dtype for i in indices)),
+        )
+        shape = apply("index", tensor.shape, shapes, dtypes)
+    return trace.tensor(call("index", tensor.code, _subscript(trace, parts)), shape, tensor.dtype)
 
 
 def put(tensors: Tensors, tensor: Tensor, key: Value, value: Value) -> None:
@@ -35,9 +54,8 @@ def put(tensors: Tensors, tensor: Tensor, key: Value, value: Value) -> None:
         tensors.call("copy_" if isinstance(value, Tensor) else "fill_", [view, value], {})
         return
     source = value if isinstance(value, Tensor) else coerce.as_number(trace, value)
-    if isinstance(source, Scalar):
-        trace.scaled |= source.guessed
-    trace.emit(f"port::index_put_({tensor.code}, {_subscript(trace, parts)}, {bare(source.code)});")
+    trace.scaled.update(trace.doubts(source))
+    trace.do(call("index_put_", tensor.code, _subscript(trace, parts), source.code))
     trace.write(tensor)
 
 
@@ -47,22 +65,22 @@ def _parts(trace: Trace, key: Value) -> list[Value]:
     parts = [trace.resolve(part) for part in (key.items if isinstance(key, Seq) else (key,))]
     for part in parts:
         if isinstance(part, Open):
-            raise NotLowerable(f"`{part.name}` is used as an index before its type is known")
+            raise Untyped(part.name, "int")
     return parts
 
 
-def _subscript(trace: Trace, parts: list[Value]) -> str:
-    def bound(value: Value) -> str:
-        return "std::nullopt" if value == NONE else bare(coerce.as_int(trace, value).code)
+def _subscript(trace: Trace, parts: list[Value]) -> Expression:
+    def bound(value: Value) -> Expression:
+        return LEFT_OUT if value == NONE else coerce.as_int(trace, value).code
 
-    def text(part: Value) -> str:
+    def code(part: Value) -> Expression:
         if isinstance(part, Slice):
-            return f"port::Slice({', '.join(map(bound, (part.start, part.stop, part.step)))})"
+            return call("span", *map(bound, (part.start, part.stop, part.step)))
         if part == Const(...):
-            return '"..."'
+            return literal("...").code
         return part.code if isinstance(part, Tensor) else bound(part)
 
-    return "{" + ", ".join(map(text, parts)) + "}"
+    return call("subscript", *map(code, parts))
 
 
 def _view(tensors: Tensors, tensor: Value, parts: list[Value]) -> Value:
@@ -78,7 +96,7 @@ def _view(tensors: Tensors, tensor: Value, parts: list[Value]) -> Value:
                 continue
             elif part != _WHOLE:
                 start = Const(0) if part.start == NONE else part.start
-                stop = _END if part.stop == NONE else part.stop
+                stop = Const(END) if part.stop == NONE else part.stop
                 bounds = [coerce.as_int(tensors.trace, bound) for bound in (start, stop)]
                 tensor = tensors.call("slice", [tensor, Const(axis), *bounds, part.step], {})
             axis += step

@@ -6,16 +6,15 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from porter.lower import coerce, numbers, operands, sequences
-from porter.lower.code import bare
-from porter.lower.tensors import DTYPES, Tensors, dtype_constant, legacy_sizes, typed_tensor_options
-from porter.lower.trace import Trace, is_single, negate
+from porter.lower import coerce, numbers, sequences
+from porter.lower.primitives import compute, is_single, negate
+from porter.lower.tensors import Tensors, legacy_sizes, typed_tensor_options
+from porter.lower.trace import Trace
 from porter.lower.values import (
     NONE,
     Choice,
     Const,
     Global,
-    Ints,
     Method,
     NotLowerable,
     Open,
@@ -26,10 +25,10 @@ from porter.lower.values import (
     Value,
     literal,
 )
+from porter.model.dtype import DTYPES
 from porter.model.source import Origin
 from porter.rules.python.table import TORCH_VERSION
 
-_DTYPE_NAMES = {**DTYPES, **{name.lower(): name for name in DTYPES.values()}}
 _CONSTANTS = {
     "numpy.pi": math.pi,
     "numpy.inf": math.inf,
@@ -42,25 +41,24 @@ _CONSTANTS = {
 }
 _TUPLES = {"_single": 1, "_pair": 2, "_triple": 3, "_quadruple": 4}
 _MATH = ("sqrt", "exp", "log", "log2", "sin", "cos", "tan", "pow", "fabs")
+_SEQUENCES = ("builtins.tuple", "builtins.list")
 _LONGEST_RANGE = 64
 Args = list[Value]
 
 
 def constant(dotted: str) -> Value | None:
     module, _, name = dotted.rpartition(".")
-    if module == "torch" and name in _DTYPE_NAMES:
-        return dtype_constant(_DTYPE_NAMES[name])
+    if module == "torch" and name in DTYPES:
+        return literal(DTYPES[name])
     return Const(_CONSTANTS[dotted]) if dotted in _CONSTANTS else None
 
 
 def device_attribute(place: Scalar, name: str) -> Value:
     if name == "index":
-        return Scalar("int", f"port::get_device({place.code})", None, place.replay)
+        return compute("get_device", place)
     if name != "type":
         raise NotLowerable(f"`device.{name}` has no C++ form")
-    owner = place.code.removesuffix(".place()")
-    code = f"{owner}.is_gpu()" if owner != place.code else f"port::is_gpu({place.code})"
-    return Choice(Scalar("bool", code, None, place.replay), Const("cuda"), Const("cpu"))
+    return Choice(compute("is_cuda", place), Const("cuda"), Const("cpu"))
 
 
 def takes_sizes(function: Value) -> bool:
@@ -95,7 +93,7 @@ def call(tensors: Tensors, dotted: str, args: Args, keywords: dict[str, Value]) 
     if dotted == "torch.is_tensor" and len(args) == 1:
         return _is_instance(trace, args[0], "torch.Tensor")
     if dotted == "torch.device" and len(args) == 1:
-        return operands.as_place(trace, args[0])
+        return coerce.as_type(trace, args[0], "place")
     if options := typed_tensor_options(Global(Origin("external", dotted))):
         return tensors.call("empty", legacy_sizes(args), options | keywords)
     if dotted in ("torch.cuda.set_device", "torch.cuda.empty_cache"):
@@ -121,61 +119,66 @@ def _math(trace: Trace, module: str, name: str, args: Args) -> Value:
     rounds = name in ("ceil", "floor")
     if not (rounds or name in _MATH) or len(args) != 1 + (name == "pow"):
         raise NotLowerable(f"`{module}.{name}` has no C++ form")
-    given = [coerce.as_number(trace, arg) for arg in args]
-    code = f"std::{name}({', '.join(f'double({bare(number.code)})' for number in given)})"
-    replay = all(number.replay for number in given)
-    if rounds and module == "math":
-        return Scalar("int", f"int64_t({code})", None, replay)
-    return Scalar("float", code, None, replay)
+    given = [coerce.as_double(trace, arg) for arg in args]
+    for number in given if module == "math" else ():
+        trace.prove(number)
+    result = compute(name, *given)
+    return compute("to_int", result) if rounds and module == "math" else result
 
 
 def _repeated(trace: Trace, value: Value, count: int) -> Value:
     value = trace.present(value)
     if isinstance(value, Open):
-        raise Retype(frozenset([value.name]), "int_or_ints")
-    if not isinstance(value, Ints):
-        return value if isinstance(value, Seq) else Seq((value,) * count)
-    if not value.or_int:
+        raise Retype("int_or_ints", value.name)
+    if isinstance(value, Seq) or (isinstance(value, Scalar) and value.type == "ints"):
         return value
-    fits = f"({value.code}.size() == 1 || {value.code}.size() == {count})"
-    trace.check(Scalar("bool", fits), f"expected 1 or {count} values")
-    formula = value.formula and f"glue::repeated_shape({value.formula}, {count})"
-    full = Ints(f"glue::repeated({value.code}, {count})", formula, value.replay)
-    full = coerce.as_ints(trace, trace.named(value.code, full))
-    return Seq(tuple(coerce.item(full, literal(position)) for position in range(count)))
+    if not isinstance(value, Scalar) or value.type != "int_or_ints":
+        return Seq((value,) * count)
+    full = compute("operator==", compute("len", value), count)
+    trace.check(compute("operator||", is_single(value), full), f"expected 1 or {count} values")
+    full = replace(compute("repeated", value, count), given=value.given)
+    full = trace.named(getattr(value.code, "name", "values"), full)
+    return Seq(tuple(coerce.item(trace, full, literal(position)) for position in range(count)))
 
 
 def _is_instance(trace: Trace, value: Value, kind: str) -> Value:
-    sequence = kind in ("builtins.tuple", "builtins.list") or kind.endswith(
-        ("Sequence", "Iterable")
-    )
+    sequence = kind in _SEQUENCES or kind.endswith(("Sequence", "Iterable"))
     value = trace.resolve(value)
     if isinstance(value, Choice):
         return trace.each(value, lambda side: _is_instance(trace, side, kind))
-    if isinstance(value, Open) and (sequence or kind == "builtins.int"):
-        raise Retype(frozenset([value.name]), "int_or_ints")
-    if isinstance(value, Ints) and value.or_int and (sequence or kind == "builtins.int"):
-        return negate(is_single(value)) if sequence else is_single(value)
-    if isinstance(value, Open) and kind == "torch.Tensor":
-        raise Retype(frozenset([value.name]), "tensor")
-    if isinstance(value, Tensor) and kind == "torch.Tensor" and value in trace.inputs.values():
-        trace.type_tests.add(f"{value.code}.defined()")
-        return Scalar("bool", f"{value.code}.defined()", "port::Dim(1)")
+    if isinstance(value, Open) and (sequence or kind in ("builtins.int", "torch.Tensor")):
+        raise Retype("tensor" if kind == "torch.Tensor" else "int_or_ints", value.name)
     if isinstance(value, Tensor) and value in trace.inputs.values():
-        raise NotLowerable("it takes a tensor or something else in the same place")
+        if kind != "torch.Tensor":
+            raise NotLowerable("it takes a tensor or something else in the same place")
+        trace.prove(value)
+        return replace(compute("defined", value), formula=1)
     if isinstance(value, Tensor) or value == NONE:
         return Const(kind == "torch.Tensor" and value != NONE)
-    if isinstance(value, Scalar) and value.kind == "int" and value.code not in trace.parameters:
+    if (
+        isinstance(value, Scalar)
+        and value.type == "int_or_ints"
+        and (sequence or kind == "builtins.int")
+    ):
+        for name, _ in value.given:  # an attribute does not tell 3 from (3,)
+            trace.asked[name].add("int[2]")
+        return negate(is_single(value)) if sequence else is_single(value)
+    if isinstance(value, Scalar) and value.type == "int" and value.code not in trace.parameters:
         return Const(kind == "builtins.int")
     raise NotLowerable(f"it asks whether a value is a `{kind.rpartition('.')[2]}`")
 
 
 def _isinstance(tensors: Tensors, args: Args) -> Value:
-    found: bool | Scalar = False
-    for kind in args[-1].items if isinstance(args[-1], Seq) else args[-1:]:
-        name = kind.origin.module if isinstance(kind, Global) else ""
-        flag = coerce.truth(tensors.trace, _is_instance(tensors.trace, args[0], name))
-        found = found if flag == found else numbers.connect("||", found, flag)
+    trace, found = tensors.trace, coerce.truth(tensors.trace, Const(False))
+    kinds = args[-1].items if isinstance(args[-1], Seq) else args[-1:]
+    names = [kind.origin.module if isinstance(kind, Global) else "" for kind in kinds]
+    for name in names:
+        flag = coerce.truth(trace, _is_instance(trace, args[0], name))
+        found = found if flag == found else numbers.connect(trace, "||", found, flag)
+    value = args[0].then if isinstance(args[0], Choice) else args[0]
+    if isinstance(value, Scalar) and len(asked := {*names} & {*_SEQUENCES}) == 1:
+        for name, _ in value.given:  # nor does it tell a list from a tuple
+            trace.asked[name].add("int or " + min(asked).removeprefix("builtins."))
     return coerce.flag_value(found)
 
 
@@ -186,7 +189,7 @@ def _len(tensors: Tensors, args: Args) -> Value:
     if isinstance(value, Seq):
         return Const(len(value.items))
     ints = coerce.as_ints(tensors.trace, value)
-    return tensors.method(ints.shape_of, "dim", [], {}) if ints.shape_of else coerce.length(ints)
+    return tensors.method(ints.shape_of, "dim", [], {}) if ints.shape_of else compute("len", ints)
 
 
 def _range(tensors: Tensors, args: Args) -> Value:
@@ -198,40 +201,34 @@ def _range(tensors: Tensors, args: Args) -> Value:
     if len(args) > 2:
         raise NotLowerable("a range has a step and run-time bounds")
     start, stop = (coerce.as_int(tensors.trace, arg) for arg in [Const(0), *args][-2:])
-    made = numbers.integer_call("glue::range", "glue::range_shape", start, stop)
-    return Ints(made.code, made.formula, made.replay)
+    return compute("range", start, stop)
 
 
 def _extreme(name: str) -> Callable[[Tensors, Args], Value]:
     def call(tensors: Tensors, args: Args) -> Value:
         members = args if args[1:] else coerce.as_items(tensors.trace, args[0])
-        best, *others = (coerce.as_number(tensors.trace, member) for member in members)
-        for other in others:
-            if best.kind == other.kind == "int":
-                best = numbers.integer_call(
-                    f"std::{name}<int64_t>", f"port::shape::{name}", best, other
-                )
-            else:
-                code = f"std::{name}<double>({bare(best.code)}, {bare(other.code)})"
-                guessed = best.guessed | other.guessed
-                best = Scalar("float", code, None, best.replay and other.replay, guessed)
-        return best
+        if not members:
+            raise NotLowerable(f"`{name}` is given nothing")
+        given = [coerce.as_number(tensors.trace, member) for member in members]
+        return numbers.reduce(tensors.trace, name, given)
 
     return call
 
 
 def _cast(kind: str) -> Callable[[Tensors, Args], Value]:
     def call(tensors: Tensors, args: Args) -> Value:
-        value, name = tensors.trace.present(args[0]), "int64_t" if kind == "int" else "double"
-        if isinstance(value, Const) and value.value in ("inf", "-inf", "nan") and kind == "float":
+        trace, value = tensors.trace, tensors.trace.present(args[0])
+        if isinstance(value, Const) and value.value in ("inf", "-inf", "nan") and kind == "double":
             return Const(float(value.value))
+        if args[1:]:
+            raise NotLowerable("`int` is given a base")
         if isinstance(value, Tensor):
-            read = Scalar(kind, f"port::item<{name}>({value.code})", None, False)  # type: ignore[arg-type]
-            return tensors.trace.named("item", read)
-        number = coerce.as_number(tensors.trace, value)
-        if number.kind == kind:
-            return replace(number, guessed=frozenset())
-        return Scalar(kind, f"{name}({bare(number.code)})", None, number.replay)  # type: ignore[arg-type]
+            return coerce.read(trace, "item", value, kind)
+        number, real = coerce.as_number(trace, value), coerce.as_double(trace, value)
+        trace.prove(real)
+        if kind == "int" and number.type != "int":
+            return compute("to_int", number)
+        return replace(number if kind == "int" else real, given=frozenset())
 
     return call
 
@@ -240,7 +237,7 @@ def _quantifier(symbol: str) -> Callable[[Tensors, Args], Value]:
     def call(tensors: Tensors, args: Args) -> Value:
         flag: bool | Scalar = symbol == "&&"
         for member in coerce.as_items(tensors.trace, args[0]):
-            flag = numbers.connect(symbol, flag, coerce.truth(tensors.trace, member))
+            flag = numbers.connect(tensors.trace, symbol, flag, coerce.truth(tensors.trace, member))
         return coerce.flag_value(flag)
 
     return call
@@ -268,7 +265,7 @@ _BUILTINS: dict[str, Callable[[Tensors, Args], Value]] = {
     "any": _quantifier("||"),
     "bool": lambda tensors, args: coerce.flag_value(coerce.truth(tensors.trace, args[0])),
     "enumerate": _enumerate,
-    "float": _cast("float"),
+    "float": _cast("double"),
     "int": _cast("int"),
     "isinstance": _isinstance,
     "len": _len,

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
-from porter.diagnostics import Diagnostic, Location, diagnose
+from porter.diagnostics import Diagnostic, Location, PorterError, diagnose
 from porter.lower.binding import lower_binding
 from porter.lower.function import lower
-from porter.lower.scopes import Scopes
-from porter.lower.values import NotLowerable
+from porter.lower.parameters import parameters_of
+from porter.lower.scopes import Scopes, methods_of
+from porter.lower.values import NotLowerable, Untyped
 from porter.model.manifest import AutogradEntry
 from porter.model.names import Names, operator_name, snake_case
 from porter.model.operator import Operator
@@ -38,6 +41,7 @@ def plan_operators(
     bindings: tuple[Binding, ...],
     rules: CppRules,
     places: Mapping[tuple[str, str], Location],
+    config: Mapping[str, Any],
     lower_autograd: bool = True,
 ) -> Plan:
     """``places`` says where the classes that were derived from C++ stand in the original."""
@@ -54,30 +58,52 @@ def plan_operators(
         checked.append(binding)
 
     scopes = Scopes(package, tuple(checked))
+    settings = config.get("operators", {})
+    diagnostics += _check_settings(settings, scopes, package)
     functions, entries = [], []
     for module, node in scopes.classes():
-        reason = "--autograd pylayer was given"
+        own = settings.get(node.name, {})
+        reason = "--autograd pylayer was given" if not lower_autograd else ""
+        reason = reason or 'porter.toml says autograd = "pylayer"' * (
+            own.get("autograd") == "pylayer"
+        )
         derived = None if module.path else places.get((module.name, node.name), module.location)
+        where = derived or Location(module.location.file, node.lineno)
         try:
-            if lower_autograd:
-                function = lower(scopes, rules, module, node)
-                functions.append(replace(function, location=derived or function.location))
-                reason = ""
+            if not reason:
+                function = lower(scopes, rules, module, node, own.get("types", {}))
+                functions.append(replace(function, location=where))
+                if types := {each.name: each.guards[-1] for each in function.guarded}:
+                    names = ", ".join(f"`{name}`" for name in types)
+                    line = _setting(own, types)
+                    diagnostics.append(
+                        diagnose("P404", where, name=node.name, names=names, line=line)
+                    )
         except NotLowerable as error:
             reason = str(error)
-            where = derived or Location(module.location.file, error.line or node.lineno)
+            if isinstance(error, Untyped):
+                lines = [_setting(own, {error.parameter: word}) for word in ("Tensor", error.word)]
+                table = f"under [operators.{node.name}] in porter.toml"
+                reason += f"; `{lines[0]}` or `{lines[1]}` {table} settles it"
+            where = derived or replace(where, line=error.line or node.lineno)
             diagnostics.append(diagnose("P401", where, name=node.name, reason=reason))
+        except Exception as error:  # the other functions are still worth having
+            if os.environ.get("PORTER_DEBUG"):
+                raise
+            reason = "porter failed on it"
+            diagnostics.append(diagnose("P405", where, name=node.name, error=f"{error!r:.120}"))
         entries.append(
             AutogradEntry(node.name, module.name, "pylayer" if reason else "native", reason)
         )
 
     absorbed = {binding for function in functions for binding in function.bindings}
+    absorbed -= {binding for each in functions if each.keeps_bindings for binding in each.bindings}
     mentioned = set(_names_in_use(scopes, functions))
     kept = [
         op for binding, op in plain.items() if binding not in absorbed or binding.name in mentioned
     ]
-    names = Names(["given", "load_library"])
-    named = [_named(operator, package.name, names) for operator in (*functions, *kept)]
+    taken = Names(["given", "load_library"])
+    named = [_named(operator, package.name, taken) for operator in (*functions, *kept)]
     for operator in named:
         if not operator.infers_shapes:
             diagnostics.append(diagnose("P403", operator.location, name=operator.function))
@@ -91,6 +117,34 @@ def plan_operators(
     )
 
 
+def _setting(own: Mapping[str, Any], types: Mapping[str, str]) -> str:
+    """The line of ``porter.toml`` that declares these types too."""
+    pairs = {**own.get("types", {}), **types}.items()
+    listed = ", ".join(
+        f'{name if name.isascii() else repr(name)} = "{word}"' for name, word in pairs
+    )
+    return f"types = {{ {listed} }}"
+
+
+def _check_settings(
+    settings: Mapping[str, Any], scopes: Scopes, package: Package
+) -> Iterator[Diagnostic]:
+    parameters = {b.name: [p.name for p in b.parameters] for b in scopes.bindings.values()}
+    for _, node in scopes.classes():
+        found = parameters_of(methods_of(node)) if "forward" in methods_of(node) else []
+        parameters.setdefault(node.name, []).extend(argument.arg for argument in found)
+    for name, own in settings.items():
+        if name not in parameters:
+            yield from [diagnose("P406", Location("porter.toml"), name=name)] * (
+                not package.left_out
+            )
+        elif strange := set(own.get("types", ())) - set(parameters[name]):
+            raise PorterError(
+                f"porter.toml: [operators.{name}] {min(strange)!r} is no parameter.",
+                f"Its parameters are {', '.join(parameters[name])}.",
+            )
+
+
 def _named(operator: Operator, package: str, names: Names) -> Operator:
     stem = snake_case(operator.function).removeprefix("_cpp_")
     python_name = names.fresh(stem.removesuffix("_function"))
@@ -100,7 +154,9 @@ def _named(operator: Operator, package: str, names: Names) -> Operator:
 
 def _names_in_use(scopes: Scopes, functions: list[Operator]) -> Iterator[str]:
     """The names and strings in the Python that stays Python."""
-    lowered = {(function.module, function.function) for function in functions}
+    lowered = {
+        (function.module, function.function) for function in functions if not function.guarded
+    }
     for module, tree in scopes.trees.items():
         for statement in tree.body:
             parts: list[ast.stmt] = [statement]

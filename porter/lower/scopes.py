@@ -135,3 +135,7 @@ def _is_changed(tree: ast.Module, name: str) -> bool:
         ):
             return True
     return False
+
+
+def methods_of(node: ast.ClassDef) -> dict[str, ast.FunctionDef]:
+    return {member.name: member for member in node.body if isinstance(member, ast.FunctionDef)}

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from porter.lower import coerce, numbers
+from porter.lower.primitives import compute
 from porter.lower.trace import Trace
 from porter.lower.values import (
     NONE,
     Const,
-    Ints,
     NotLowerable,
     Raised,
-    Scalar,
     Seq,
     Slice,
     Table,
     Value,
     describe,
     literal,
-)
+    type_of,
+)  # fmt: skip
+
+END = 2**63 - 1  # of a slice that has none
 
 
 def subscript(trace: Trace, owner: Value, key: Value) -> Value:
@@ -28,18 +30,16 @@ def subscript(trace: Trace, owner: Value, key: Value) -> Value:
             raise Raised("index out of range")
         return owner.items[key.value]
     if not isinstance(key, Slice):
-        return coerce.item(coerce.as_ints(trace, owner), coerce.as_int(trace, key))
+        return coerce.item(trace, coerce.as_ints(trace, owner), coerce.as_int(trace, key))
     bounds = [part.value for part in (key.start, key.stop, key.step) if isinstance(part, Const)]
-    if len(bounds) != 3:
+    if len(bounds) != 3 or not all(isinstance(x, int | None) for x in bounds) or bounds[2] == 0:
         raise NotLowerable("a sequence is sliced at run-time positions")
     if isinstance(owner, Seq):
         return Seq(owner.items[slice(*bounds)], owner.form)
     if key.step != NONE:
         raise NotLowerable("a shape is sliced with a step")
-    ints = coerce.as_ints(trace, owner)
-    start, stop = bounds[0] or 0, "INT32_MAX" if bounds[1] is None else bounds[1]
-    formula = ints.formula and f"{ints.formula}.slice({start}, {stop})"
-    return Ints(f"glue::slice({ints.code}, {start}, {stop})", formula, ints.replay)
+    ints, stop = coerce.as_ints(trace, owner), END if bounds[1] is None else bounds[1]
+    return trace.part(ints, compute("part", ints, bounds[0] or 0, stop))
 
 
 def _look_up(
@@ -61,17 +61,12 @@ def method(trace: Trace, owner: Value, name: str, args: list[Value]) -> Value:
         return _look_up(trace, owner.items, args[0], args[1] if args[1:] else NONE)
     if isinstance(owner, Table) and name == "keys":
         return Seq(coerce.as_items(trace, owner))
-    if isinstance(owner, Seq | Ints) and name == "numel":
+    if type_of(owner) == "ints" and name == "numel":
         return product(trace, owner)
     raise NotLowerable(f"the method `{name}` of {describe(owner)} has no C++ form")
 
 
 def product(trace: Trace, sizes: Value) -> Value:
     if isinstance(sizes, Seq):
-        total: Value = literal(1)
-        for member in sizes.items:
-            total = numbers.arithmetic(trace, "*", total, member)
-        return total
-    ints = coerce.as_ints(trace, sizes)
-    formula = ints.formula and f"{ints.formula}.numel()"
-    return Scalar("int", f"glue::product({ints.code})", formula, ints.replay)
+        return numbers.reduce(trace, "*", [literal(1), *sizes.items])
+    return compute("product", coerce.as_ints(trace, sizes))

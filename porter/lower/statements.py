@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from porter.lower import coerce, indexing
-from porter.lower.code import Line
 from porter.lower.expressions import SYMBOLS, Expressions, Keywords
 from porter.lower.values import (
     NONE,
@@ -22,7 +21,7 @@ from porter.lower.values import (
     Tensor,
     Value,
 )
-from porter.model.names import cpp_comment
+from porter.model.kernel import Comment
 
 _MOST_STEPS = 5000
 _DEEPEST_CALL = 12
@@ -55,7 +54,7 @@ class Interpreter(Expressions):
                 raise NotLowerable(f"it calls a function under `@{ast.unparse(decorator)}`")
         if self._depth > _DEEPEST_CALL:
             raise NotLowerable("its calls are recursive")
-        outer = self.trace.path.variables, self.module, self._commented
+        outer = self.trace.path.variables, self.module, self._commented, self.trace.line
         self.trace.path.variables = dict(function.closure or {})
         self.module, self._commented = function.module, getattr(node, "lineno", 0) - 1
         self._depth += 1
@@ -67,7 +66,7 @@ class Interpreter(Expressions):
             raise
         finally:
             self._depth -= 1
-            self.trace.path.variables, self.module, self._commented = outer
+            self.trace.path.variables, self.module, self._commented, self.trace.line = outer
 
     def _bind(self, signature: ast.arguments, args: list[Value], keywords: Keywords) -> Keywords:
         names = [argument.arg for argument in signature.posonlyargs + signature.args]
@@ -94,6 +93,7 @@ class Interpreter(Expressions):
                 continue
             try:
                 self._keep_comments(step)
+                self.trace.line = step.lineno
                 rest = steps[position + 1 :]
                 if isinstance(step, ast.Return):
                     return self.evaluate(step.value)
@@ -114,7 +114,7 @@ class Interpreter(Expressions):
         comments = self.scopes.comments(self.module)
         for line in range(self._commented + 1, last + 1):
             if comments.get(line):
-                self.trace.block.append(Line(cpp_comment(comments[line]), comment=True))
+                self.trace.block.append(Comment(None, line, text=comments[line]))
         self._commented = max(self._commented, last)
 
     def _if(self, step: ast.If, rest: Sequence[Step] = ()) -> Value:

@@ -1,44 +1,50 @@
-"""The state of one lowering: the code so far, variables, and what the current path has shown."""
+"""The state of one lowering: the steps so far, variables, and what the current path has shown."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from porter.lower.code import (
-    Block,
-    Branch,
-    Line,
-    bare,
-    declares,
-    identifiers,
-    inlined,
-    layout,
-    negated,
-    prune,
-    renamed,
-)
+from porter.lower.check import check
+from porter.lower.passes.inline import inline
+from porter.lower.passes.prune import prune
+from porter.lower.primitives import call, compute, is_single, negate
 from porter.lower.values import (
-    CPP_TYPES,
     NONE,
-    UNKNOWN,
+    NUMBERS,
     Choice,
     Const,
-    Ints,
     NotLowerable,
+    Operand,
+    Part,
     Raised,
     Scalar,
     Seq,
-    Storage,
     Tensor,
     Value,
     literal,
-)
-from porter.model.names import Names, cpp_string
-from porter.model.operator import CHECK_LAUNCH
+    map_operands,
+    type_of,
+)  # fmt: skip
+from porter.model.formula import Formula, apply
+from porter.model.kernel import (
+    Assign,
+    Block,
+    Branch,
+    Check,
+    Constant,
+    Expression,
+    Kernel,
+    Step,
+    Variable,
+    operands_of,
+    variables,
+)  # fmt: skip
+from porter.model.names import Names
+from porter.model.op import Type
 from porter.model.source import Binding
-
-_NUMBERS = ("bool", "int", "float")
 
 
 @dataclass
@@ -47,96 +53,111 @@ class Path:
 
     variables: dict[str, Value] = field(default_factory=dict)
     context: dict[str, Value] = field(default_factory=dict)
-    flags: dict[str, bool] = field(default_factory=dict)  # by C++ expression
-    ranks: dict[str, int] = field(default_factory=dict)  # by tensor variable
+    flags: dict[Expression, bool] = field(default_factory=dict)
+    ranks: dict[Variable, int] = field(default_factory=dict)
+    proved: set[Part] = field(default_factory=set)  # the original fails here on any other type
 
     def copy(self) -> Path:
-        return Path(dict(self.variables), dict(self.context), dict(self.flags), dict(self.ranks))
+        return Path(**{name: value.copy() for name, value in vars(self).items()})
+
+    def known(self, flag: Scalar) -> bool | None:
+        inner = operands_of("not", flag.code)
+        answer = self.flags.get(inner[0] if inner else flag.code)
+        return None if answer is None else answer != bool(inner)
+
+    def resolve(self, value: Any) -> Any:
+        """Decides the choices that this path has settled."""
+        while isinstance(value, Choice) and (holds := self.known(value.condition)) is not None:
+            value = value.then if holds else value.otherwise
+        return value
+
+    def proves(self, part: Part) -> bool:
+        return part in self.proved or (part[0], None) in self.proved
 
 
 @dataclass
 class _Side:
-    block: Block
+    block: list[Step]
     path: Path
     value: Value
     raised: str | None = None
 
 
-def negate(flag: Scalar) -> Scalar:
-    rank = flag.rank and (flag.rank[0], flag.rank[1], not flag.rank[2])
-    formula = flag.formula and negated(flag.formula)
-    return replace(flag, code=negated(flag.code), formula=formula, rank=rank)
-
-
-def is_single(ints: Ints) -> Scalar:
-    """Whether a parameter that takes one integer or several was given one."""
-    formula = ints.formula and f"({ints.formula}.rank() == 1)"
-    return Scalar("bool", f"({ints.code}.size() == 1)", formula, ints.replay)
-
-
-def pick(
-    condition: Scalar, then: str | None, otherwise: str | None, dtype: bool = False
-) -> str | None:
-    """The formula of a value that depends on a condition."""
-    if then == otherwise or then is None or otherwise is None:
-        return then if then == otherwise else None
-    flag = condition.formula or UNKNOWN
-    if (".shape}" if dtype else ".dtype}") in flag:  # InferDtype sees no shapes, and vice versa
-        flag = UNKNOWN
-    return f"port::shape::pick({flag}, {then}, {otherwise})"
-
-
 class Trace:
-    def __init__(self, names: Names, kinds: Mapping[str, str]) -> None:
-        self.names = names
-        self.kinds = kinds  # what earlier attempts have learned, by parameter or guessed value
+    def __init__(self, kinds: Mapping[str, Type], tentative: Collection[str] = ()) -> None:
+        self.names = Names()
+        self.kinds = kinds  # of the parameters, in this attempt
+        self.tentative = tentative  # the flags and numbers that a later use may retype
         self.autocast = literal(False)  # whether the call is under automatic mixed precision
-        self.block: Block = []
+        self.block: list[Step] = []
         self.path = Path()
+        self.line = 0
+        self.depth = 0  # of branches around the current statement
         self.bindings: dict[Binding, None] = {}  # those called, in order
-        self.parameters: dict[str, str] = {}  # C++ name -> parameter, of those taken as never None
+        self.parameters: dict[Expression, str] = {}  # those taken as never None
+        self.presence: dict[Expression, str] = {}  # the flags that say whether the others are given
         self.inputs: dict[str, Tensor] = {}  # by parameter
         self.needs: dict[str, Value] = {}  # by parameter: whether it needs a gradient
         self.renames: dict[str, str] = {}  # temporary -> the Python variable that took it
-        self.allocated: set[str] = set()  # tensor variables that surely share no input's memory
-        self.type_tests: set[str] = set()  # flags that only guard an error, never a branch
-        self.temporaries: set[str] = set()  # variables that no Python name has held yet
-        self.depth = 0  # of branches around the current statement
-        self.narrowed: list[str] = []  # the code of each number that was passed as a C++ float
-        self.scaled: set[str] = set()  # guessed parameters that met a tensor in arithmetic
+        self.allocated: set[Expression] = set()  # tensors that surely share no input's memory
+        self.temporaries: set[Variable] = set()  # variables that no Python name has held yet
+        self.parts: set[Part] = set()  # the elements and slices of parameters that are read
+        self.asked: dict[str, set[str]] = defaultdict(set)  # types that parameters are tested for
+        self.scaled: set[str] = set()  # tentative numbers that stand where a tensor could
 
-    def emit(self, text: str) -> None:
-        self.block.append(Line(text))
+    def do(self, code: Expression) -> None:
+        self.block.append(Step(code, self.line))
 
-    def tensor(self, code: str, value: Tensor, pure: bool = True) -> Tensor:
-        """Stores a tensor expression in a new variable, which ``value`` then stands for."""
-        value.code = self.names.fresh("tmp")
-        self.temporaries.add(value.code)
-        defines = value.code if pure else None
-        self.block.append(Line(f"auto {value.code} = {code};", defines, value.repeatable))
-        return value
+    def let(self, name: str, code: Expression, replay: bool = False) -> Variable:
+        variable = Variable(self.names.fresh(name), code.type)
+        self.block.append(Assign(code, self.line, replay, target=variable))
+        return variable
 
-    def pruned(self, block: Block, results: list[str]) -> list[str]:
-        """The lines that the results need."""
-        block = prune(block, identifiers(results))
-        return layout(inlined(block, self.temporaries, results))
+    def tensor(
+        self, code: Expression, shape: Formula = None, dtype: Formula = None, **facts: Any
+    ) -> Tensor:
+        """Stores a tensor in a new variable."""
+        variable = self.let("tmp", code, facts.get("repeatable", False))
+        self.temporaries.add(variable)
+        return Tensor(variable, shape, dtype, **facts)
 
-    def finished(self, lines: list[str], results: list[str]) -> tuple[str, ...]:
-        """The body of a kernel function."""
-        lines = [*lines, CHECK_LAUNCH, f"return {{{', '.join(results)}}};"]
-        return tuple(renamed(line, self.renames) for line in lines)
+    def kernel(self, given: Iterable[Variable], steps: Block, results: list[Expression]) -> Kernel:
+        """Runs the passes, and the checker after each."""
 
-    def unpack(self, code: str, tensors: list[Tensor], pure: bool) -> tuple[Tensor, ...]:
-        """Stores an expression that gives a tuple of tensors."""
-        whole = self.names.fresh("results")
-        self.block.append(Line(f"auto {whole} = {code};", whole if pure else None))
-        return tuple(self.tensor(f"std::get<{i}>({whole})", t) for i, t in enumerate(tensors))
+        def rename(part: Expression) -> Expression:
+            name = isinstance(part, Variable) and self.renames.get(part.name)
+            return Variable(name, part.type) if name else part
+
+        kernel = check(prune(check(Kernel(tuple(given), steps, tuple(results)))))
+        return check(check(inline(kernel, self.temporaries)).rewritten(rename))
+
+    def prove(self, value: Operand) -> None:
+        """Notes a use that the original allows only for a value of this type."""
+        loose = type_of(value) in ("double", "number", "doubles")  # it proves no integer
+        self.path.proved |= {
+            part
+            for part in value.given
+            if not loose or self.kinds[part[0]] in ("number", "doubles")
+        }
+
+    def part(self, whole: Scalar, part: Scalar) -> Scalar:
+        """Notes an element or a slice of a list."""
+        given = frozenset((name, part.code) for name, _ in whole.given)
+        self.parts |= given
+        return replace(part, given=given)
+
+    def doubts(self, value: Value) -> list[str]:
+        """The tentative parameters that give the value its type."""
+        given = (
+            value.given if isinstance(value, Scalar) and value.type in ("bool", "number") else ()
+        )
+        return sorted({name for name, _ in given if name in self.tentative})
 
     def write(self, tensor: Tensor) -> None:
         for storage in () if tensor.hollow else tensor.storage:
             storage.written = True
 
-    def reshape(self, tensor: Tensor, shape: str | None) -> None:
+    def reshape(self, tensor: Tensor, shape: Formula) -> None:
         """Records a change of shape in place."""
         if self.depth and shape != tensor.shape:
             shape = None  # it happens on one side of a branch only
@@ -151,39 +172,42 @@ class Trace:
                 return self.needs[name]
         raise NotLowerable("`requires_grad` is read from a tensor that is not an argument")
 
-    def named(self, name: str, value: Value) -> Value:
+    def named(self, name: str, value: Any) -> Any:
         """Gives a value the name of the Python variable that receives it."""
-        if isinstance(value, Tensor | Scalar | Ints) and value.code in self.temporaries:
+        if isinstance(value, Operand) and value.code in self.temporaries:
+            assert isinstance(value.code, Variable)
             self.temporaries.remove(value.code)
-            self.renames[value.code] = self.names.fresh(name)
-        elif isinstance(value, Scalar | Ints) and not value.code.lstrip("!").isidentifier():
-            variable = self.names.fresh(name)
-            kind = CPP_TYPES[value.kind if isinstance(value, Scalar) else "ints"]
-            text = f"const {kind} {variable} = {bare(value.code)};"
-            self.block.append(Line(text, variable, value.replay))
-            return replace(value, code=variable)
+            self.renames[value.code.name] = self.names.fresh(name)
+        elif isinstance(value, Scalar) and not _is_plain(value.code):
+            return replace(value, code=self.let(name, value.code, value.replay), members=None)
         return value
 
-    def known(self, flag: Scalar) -> bool | None:
-        inverted = flag.code.startswith("!")
-        answer = self.path.flags.get(flag.code.removeprefix("!"))
-        return None if answer is None else answer != inverted
-
     def assume(self, flag: Scalar, holds: bool) -> None:
-        self.path.flags[flag.code.removeprefix("!")] = holds != flag.code.startswith("!")
+        inner = operands_of("not", flag.code)
+        code = inner[0] if inner else flag.code
+        self.path.flags[code] = holds != bool(inner)
         if flag.rank and flag.rank[2] == holds:
             self.path.ranks[flag.rank[0]] = flag.rank[1]
+        if code in self.presence and not self.path.flags[code]:
+            self.path.proved.add((self.presence[code], None))
+        self.path.proved |= self._strings(code) if self.path.flags[code] else set()
+
+    def _strings(self, flag: Expression) -> set[Part]:
+        """The parameters that equal a string if the flag holds."""
+        if either := operands_of("operator||", flag):
+            return self._strings(either[0]) & self._strings(either[1])
+        equal = [each for each in operands_of("operator==", flag) if each.type == "string"]
+        names = [self.parameters[each] for each in equal if each in self.parameters]
+        return {(name, None) for name in names if len(names) == 1}
 
     def check(self, flag: Scalar, message: str) -> None:
-        if not self.known(flag):
-            self.emit(f"PD_CHECK({bare(flag.code)}, {cpp_string(message)});")
+        if not self.path.known(flag):
+            self.block.append(Check(flag.code, self.line, message=message))
             self.assume(flag, True)
 
     def resolve(self, value: Value) -> Value:
-        """Decides the choices that the current path has settled."""
-        while isinstance(value, Choice) and (holds := self.known(value.condition)) is not None:
-            value = value.then if holds else value.otherwise
-        return value
+        resolved: Value = self.path.resolve(value)
+        return resolved
 
     def present(self, value: Value) -> Value:
         """A value that is about to be used, so that it may not be None."""
@@ -208,15 +232,12 @@ class Trace:
         self, flag: Scalar, then: Callable[[], Value], otherwise: Callable[[], Value]
     ) -> Value:
         """Follows both sides of a condition, and joins their variables and results."""
-        if (holds := self.known(flag)) is not None:
+        if (holds := self.path.known(flag)) is not None:
             return then() if holds else otherwise()
-        outer, start = self.block, self.path
+        outer, start, line = self.block, self.path, self.line
         sides = [self._follow(start, flag, True, then), self._follow(start, flag, False, otherwise)]
-        self.block, self.path = outer, start
-        for failed, alive, guard in (
-            (sides[0], sides[1], negate(flag)),
-            (sides[1], sides[0], flag),
-        ):
+        self.block, self.path, self.line = outer, start, line
+        for failed, alive, guard in zip(sides, sides[::-1], (negate(flag), flag), strict=True):
             if failed.raised is not None:
                 self.check(guard, failed.raised)
                 self.block += alive.block
@@ -224,7 +245,8 @@ class Trace:
                 if alive.raised is not None:
                     raise Raised(alive.raised)
                 return alive.value
-        if flag.code.lstrip("!") in self.type_tests:
+        tested = operands_of("defined", [*operands_of("not", flag.code), flag.code][0])
+        if tested and flag.formula is not None:  # the answer to isinstance, which is constant here
             raise NotLowerable("it takes a tensor or something else in the same place")
         return _Join(self, flag, *sides).finish()
 
@@ -235,10 +257,17 @@ class Trace:
         try:
             value = run()
         except Raised as error:
-            return _Side(self.block, self.path, NONE, error.message)
+            return _Side(self.block, self.path, NONE, str(error))
         finally:
             self.depth -= 1
         return _Side(self.block, self.path, value)
+
+
+def _is_plain(code: Expression) -> bool:
+    """Whether it is as good as a name."""
+    if inner := operands_of("not", code) or operands_of("to_double", code):
+        return isinstance(inner[0], Variable) and inner[0].type != "int"
+    return isinstance(code, Variable) or (isinstance(code, Constant) and code.type == "bool")
 
 
 class _Join:
@@ -247,12 +276,14 @@ class _Join:
     def __init__(self, trace: Trace, flag: Scalar, then: _Side, otherwise: _Side) -> None:
         self.trace, self.flag, self.sides = trace, flag, (then, otherwise)
         self.inline = not then.block and not otherwise.block
+        steps = then.block + otherwise.block
+        self.locals = {step.target for step in steps if isinstance(step, Assign) and step.declares}
         self.done: dict[tuple[int, int], Value] = {}
         self.alive: list[object] = []  # keeps the ids in ``done`` from being reused
 
     def finish(self) -> Value:
         then, otherwise = self.sides
-        path = self.trace.path
+        trace, path = self.trace, self.trace.path
         for joined, left, right in (
             (path.variables, then.path.variables, otherwise.path.variables),
             (path.context, then.path.context, otherwise.path.context),
@@ -260,125 +291,113 @@ class _Join:
             for name in {**left, **right}:
                 if left.get(name) is not right.get(name) or joined.get(name) is not left[name]:
                     joined[name] = self.merge(name, left.get(name), right.get(name))
+        either = then.path.proved | otherwise.path.proved
+        path.proved = {p for p in either if then.path.proves(p) and otherwise.path.proves(p)}
         value = self.merge("result", then.value, otherwise.value)
-        self.trace.block.append(
-            Branch(self.flag.code, self.flag.replay, then.block, otherwise.block)
-        )
-        if self.inline and not then.block and not otherwise.block:
-            self.trace.block.pop()
+        if then.block or otherwise.block:
+            sides = {"then": tuple(then.block), "otherwise": tuple(otherwise.block)}
+            trace.block.append(Branch(self.flag.code, trace.line, self.flag.replay, **sides))
         return value
 
-    def merge(self, name: str, left: Value | None, right: Value | None) -> Value:
+    def merge(self, name: str, left: Value | None, right: Value | None) -> Any:
         """None stands for a side that has no such value."""
-        left, right = self._settled(left, True), self._settled(right, False)
+        left, right = self.sides[0].path.resolve(left), self.sides[1].path.resolve(right)
         key = (id(left), id(right))
         if key not in self.done:
             self.alive += [left, right]
             self.done[key] = self._merge(name, left, right)
         return self.done[key]
 
-    def _settled(self, value: Value | None, side: bool) -> Value | None:
-        flags = self.sides[not side].path.flags
-        while isinstance(value, Choice):
-            code = value.condition.code
-            holds = flags.get(code.removeprefix("!"))
-            if holds is None:
-                break
-            value = value.then if holds != code.startswith("!") else value.otherwise
-        return value
-
-    def _merge(self, name: str, left: Value | None, right: Value | None) -> Value:
+    def _merge(self, name: str, left: Any, right: Any) -> Value:
         given = [value for value in (left, right) if value is not None]
-        first = given[0]
-        same = all(type(getattr(v, "value", 0)) is type(getattr(first, "value", 0)) for v in given)
-        if same and all(v == first for v in given) and not any(map(self._is_local, given)):
+        first, last = given[0], given[-1]
+        if first == last and type_of(first) == type_of(last) and not self._is_local(first):
             return first
-        if all(isinstance(value, Tensor) for value in given):
-            return self._tensors(name, left, right)  # type: ignore[arg-type]
-        if all(isinstance(v, Seq) and len(v.items) == len(first.items) for v in given):  # type: ignore[union-attr]
-            count = len(first.items)  # type: ignore[union-attr]
-            columns = [v.items if isinstance(v, Seq) else (None,) * count for v in (left, right)]
+        if isinstance(first, Tensor) and isinstance(last, Tensor):
+            return self._tensors(name, left, right)
+        if isinstance(first, Seq) and isinstance(last, Seq) and len(first.items) == len(last.items):
+            columns = [v.items if v else (None,) * len(first.items) for v in (left, right)]
             return Seq(tuple(self.merge(name, a, b) for a, b in zip(*columns, strict=True)))
-        if all(isinstance(value, Ints) for value in given):
-            return self._plain(name, "ints", left, right)  # type: ignore[arg-type]
-        scalars = [_as_scalar(value) for value in (left, right)]
-        for side, value in enumerate((left, right)):
-            if isinstance(value, Ints) and self.sides[side].path.flags.get(is_single(value).code):
-                formula = value.formula and f"{value.formula}[0]"
-                scalars[side] = Scalar("int", f"{value.code}.at(0)", formula, value.replay)
-        kinds = {scalar.kind for scalar in scalars if scalar}
+        lists = all(isinstance(value, Scalar) and "ints" in value.type for value in given)
+        scalars = [
+            _as_scalar(v, side, lists) for v, side in zip((left, right), self.sides, strict=True)
+        ]
+        types = {"ints"} if lists else {scalar.type for scalar in scalars if scalar}
+        if "number" in types and types <= set(NUMBERS):
+            types, scalars = {"number"}, [each and as_dynamic(each) for each in scalars]
         texts = all(isinstance(v, Const) and isinstance(v.value, str) for v in given)
-        if sum(map(bool, scalars)) == len(given) and len(kinds) == 1 and not texts:
-            return self._plain(name, kinds.pop(), *scalars)
+        if sum(map(bool, scalars)) == len(given) and len(types) == 1 and not texts:
+            return self._plain(name, types.pop(), scalars)
         if len(given) == 2:
             return Choice(self.flag, self.merge(name, left, None), self.merge(name, None, right))
-        if isinstance(first, Choice):
-            parts = [
-                self.merge(name, *((part, None) if left is not None else (None, part)))
-                for part in (first.condition, first.then, first.otherwise)
-            ]
-            return Choice(*parts)  # type: ignore[arg-type]
-        if not self._is_local(first):
-            return first
-        raise NotLowerable(f"`{name}` is set in a branch to something that C++ cannot hold")
+        sided = (lambda part: (part, None)) if left is not None else (lambda part: (None, part))
+        hoisted: Value = map_operands(first, lambda part: self.merge(name, *sided(part)))
+        return hoisted
 
     def _is_local(self, value: Value) -> bool:
-        """Whether the value's code names a variable of one of the branches."""
-        if isinstance(value, Seq):
-            return any(map(self._is_local, value.items))
-        if isinstance(value, Choice):
-            return any(map(self._is_local, (value.condition, value.then, value.otherwise)))
-        if isinstance(value, Tensor | Scalar | Ints):
-            return any(declares(side.block, value.code) for side in self.sides)
-        return False
+        """Whether the value names a variable of one of the branches."""
+        found: list[Expression] = []
+        if self.locals:
+            map_operands(value, lambda part: found.append(part.code) or part)  # type: ignore[func-returns-value]
+        return bool(self.locals & variables(*found))
 
-    def _hoist(self, name: str, kind: str, codes: list[str | None], replay: bool) -> str:
-        variable = self.trace.names.fresh(name)
+    def _hoist(
+        self, name: str, type: Type, values: Iterable[Operand | None], replay: bool
+    ) -> Variable:
+        trace = self.trace
+        variable = Variable(trace.names.fresh(name), type)
         if name == "result":
-            self.trace.temporaries.add(variable)
-        empty = "{}" if kind in _NUMBERS or kind == "dtype" else ""
-        self.trace.block.append(Line(f"{CPP_TYPES[kind]} {variable}{empty};", variable, replay))
-        for side, code in zip(self.sides, codes, strict=True):
-            if code is not None:
-                side.block.append(Line(f"{variable} = {bare(code)};", variable, replay))
+            trace.temporaries.add(variable)
+        trace.block.append(Assign(None, trace.line, replay, target=variable))
+        for side, value in zip(self.sides, values, strict=True):
+            if value is not None:
+                side.block.append(
+                    Assign(value.code, trace.line, replay, target=variable, declares=False)
+                )
         return variable
 
     def _tensors(self, name: str, left: Tensor | None, right: Tensor | None) -> Tensor:
         given = [tensor for tensor in (left, right) if tensor]
         first, last = given[0], given[-1]
-        replay = self.flag.replay and all(tensor.replay for tensor in given)
-        code = self._hoist(name, "tensor", [t.code if t else None for t in (left, right)], replay)
-        storage: tuple[Storage, ...] = tuple(dict.fromkeys(first.storage + last.storage))
+        replay = self.flag.replay and first.replay and last.replay
         return Tensor(
-            code,
-            pick(self.flag, first.shape, last.shape),
-            pick(self.flag, first.dtype, last.dtype, dtype=True),
-            storage,
+            self._hoist(name, "tensor", (left, right), replay),
+            apply("pick", self.flag.formula, first.shape, last.shape),
+            apply("pick", self.flag.formula, first.dtype, last.dtype),
+            tuple(dict.fromkeys(first.storage + last.storage)),
             dense=first.dense and last.dense,
             repeatable=replay,
             maybe_unset=len(given) == 1 or first.maybe_unset or last.maybe_unset,
             non_differentiable=first.non_differentiable and last.non_differentiable,
+            given=first.given | last.given,
         )
 
-    def _plain(
-        self, name: str, kind: str, left: Scalar | Ints | None, right: Scalar | Ints | None
-    ) -> Value:
-        given = [value for value in (left, right) if value]
+    def _plain(self, name: str, type: Any, sides: list[Scalar | None]) -> Scalar:
+        given = [value for value in sides if value]
         first, last = given[0], given[-1]
         replay = self.flag.replay and first.replay and last.replay
-        if self.inline and len(given) == 2 and kind in _NUMBERS:
-            code = f"({self.flag.code} ? {first.code} : {last.code})"
+        code: Expression
+        if self.inline and len(given) == 2 and type in NUMBERS:
+            code = call("operator?", self.flag.code, first.code, last.code, type=type)
         else:
-            code = self._hoist(name, kind, [v.code if v else None for v in (left, right)], replay)
-        formula = None
-        if kind in ("bool", "int", "ints", "dtype"):
-            formula = pick(self.flag, first.formula, last.formula, kind == "dtype")
-        if isinstance(first, Scalar) and isinstance(last, Scalar):
-            return Scalar(first.kind, code, formula, replay, first.guessed | last.guessed)
-        return Ints(code, formula, replay)
+            code = self._hoist(name, type, sides, replay)
+        formula = apply("pick", self.flag.formula, first.formula, last.formula)
+        return Scalar(code, formula, replay, first.given | last.given)
 
 
-def _as_scalar(value: Value | None) -> Scalar | None:
-    if isinstance(value, Const) and isinstance(value.value, bool | int | float | str):
-        return literal(value.value)
-    return value if isinstance(value, Scalar) else None
+def as_dynamic(number: Scalar) -> Scalar:
+    """A flag, an integer or a double as a ``number``."""
+    return (
+        number
+        if number.type == "number"
+        else replace(compute("to_number", number), given=number.given)
+    )
+
+
+def _as_scalar(value: Value | None, side: _Side, as_list: bool) -> Scalar | None:
+    if isinstance(value, Const):
+        return literal(value.value) if type_of(value) else None
+    if not isinstance(value, Scalar):
+        return None
+    single = not as_list and value.type == "int_or_ints" and side.path.known(is_single(value))
+    return replace(compute("at", value, 0), given=value.given) if single else value

@@ -1,60 +1,51 @@
 """What a Python expression can be while a function is lowered.
 
-A run-time value has ``code``, which computes it in the operator, and formulas (see
-``porter.model``), which describe it in InferShape and InferDtype. ``replay`` says that the
-gradient operator can compute it again from the operator's inputs.
+A run-time value has ``code``, which computes it in the operator, and formulas, which describe it
+in InferShape and InferDtype. ``replay`` says that the gradient operator can compute it again from
+the operator's inputs.
 """
 
 from __future__ import annotations
 
 import ast
-import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from porter.model.names import cpp_string
+from porter.model.dtype import DType
+from porter.model.formula import Formula
+from porter.model.kernel import Constant, Expression, Variable
+from porter.model.op import Type
 from porter.model.source import Origin, Wrapper
 
-UNKNOWN = "port::Dim::unknown()"
-ScalarKind = Literal[
-    "bool", "int", "float", "string", "dtype", "place", "doubles", "tensors", "int_rows",
-    "double_rows",
-]  # fmt: skip
-CPP_TYPES = {
-    "bool": "bool",
-    "int": "int64_t",
-    "float": "double",
-    "string": "std::string",
-    "dtype": "paddle::DataType",
-    "place": "paddle::Place",
-    "ints": "std::vector<int64_t>",
-    "doubles": "std::vector<double>",
-    "tensor": "paddle::Tensor",
-}
+NUMBERS = ("bool", "int", "double", "number")
+Part = tuple[str, Expression | None]  # a parameter, and one element or slice of it if not all
 
 
 class NotLowerable(Exception):
     """The function cannot become a native operator. ``line`` is filled in on the way out."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.line = 0
+    line = 0
+
+
+class Untyped(NotLowerable):
+    """Nothing says what a parameter is, and no type is worth trying. ``porter.toml`` can say."""
+
+    def __init__(self, parameter: str, word: str) -> None:
+        super().__init__(f"`{parameter}` may be a number or a tensor")
+        self.parameter, self.word = parameter, word  # the type that it would have as a number
 
 
 class Retype(Exception):
-    """A use has shown what some parameters are; lowering starts again with that knowledge."""
+    """A use has suggested a type for some parameters; lowering starts again, to try that one."""
 
-    def __init__(self, parameters: frozenset[str], kind: str, guess: bool = False) -> None:
+    def __init__(self, kind: Type | Literal["optional"], *parameters: str) -> None:
         super().__init__(kind)
-        self.parameters, self.kind, self.guess = parameters, kind, guess
+        self.kind, self.parameters = kind, parameters
 
 
 class Raised(Exception):
-    """The path being followed ends in an exception."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-        self.message = message
+    """The path being followed ends in an exception, with this message."""
 
 
 @dataclass(frozen=True)
@@ -75,23 +66,19 @@ class Open:
 
 @dataclass(frozen=True)
 class Scalar:
-    kind: ScalarKind
-    code: str
-    formula: str | None = None
+    """A run-time value that is no tensor."""
+
+    code: Expression
+    formula: Formula = None  # for a ``number`` and for options, of the dtype
     replay: bool = True
-    guessed: frozenset[str] = frozenset()  # parameters that were only guessed to be floats or flags
-    rank: tuple[str, int, bool] | None = None  # the tensor has that rank if this flag is as given
-
-
-@dataclass(frozen=True)
-class Ints:
-    """A sequence of integers whose length is known only at run time."""
-
-    code: str
-    formula: str | None = None
-    replay: bool = True
+    given: frozenset[Part] = frozenset()  # what it is, or is arithmetic of
+    rank: tuple[Variable, int, bool] | None = None  # the tensor's, if this flag is as given
     shape_of: Tensor | None = None
-    or_int: bool = False  # a parameter that may also be one integer, which has length 1
+    members: tuple[Operand, ...] | None = None  # of a list that is written out
+
+    @property
+    def type(self) -> Type:
+        return self.code.type
 
 
 @dataclass(eq=False)
@@ -106,20 +93,21 @@ class Storage:
 
 @dataclass(eq=False)
 class Tensor:
-    code: str
-    shape: str | None
-    dtype: str | None
+    code: Variable
+    shape: Formula = None
+    dtype: Formula = None
     storage: tuple[Storage, ...] = field(default_factory=lambda: (Storage(),))
     dims: tuple[Scalar, ...] | None = None
     dense: bool = False
     repeatable: bool = False
     non_differentiable: bool = False
     maybe_unset: bool = False  # only one side of a branch defines it
+    given: frozenset[Part] = frozenset()
 
     @property
     def hollow(self) -> bool:
         """Whether it certainly has no elements."""
-        return any(dim.code == "0" for dim in self.dims or ())
+        return any(dim.code == Constant(0, "int") for dim in self.dims or ())
 
     @property
     def replay(self) -> bool:
@@ -179,27 +167,57 @@ class Slice:
 
 
 Value = (
-    Const | Open | Scalar | Ints | Tensor | Seq | Table | Choice | Global | Definition | Method
+    Const | Open | Scalar | Tensor | Seq | Table | Choice | Global | Definition | Method
     | Context | Slice
 )  # fmt: skip
+Operand = Scalar | Tensor
 
 
-def literal(value: object) -> Scalar:
-    if isinstance(value, bool):
-        return Scalar("bool", str(value).lower(), f"port::Dim({int(value)})")
-    if isinstance(value, int) and abs(value) < 2**63:
-        return Scalar("int", str(value), f"port::Dim({value})")
-    if isinstance(value, float):
-        special = "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "(-INFINITY)"
-        code = repr(value) if math.isfinite(value) else special
-        return Scalar("float", code, code)
-    if isinstance(value, str):
-        return Scalar("string", cpp_string(value), cpp_string(value))
-    raise NotLowerable(f"{value!r:.30} is used as a number")
+def literal(value: Any) -> Scalar:
+    types: dict[type, Type] = {
+        bool: "bool",
+        int: "int",
+        float: "double",
+        str: "string",
+        DType: "dtype",
+    }
+    if type(value) not in types or (isinstance(value, int) and abs(value) >= 2**63):
+        raise NotLowerable(f"{value!r:.30} is used as a number")
+    formula = None if isinstance(value, float) else int(value) if isinstance(value, bool) else value
+    return Scalar(Constant(value, types[type(value)]), formula)
 
 
-def shape_formula(dims: tuple[Scalar, ...]) -> str:
-    return "port::Shape{" + ", ".join(dim.formula or UNKNOWN for dim in dims) + "}"
+def type_of(value: Value | None) -> Type | None:
+    """The type that it would have in a kernel."""
+    if isinstance(value, Const):
+        return literal(value.value).type if isinstance(value.value, int | float | str) else None
+    if isinstance(value, Seq):
+        return "tensors" if "tensor" in map(type_of, value.items) else "ints"
+    if isinstance(value, Choice):
+        return type_of(value.otherwise if value.then == NONE else value.then)
+    return value.code.type if isinstance(value, Scalar | Tensor) else None
+
+
+def map_operands(value: Value, change: Callable[[Operand], Value]) -> Any:
+    """The value with ``change`` applied to each run-time value that it holds."""
+
+    def inner(part: Value) -> Any:
+        return map_operands(part, change)
+
+    match value:
+        case Scalar() | Tensor():
+            return change(value)
+        case Seq(items):
+            return replace(value, items=tuple(map(inner, items)))
+        case Table(items):
+            return Table(tuple((key, inner(item)) for key, item in items))
+        case Choice(a, b, c) | Slice(a, b, c):
+            return type(value)(inner(a), inner(b), inner(c))
+        case Method(owner, name):
+            return Method(inner(owner), name)
+        case Definition(closure=closure) if closure:
+            raise NotLowerable("a closure outlives the call or branch that made it")
+    return value
 
 
 def describe(value: Value) -> str:
@@ -208,6 +226,6 @@ def describe(value: Value) -> str:
     if isinstance(value, Global):
         return f"`{value.origin.attribute or value.origin.module}`"
     if isinstance(value, Scalar):
-        return f"a value of type {value.kind}"
-    names = {Tensor: "a tensor", Seq: "a sequence", Ints: "a sequence", Table: "a dict"}
+        return f"a value of type {value.type}"
+    names = {Tensor: "a tensor", Seq: "a sequence", Table: "a dict"}
     return names.get(type(value), "an object")

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import types
-import typing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from porter.diagnostics import Diagnostic, PorterError
 from porter.model.source import Extension
@@ -111,40 +108,27 @@ class Conversion:
 
 
 def read_manifest(port: Path) -> Manifest:
+    from pydantic import TypeAdapter, ValidationError  # slow, and not needed to show the help
+
     path = port / FILE_NAME
     try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
-        if content["format"] > FORMAT:
+        text = path.read_text(encoding="utf-8-sig")
+        if (version := json.loads(text)["format"]) > FORMAT:
             raise PorterError(
-                f"{path} has format {content['format']}; this porter reads up to {FORMAT}.",
-                "Upgrade porter.",
+                f"{path} has format {version}; this porter reads up to {FORMAT}.", "Upgrade porter."
             )
-        manifest: Manifest = _decode(Manifest, content)
+        manifest = TypeAdapter(Manifest).validate_json(text, strict=True)
     except (FileNotFoundError, NotADirectoryError):
         raise PorterError(
             f"{port} is not a port: it has no {FILE_NAME}.", "Run `porter convert SRC -o OUT`."
         ) from None
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        first = error.errors()[0] if isinstance(error, ValidationError) else None
+        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first else error
         raise PorterError(
-            f"{path} is damaged: {error}",
+            f"{path} is damaged: {problem}",
             "Restore it from version control, or convert again with --force.",
         ) from None
     if not manifest.package.isidentifier():
         raise PorterError(f"{path} names no valid package.", "Convert again with --force.")
     return manifest
-
-
-def _decode(kind: Any, value: Any) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin is types.UnionType:
-        return None if value is None else _decode(arguments[0], value)
-    record = isinstance(kind, type) and dataclasses.is_dataclass(kind)
-    expected = dict if record else {tuple: list, typing.Literal: str}.get(origin, origin or kind)
-    if not isinstance(value, expected):
-        raise TypeError(f"expected {expected.__name__}, found {value!r:.40}")
-    if record:
-        hints = typing.get_type_hints(kind)
-        return kind(**{name: _decode(hints[name], value[name]) for name in hints if name in value})
-    if origin is tuple:
-        return tuple(_decode(arguments[0], item) for item in value)
-    return value

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from porter.diagnostics import Diagnostic, Location
-from porter.model.source import Binding, Enumeration
+from porter.model.source import Binding, CppType, Enumeration
 from porter.model.tokens import Tokens
 
 if TYPE_CHECKING:
@@ -80,8 +80,14 @@ class Forwarder:
     extension: str
     path: str
     offset: int  # within the binding block that it replaces
-    text: str
     uses: frozenset[str]
+    result: CppType
+    parameters: tuple[tuple[CppType, str], ...]
+    callee: str  # empty for a lambda
+    span: tuple[int, int]  # of the callee's template arguments, or inside the lambda's braces
+    margin: str  # of the lambda's lines
+    closes: tuple[str, ...]  # the namespaces that it stands outside of
+    needs_cuda: bool
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from porter.diagnostics import Location
+from porter.model.formula import Formula
+from porter.model.kernel import Kernel
 from porter.model.source import Binding
 
-CHECK_LAUNCH = "port::check_launch();"  # a line of every body; builds without CUDA leave it out
-Encoding = Literal["bool", "int", "float", "double", "string", "ints", "int_or_ints", "doubles"]
-"""How a Python value travels as an attribute. A ``double`` goes as a hex string, which is exact."""
+Encoding = Literal[
+    "bool", "int", "float", "double", "number", "string", "ints", "int_or_ints", "doubles"
+]
+"""How a Python value travels as an attribute. A ``double`` and a ``number`` go as exact text."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Argument:
     optional: bool = False
     default: str | None = None
     written: bool = False
+    guards: tuple[str, ...] = ()  # the types that it must have for the operator to be used
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,8 @@ class Attribute:
 @dataclass(frozen=True)
 class Output:
     name: str
-    shape: str | None  # formulas over the operator's inputs and attributes
-    dtype: str | None
+    shape: Formula  # over the operator's inputs and attributes
+    dtype: Formula
     differentiable: bool = False
     hidden: bool = False  # only the gradient needs it
     writes: str | None = None  # the argument whose new content it is
@@ -54,9 +58,9 @@ class Output:
 
 @dataclass(frozen=True)
 class Gradient:
-    body: tuple[str, ...]  # lines of C++
+    body: Kernel
     inputs: tuple[str, ...]  # inputs and outputs of the forward operator
-    incoming: tuple[tuple[str, str], ...]  # an output, and the C++ name of its gradient
+    incoming: tuple[tuple[str, str], ...]  # an output, and the name of its gradient
     raises: bool = False  # the original has no backward
 
 
@@ -71,12 +75,17 @@ class Operator:
     inputs: tuple[Input, ...]
     attributes: tuple[Attribute, ...]
     outputs: tuple[Output, ...]
-    body: tuple[str, ...]  # lines of C++
+    body: Kernel
     result: str  # the Python expression returned, over the outputs' names
     bindings: tuple[Binding, ...]  # that it calls
     gradient: Gradient | None = None
     doc: str = ""
     amp_dtype: str | None = None  # what floating inputs are cast to under automatic mixed precision
+    keeps_bindings: bool = False  # the functions that it calls stay operators of their own too
+
+    @property
+    def guarded(self) -> tuple[Argument, ...]:
+        return tuple(argument for argument in self.arguments if argument.guards)
 
     @property
     def infers_shapes(self) -> bool:

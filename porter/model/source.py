@@ -1,11 +1,4 @@
-"""The original, as read: its builds, its bindings and its Python modules.
-
-A *formula* is a C++ expression over the types of ``port/shape.h`` that InferShape or InferDtype
-can evaluate. It names parameters as ``${x.shape}`` (a ``port::Shape``), ``${x.dtype}`` (a
-``paddle::DataType``) and ``${n}`` (a ``port::Dim`` for integers and flags, a ``port::Shape`` for
-integer lists, else the value itself). For an optional ``x``, ``${x.given}`` is a ``port::Dim``.
-``None`` in place of a formula means that nothing is known.
-"""
+"""The original, as read: its builds, its bindings and its Python modules."""
 
 from __future__ import annotations
 
@@ -15,6 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from porter.diagnostics import Diagnostic, Location
+from porter.model.formula import Formula
+from porter.model.op import Type
 
 Kind = Literal[
     "tensor", "tensors", "bool", "int", "float", "double", "string", "ints", "doubles",
@@ -22,6 +17,15 @@ Kind = Literal[
 ]  # fmt: skip
 """What crosses a binding. Every integer type and enum is ``int``. Rows, which are lists of lists,
 cross only as results; ``other`` cannot cross."""
+_INTEGERS = ("char", "short", "int", "long")
+_KINDS: dict[str, Kind] = {
+    "Tensor": "tensor", "bool": "bool", "float": "float", "double": "double", "Scalar": "double",
+    "basic_string": "string", "basic_string_view": "string",
+}  # fmt: skip
+_LISTS: dict[Kind, Kind] = {
+    "tensor": "tensors", "int": "ints", "float": "doubles", "double": "doubles",
+    "ints": "int_rows", "doubles": "double_rows",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -58,22 +62,72 @@ class Project:
 
 
 @dataclass(frozen=True)
+class CppType:
+    """The type of a bound function's parameter or result."""
+
+    name: str  # with no namespace; ``vector`` for every list
+    arguments: tuple[CppType, ...] = ()  # of a vector, an optional, a tuple or a pair
+    const: bool = False  # what it refers to is
+    reference: Literal["", "&", "&&"] = ""
+    enum: str = field(default="", compare=False)  # the project's enum that this integer stands for
+    spelling: str = field(default="", compare=False)  # in the original
+
+    @property
+    def optional(self) -> bool:
+        return self.name == "optional"
+
+    @property
+    def kind(self) -> Kind:
+        """An optional has the kind of its content."""
+        if self.name not in ("optional", "vector"):
+            return "int" if self.name.split()[-1] in _INTEGERS else _KINDS.get(self.name, "other")
+        (content,) = self.arguments
+        if content.optional or content.enum:
+            return "other"
+        return content.kind if self.optional else _LISTS.get(content.kind, "other")
+
+    @property
+    def members(self) -> tuple[CppType, ...]:
+        """As a result: the values that it holds."""
+        return self.arguments if self.name in ("tuple", "pair") else (self,) * (self.name != "void")
+
+    @property
+    def returns(self) -> Literal["none", "value", "tuple", "list"]:
+        if self.name in ("tuple", "pair"):
+            return "tuple"
+        is_list = self.name == "vector" and self.kind == "tensors"
+        return "none" if self.name == "void" else "list" if is_list else "value"
+
+
+@dataclass(frozen=True)
 class Parameter:
     name: str  # a Python identifier: the keyword if the binding gives one, else the C++ name
-    kind: Kind
-    cpp_type: str  # as the port declares it, such as "const paddle::Tensor&"
-    optional: bool = False  # std::optional in the port
+    cpp_type: CppType
     default: str | None = None  # a Python literal
     written: bool = False  # the call may change the tensor's elements
     resized: bool = False  # the call may change its shape; ``shape`` is the new one
-    shape: str | None = None
+    shape: Formula = None
+
+    @property
+    def kind(self) -> Kind:
+        return "other" if self.cpp_type.kind in ("int_rows", "double_rows") else self.cpp_type.kind
+
+    @property
+    def optional(self) -> bool:
+        return self.cpp_type.optional
+
+    @property
+    def type(self) -> Type:
+        """What a kernel must pass for it."""
+        content = self.cpp_type.arguments[0] if self.optional else self.cpp_type
+        return "number" if content.name == "Scalar" else self.kind
 
 
 @dataclass(frozen=True)
 class Result:
     kind: Kind
-    shape: str | None = None  # a formula
-    dtype: str | None = None  # a formula
+    shape: Formula = None
+    dtype: Formula = None
     optional: bool = False  # a std::optional, or a tensor that may be undefined
 
 
@@ -95,12 +149,21 @@ class Binding:
     module: str  # the extension's name, or "torch.ops.<namespace>"
     location: Location
     parameters: tuple[Parameter, ...]
-    cpp_result: str  # the return type as the port declares it
-    returns: Literal["none", "value", "tuple", "list"]  # void; one; tuple or pair; vector
+    cpp_result: CppType
     results: tuple[Result, ...]
     implementations: tuple[Implementation, ...]
     doc: str = ""
     blockers: tuple[Diagnostic, ...] = ()  # empty if it is portable
+    internal: bool = False  # a C++ function that only the Python derived from C++ calls
+
+    @property
+    def returns(self) -> Literal["none", "value", "tuple", "list"]:
+        return self.cpp_result.returns
+
+    @property
+    def repeats(self) -> bool:
+        """Whether a call chooses by device, for which it evaluates an operand twice."""
+        return any(each.device != "any" for each in self.implementations)
 
 
 @dataclass(frozen=True)

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
+import logging
 import re
 import stat
 from pathlib import Path
 
+from bs4.dammit import UnicodeDammit
+
 from porter.diagnostics import PorterError
 from porter.read.limits import MAX_FILE_BYTES
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns about an empty file
 _CODING = re.compile(r"\A((?:[ \t]*(?:#.*)?\n)?[ \t]*#.*?coding[:=][ \t]*)([-\w.]+)")
 
 
@@ -40,28 +37,11 @@ def read_source(path: Path) -> str:
 
 
 def decode(data: bytes, *, python: bool = False) -> str:
-    marked = [encoding for mark, encoding in _MARKS if data.startswith(mark)]
-    data = data.removeprefix(codecs.BOM_UTF8)
     coding = _CODING.match(data[:400].decode("latin-1").replace("\r", "")) if python else None
-    for encoding in (*marked, "utf-8", *([coding[2]] if coding else []), "gb18030"):
-        try:
-            text = data.decode(encoding)
-            break
-        except (UnicodeError, LookupError):
-            continue
-    else:
-        text = "".join(map(_decode_line, data.splitlines(keepends=True)))
+    tried = ["utf-8", *([coding[2]] if coding else []), "gb18030", "latin-1"]
+    text = UnicodeDammit(data, user_encodings=tried).unicode_markup or ""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
+    coding = _CODING.match(text) if python else None  # a byte order mark may have hidden it
     if coding and coding[2].lower() not in ("utf-8", "utf8"):
         text = _CODING.sub(r"\1utf-8", text)
     return text
-
-
-def _decode_line(line: bytes) -> str:
-    """For files that several editors have touched, each with its own encoding."""
-    for encoding in ("utf-8", "gb18030"):
-        try:
-            return line.decode(encoding)
-        except UnicodeError:
-            continue
-    return line.decode("latin-1")

@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 import sys
 
+from porter.model.op import Op
 from porter.resources import render
-from porter.rules.cpp.table import Rule, load_cpp_rules
+from porter.rules.cpp.table import load_cpp_rules
 
 
 def support_page() -> str:
@@ -24,7 +25,7 @@ def support_page() -> str:
     return render("docs/supported-cpp.md.j2", sections=sections, count=count)
 
 
-def _torch(rule: Rule, also_function: bool) -> str:
+def _torch(rule: Op, also_function: bool) -> str:
     listed = ", ".join(_parameter(p.type, p.name, p.default) for p in rule.parameters)
     if rule.kind in ("type", "constant") or (rule.kind == "macro" and not listed):
         return f"`{rule.name}`"
@@ -38,11 +39,11 @@ def _parameter(kind: str, name: str, default: str | None) -> str:
     return f"[{text}]" if default else text
 
 
-def _paddle(rule: Rule) -> str:
+def _paddle(rule: Op) -> str:
     return " or ".join(f"`{pattern}`" for pattern in rule.paddle)
 
 
-def _note(rule: Rule) -> str:
+def _note(rule: Op) -> str:
     return " ".join(filter(None, [rule.note, "Needs CUDA." if rule.cuda else ""]))
 
 

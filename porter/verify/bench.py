@@ -98,7 +98,7 @@ def measure(
 def _rows(sides: Sides, call: Call, seconds: float) -> list[Row]:
     expectation = expect(sides, call, (), [])
     if expectation.refusal:
-        raise CallFailed("refused", "the original refuses: " + expectation.refusal.split("\n")[1])
+        raise CallFailed("refused", "the original refuses: " + str(expectation.error))
     call, mode = expectation.call, sides.mode_of(expectation.call)
     has_gradient = any(label.startswith("grad of") for label in expectation.trials[0].values)
     rows = []

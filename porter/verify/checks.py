@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -12,13 +11,16 @@ from typing import Any
 from porter.verify.cases import Call, arrays_of
 from porter.verify.compare import compare_all
 from porter.verify.expectations import Expectation, Trial
-from porter.verify.process import CallFailed
-from porter.verify.report import CaseResult, CheckResult
+from porter.verify.process import CallFailed, Cause
+from porter.verify.report import CaseResult, CheckResult, Skip
 from porter.verify.target import Sides
 from porter.verify.workers.store import Array
 
-_NO_KERNEL = re.compile(r"kernel .*(is not registered|not.* found)|data type .* not support", re.I)
-_NO_SECOND_ORDER = re.compile(r"doesn't have any grad|Unable to fill empty grad inputs")
+_EXCUSES = {  # by check
+    ("dtypes", Cause.NO_BUILTIN_KERNEL): Skip.NO_KERNEL,
+    ("second-order", Cause.NO_SECOND_DERIVATIVE): Skip.NATIVE,
+    ("second-order", Cause.NO_BUILTIN_DERIVATIVE): Skip.NO_DERIVATIVE,
+}
 _FREED_LAYER = "with paddle.grad only, since Paddle frees a PyLayer in the first backward()"
 
 
@@ -62,23 +64,26 @@ class PortChecks:
         try:
             self.ask("run", call)
         except CallFailed as error:
-            return "only what --only selected" in str(error)
+            return Cause.LEFT_OUT in error.causes
         return False
 
     def refusal(self, expectation: Expectation) -> CheckResult:
-        if not expectation.refusal:
+        if (refused := expectation.error) is None:
             return CheckResult("values", "failed", "the case says raises, but the original accepts")
-        kind, message, log = expectation.refusal.split("\n", 2)
-        if "needs a GPU" in message:
-            return CheckResult("values", "skipped", message)
+        if Cause.NEEDS_GPU in refused.causes:
+            return _skip("values", Skip.NEEDS_GPU, str(refused))
         if not expectation.call["raises"]:
-            return CheckResult("values", "failed", f"the original refuses: {message}", log=log)
+            return CheckResult(
+                "values", "failed", f"the original refuses: {refused}", log=refused.log
+            )
         try:
             self.ask("run", expectation.call)
         except CallFailed as error:
             failed = error.fatal or error.kind == "UnknownFunction"
             return CheckResult("values", "failed" if failed else "passed", f"refused: {error}")
-        return CheckResult("values", "failed", f"the port accepts what raises {kind} in torch")
+        return CheckResult(
+            "values", "failed", f"the port accepts what raises {refused.kind} in torch"
+        )
 
     def values(self, main: Trial, result: CaseResult) -> CheckResult:
         outcome = self.ask("run", main.call, **main.options)
@@ -99,60 +104,53 @@ class PortChecks:
         if result.status == "failed" and self.sides.built("paddle", "gpu").builtins_on_cpu:
             backward = any(label.startswith("grad of") for label in main.values)
             if self.ask("builtins", main.call, backward=backward)["names"]:
-                return _skipped(result, "copies for built-in operators on the CPU ignore streams")
+                return _skip("stream", Skip.STREAMS, result.message)
         return result
 
     def variation(self, trial: Trial) -> CheckResult:
         if trial.skipped:
-            return CheckResult(trial.check, "skipped", trial.skipped)
+            return CheckResult(trial.check, "skipped", trial.skipped, reason=Skip.ORIGINAL)
         result = _attempt(trial.check, lambda: self.repeat(trial.check, trial))
-        if result.status == "failed" and not result.comparisons:
-            if trial.check.startswith("dtypes") and _NO_KERNEL.search(result.message):
-                return _skipped(result, "Paddle lacks a built-in kernel")
-            if trial.check == "second-order" and "has no second derivative" in result.message:
-                return _skipped(result, "the port refuses (try --autograd pylayer)")
-            if trial.check == "second-order" and _NO_SECOND_ORDER.search(result.message):
-                return _skipped(result, "Paddle cannot differentiate a built-in operator twice")
-            if trial.check == "retain-graph" and self.has_layers(trial.call):
-                options = {**trial.options, "backward": "twice by grad"}
-                again = dataclasses.replace(trial, options=options)
-                result = _attempt(trial.check, lambda: self.repeat(trial.check, again))
-                result.message = result.message or _FREED_LAYER
+        raised = result.status == "failed" and not result.comparisons
+        if raised and trial.check == "retain-graph" and self.has_layers(trial.call):
+            again = dataclasses.replace(
+                trial, options={**trial.options, "backward": "twice by grad"}
+            )
+            result = _attempt(trial.check, lambda: self.repeat(trial.check, again))
+            result.message = result.message or _FREED_LAYER
         return result
 
     def port_only(self, main: Trial, result: CaseResult, checks: Collection[str]) -> None:
         call = main.call
 
-        def add(name: str, run: Callable[[], CheckResult], obstacle: str = "") -> None:
-            if name.partition(":")[0] in checks:
-                skipped = CheckResult(name, "skipped", obstacle)
-                result.checks.append(skipped if obstacle else _attempt(name, run))
+        def add(name: str, run: Callable[[], CheckResult], obstacle: Skip | None = None) -> None:
+            if name in checks:
+                detail = eager_only[0] if obstacle is Skip.NO_SHAPES else ""
+                result.checks.append(
+                    _skip(name, obstacle, detail) if obstacle else _attempt(name, run)
+                )
 
         if str(call["reference"]).startswith("paddle."):
             add("reference", lambda: self.reference(main))
-        add(
-            "memory",
-            lambda: self.repeat("memory", main, poison=True),
-            "the original fails on poisoned memory" if call["reads_new_memory"] else "",
-        )
+        poisoned = Skip.POISON if call["reads_new_memory"] else None
+        add("memory", lambda: self.repeat("memory", main, poison=True), poisoned)
         if result.mode == "gpu":
             add("stream", lambda: self.stream(main))
-        obstacle = ""
-        if eager_only := sorted(self.eager_only.intersection(result.operators)):
-            obstacle = f"{eager_only[0]} has no shape inference (give porter.toml a shape hint)"
+        eager_only = sorted(self.eager_only.intersection(result.operators))
+        obstacle = Skip.NO_SHAPES if eager_only else None
         if result.operators:
             add("shapes", lambda: self.shapes(main), obstacle)
         if self.sides.built("paddle", self.sides.mode_of(call)).builtins_on_cpu:
-            obstacle = "this Paddle has no kernels for the GPU, so it cannot run a graph there"
+            obstacle = Skip.NO_GPU_GRAPH
         elif any(label.startswith("arg ") for label in main.values):
-            obstacle = "the call writes into its arguments, which a graph cannot hand back"
+            obstacle = Skip.WRITES
         elif not arrays_of(call) or not any(isinstance(v, Array) for v in main.values.values()):
-            obstacle = "a graph needs tensors as inputs and results"
+            obstacle = Skip.NO_TENSORS
         elif result.mode == "gpu" and any(array.cpu for array in arrays_of(call).values()):
-            obstacle = "a graph keeps all of its inputs on one device"
+            obstacle = Skip.TWO_DEVICES
         add("static", lambda: self.static(main), obstacle)
-        if "export" in checks and obstacle:
-            result.checks.append(CheckResult("export", "skipped", obstacle))
+        if obstacle:
+            add("export", lambda: self.static(main), obstacle)  # skipped, for the same reason
         elif "export" in checks and self.export(main, result, "export"):
             self.export(main, result, "export: unknown sizes")
 
@@ -174,13 +172,13 @@ class PortChecks:
 
     def graph_error(self, name: str, main: Trial, error: CallFailed) -> CheckResult:
         """An error that says a function cannot be a graph is a limit; wrong values are a fault."""
-        result = CheckResult(name, "failed", str(error), log=error.log)
         if error.kind == "Untraceable" or name == "export: unknown sizes":
-            result.message = result.message.removeprefix("Untraceable: ")
-            return _skipped(result, "Paddle cannot trace the wrapper")
+            return _skip(
+                name, Skip.UNTRACEABLE, str(error).removeprefix("Untraceable: "), error.log
+            )
         if self.has_layers(main.call) and error.kind != "hang":
-            return _skipped(result, "Paddle cannot run this call's PyLayers in a graph")
-        return result
+            return _skip(name, Skip.LAYERS, str(error), error.log)
+        return CheckResult(name, "failed", str(error), log=error.log)
 
     def export(self, main: Trial, result: CaseResult, name: str) -> bool:
         prefix = str(self.folder / f"model{len(self.exports)}" / "model")
@@ -198,7 +196,7 @@ class PortChecks:
     def predict(self) -> None:
         for result, main, name, prefix, labels in self.exports:
             if any(array.dtype == "bfloat16" for array in arrays_of(main.call).values()):
-                result.checks.append(CheckResult(name, "skipped", "the predictor lacks bfloat16"))
+                result.checks.append(_skip(name, Skip.BFLOAT16))
                 continue
             try:
                 values = self.ask("predict", main.call, "predictor", prefix=prefix, labels=labels)
@@ -222,19 +220,22 @@ def _attempt(name: str, run: Callable[[], CheckResult]) -> CheckResult:
     try:
         return run()
     except CallFailed as error:
+        for (check, cause), reason in _EXCUSES.items():
+            if check == name.partition(":")[0] and cause in error.causes:
+                return _skip(name, reason, str(error), error.log)
         return CheckResult(name, "failed", str(error), log=error.log)
 
 
-def _skipped(result: CheckResult, reason: str) -> CheckResult:
-    return dataclasses.replace(result, status="skipped", message=f"{reason}: {result.message}")
+def _skip(name: str, reason: Skip, detail: str = "", log: str = "") -> CheckResult:
+    message = ": ".join(filter(None, [reason.value, detail]))
+    return CheckResult(name, "skipped", message, log=log, reason=reason)
 
 
 def _judge_eager(name: str, trial: Trial, outcome: dict[str, Any]) -> CheckResult:
     result = _judge(name, trial, outcome["values"])
     wrong = [item.name for item in result.comparisons if not item.passed]
     if wrong and outcome["sums_unsound"] and all("grad of" in label for label in wrong):
-        reason = "this Paddle cannot add gradients on this GPU; use --device cpu for this case"
-        return CheckResult(name, "skipped", reason)
+        return _skip(name, Skip.SUMS)
     return result
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import functools
 import hashlib
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +16,7 @@ from porter.build import builder
 from porter.diagnostics import PorterError
 from porter.verify.cases import Call, arrays_of, read_stored, storable, with_arrays
 from porter.verify.compare import Criteria, Leeway, compare_all, measure_leeway
-from porter.verify.process import CallFailed, Worker
+from porter.verify.process import CallFailed, Cause, Worker
 from porter.verify.target import Sides
 from porter.verify.workers import store
 from porter.verify.workers.calls import random_like
@@ -36,7 +35,7 @@ class Trial:
     options: dict[str, Any] = field(default_factory=dict)  # of the workers' ``run``
     values: dict[str, Any] = field(default_factory=dict)
     leeway: dict[str, Any] = field(default_factory=dict)  # label -> the fields of ``Leeway``
-    skipped: str = ""
+    skipped: str = ""  # why the original cannot be called this way
 
     def criteria(self) -> Criteria:
         leeway = {label: Leeway(*fields) for label, fields in self.leeway.items()}
@@ -52,6 +51,10 @@ class Expectation:
     @property
     def call(self) -> Call:
         return self.trials[0].call
+
+    @property
+    def error(self) -> CallFailed | None:
+        return CallFailed(*self.refusal.split("\n", 2)) if self.refusal else None
 
     def to_tree(self) -> Any:
         trials = [{**vars(trial), "call": storable(trial.call)} for trial in self.trials]
@@ -172,12 +175,11 @@ class _Original:
         try:
             return self.trial("values", call, {"layout": layout})
         except CallFailed as error:
-            if "leaf Variable" in str(error) and layout == "dense":  # it works in place
+            if Cause.WRITES_A_LEAF in error.causes and layout == "dense":  # it works in place
                 return self.first(call, "derived")
-            about_device = re.search(r"(?i)\bcpu|cuda|gpu|device", str(error))
-            if call["host"] or call["raises"] or error.fatal or not about_device:
+            if call["host"] or call["raises"] or error.fatal or Cause.DEVICE not in error.causes:
                 raise
-            if self.sides.mode == "host" or "needs a GPU" in str(error):
+            if self.sides.mode == "host" or Cause.NEEDS_GPU in error.causes:
                 raise
             on_cpu = {k: dataclasses.replace(a, cpu=True) for k, a in arrays_of(call).items()}
             try:

@@ -15,11 +15,10 @@ from rich.table import Table
 from rich.text import Text
 
 from porter.resources import render
-from porter.verify.report import CaseResult, Comparison, Report
+from porter.verify.report import CaseResult, Comparison, Report, Skip
 
 _STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_REFUSES = "the original refuses"
 _FEW = 8  # operators
 _SHOWN_FAILURES = 3  # of each case
 
@@ -121,8 +120,8 @@ def _check_lines(report: Report) -> Iterator[Text]:
             if check.message and check.status != "failed":
                 title = f"{check.status.capitalize()} {check.name}"
                 # A library refuses a dtype in as many wordings as it has functions.
-                brief = len(report.operators) > _FEW and check.message.startswith(_REFUSES)
-                message = _REFUSES if brief else check.message[:200]
+                brief = len(report.operators) > _FEW and check.reason is Skip.ORIGINAL
+                message = Skip.ORIGINAL.value if brief else check.message[:200]
                 reasons.setdefault((title, message), {})[case.function] = None
     for status in ("passed", "failed"):
         if counts[status]:

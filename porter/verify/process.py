@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import json
 import os
 import re
@@ -21,6 +22,18 @@ LAUNCHER = Path(store.__file__).with_name("launch.py")
 _START_SECONDS = 300
 
 
+class Cause(enum.Enum):
+    """Why a call failed. Compiled code and Paddle give only text, which is read here, once."""
+
+    NEEDS_GPU = "needs a GPU"
+    LEFT_OUT = "only what --only selected"
+    NO_SECOND_DERIVATIVE = "has no second derivative"
+    NO_BUILTIN_KERNEL = r"(?i)kernel .*(is not registered|not.* found)|data type .* not support"
+    NO_BUILTIN_DERIVATIVE = "doesn't have any grad|Unable to fill empty grad inputs"
+    WRITES_A_LEAF = "leaf Variable"
+    DEVICE = r"(?i)\bcpu|cuda|gpu|device"
+
+
 class CallFailed(Exception):
     """``kind`` is the name of the worker's exception, or ``crash`` or ``hang``."""
 
@@ -28,6 +41,7 @@ class CallFailed(Exception):
         super().__init__(message)
         self.kind = kind
         self.log = log
+        self.causes = {cause for cause in Cause if re.search(cause.value, message)}
 
     @property
     def fatal(self) -> bool:

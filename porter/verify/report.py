@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -28,6 +29,27 @@ CHECKS = (
     "static",
     "export",
 )
+
+
+class Skip(enum.Enum):
+    """Why a check did not run."""
+
+    ORIGINAL = "the original does not support it"
+    POISON = "the original fails on poisoned memory"
+    NEEDS_GPU = ""  # the original's error says what does
+    NO_KERNEL = "Paddle lacks a built-in kernel"
+    NATIVE = "the port refuses (try --autograd pylayer)"
+    NO_DERIVATIVE = "Paddle cannot differentiate a built-in operator twice"
+    STREAMS = "copies for built-in operators on the CPU ignore streams"
+    SUMS = "this Paddle cannot add gradients on this GPU; use --device cpu for this case"
+    NO_SHAPES = "an operator has no shape inference (give porter.toml a shape hint)"
+    NO_GPU_GRAPH = "this Paddle has no kernels for the GPU, so it cannot run a graph there"
+    WRITES = "the call writes into its arguments, which a graph cannot hand back"
+    NO_TENSORS = "a graph needs tensors as inputs and results"
+    TWO_DEVICES = "a graph keeps all of its inputs on one device"
+    UNTRACEABLE = "Paddle cannot trace the wrapper"
+    LAYERS = "Paddle cannot run this call's PyLayers in a graph"
+    BFLOAT16 = "the predictor lacks bfloat16"
 
 
 @dataclass
@@ -58,6 +80,7 @@ class CheckResult:
     message: str = ""
     comparisons: list[Comparison] = field(default_factory=list)
     log: str = ""
+    reason: Skip | None = field(default=None, compare=False)  # a stored report has the message only
 
 
 @dataclass
@@ -201,6 +224,8 @@ class Report:
         content = {"format": FORMAT, "passed": self.passed, **dataclasses.asdict(self)}
         for case, entry in zip(self.cases, content["cases"], strict=True):
             entry["status"] = case.status
+            for check in entry["checks"]:
+                del check["reason"]
         return json.dumps(content, allow_nan=False) + "\n"
 
 

@@ -20,12 +20,13 @@ from porter.verify.case import Case
 from porter.verify.cases import Call
 from porter.verify.checks import PortChecks
 from porter.verify.expectations import Expectation, expect, read_expected, save_expected, size_of
-from porter.verify.report import CHECKS, CaseResult, Report, Subject
+from porter.verify.report import CHECKS, CaseResult, Report, Skip, Subject
 from porter.verify.target import Progress, SideFailed, Sides, StrPath, Target, find_target
 from porter.verify.workers import store
 
 _EVERY_CASE = {"values", "reference", "memory", "shapes", "stream"}
 _GRAPHS = {"static", "export"}
+_THE_ORIGINALS = (Skip.ORIGINAL, Skip.POISON)  # limits that --strict does not hold against a port
 _VARIED_CASES = 2  # of each function
 _VARIED_SIZE = 1 << 22  # input elements
 
@@ -200,11 +201,7 @@ def _check_port(
         port.predict()
     for result, call in zip(report.cases, calls, strict=True):
         for check in result.checks:
-            if (
-                strict
-                and check.status == "skipped"
-                and not check.message.startswith("the original")
-            ):
+            if strict and check.status == "skipped" and check.reason not in _THE_ORIGINALS:
                 check.status = "failed"
         if result.status == "failed":
             _save_replay(report.package, result, call)

@@ -62,6 +62,41 @@ inline int64_t power(int64_t base, int64_t exponent) {
   return result;
 }
 
+// A Python number, from the text that it travels as.
+inline port::Scalar number(const std::string& text) {
+  if (text == "True" || text == "False") return text == "True";
+  if (text.find_first_not_of("-0123456789") == std::string::npos) return std::stoll(text);
+  return port::exact(text);
+}
+
+inline std::string spelled(port::Scalar number) {
+  if (number.dtype() == paddle::DataType::BOOL) return number.toBool() ? "True" : "False";
+  if (number.dtype() == paddle::DataType::INT64) return std::to_string(number.toLong());
+  char text[32];
+  std::snprintf(text, sizeof(text), "%a", number.toDouble());
+  return text;
+}
+
+// The result of Python's arithmetic, which is an integer if both operands are.
+inline port::Scalar like(double result, port::Scalar a, port::Scalar b) {
+  const auto real = paddle::DataType::FLOAT32;
+  if (a.dtype() == real || b.dtype() == real || result != std::floor(result)) return result;
+  const double largest = std::max({std::fabs(a.toDouble()), std::fabs(b.toDouble()), std::fabs(result)});
+  PD_CHECK(largest < 0x1p53, "an integer is too large; declare it as one in porter.toml");
+  return int64_t(result);
+}
+
+inline int64_t whole(port::Scalar number) {
+  PD_CHECK(number.dtype() != paddle::DataType::FLOAT32, "expected an integer, not a float");
+  return number.toLong();
+}
+
+// The dtype of a tensor made from one element of another.
+inline paddle::DataType number_type(paddle::DataType dtype) {
+  if (port::is_floating_point(dtype)) return paddle::DataType::FLOAT32;
+  return dtype == paddle::DataType::BOOL ? dtype : paddle::DataType::INT64;
+}
+
 inline paddle::Place current_gpu() {
 #ifdef PADDLE_WITH_CUDA
   return paddle::GPUPlace(port::current_device());

@@ -1,5 +1,6 @@
 """Calls this package's operators, in eager mode and in static graphs."""
 
+import numbers
 import operator
 import sys
 
@@ -111,10 +112,10 @@ def integer(value):
 def integers(values):
     """One integer counts as a list of one."""
     values = _constant(values)
-    numbers = [integer(value) for value in (values if hasattr(values, "__iter__") else [values])]
-    if any(not -(2**31) <= number < 2**31 for number in numbers):
-        raise OverflowError(f"{numbers} does not fit an attribute of 32-bit integers")
-    return numbers
+    items = [integer(value) for value in (values if hasattr(values, "__iter__") else [values])]
+    if any(not -(2**31) <= number < 2**31 for number in items):
+        raise OverflowError(f"{items} does not fit an attribute of 32-bit integers")
+    return items
 
 
 def real(value):
@@ -126,6 +127,14 @@ def real(value):
 def exact(value):
     """A double as text, since a float attribute would round it."""
     return real(value).hex()
+
+
+def scalar(value):
+    """A number as text that says whether it is a flag, an integer or a float."""
+    value = _constant(value)
+    if isinstance(value, bool):
+        return str(value)
+    return str(int(value)) if isinstance(value, numbers.Integral) else exact(value)
 
 
 def text(value):
@@ -143,8 +152,8 @@ def number(box, kind):
 
 def rows(packed):
     """The lists of lists that an operator returned as one list."""
-    numbers = iter(packed)
-    return [[next(numbers) for _ in range(int(next(numbers)))] for _ in range(int(next(numbers)))]
+    items = iter(packed)
+    return [[next(items) for _ in range(int(next(items)))] for _ in range(int(next(items)))]
 
 
 def store(target, value):

@@ -11,7 +11,8 @@ from typing import Protocol
 from porter.analyze.library import Library
 from porter.diagnostics import Location
 from porter.model import ir
-from porter.rules.cpp.table import Rule
+from porter.model.dtype import DType
+from porter.model.op import Op
 
 _USED_NAMES = frozenset(
     {"torch", "abs", "len", "list", "max", "min", "range", "slice", "str", "tuple", *keyword.kwlist}
@@ -58,7 +59,7 @@ class Scope(Protocol):
 
     library: Library
 
-    def autograd_class(self, name: str) -> tuple[str, int | None]: ...
+    def autograd_class(self, name: str) -> tuple[str, int | None, ir.Function]: ...
 
     def function(self, call: ir.Call, recorded: bool) -> str: ...
 
@@ -134,13 +135,21 @@ class ExpressionWriter:
     def joined(self, expressions: Sequence[ir.Expression]) -> str:
         return ", ".join(map(self.text, expressions))
 
+    def converted(
+        self, value: ir.Expression, type_: ir.Type, kinds: Sequence[str] = ("int", "float")
+    ) -> str:
+        """C++ converts a number to the type that receives it. Python has to be told."""
+        before, after = value.type.category, type_.category
+        converts = before != after and after in kinds and (before in kinds or "bool" in kinds)
+        return f"{after}({self.text(value)})" if converts else self.text(value)
+
     def _global(self, variable: ir.Global) -> str:
         if variable.type.base_name == "nullopt_t":
             return "None"
         if variable.type.base_name == "EllipsisIndexType":
             return "..."
-        if formula := self._scope.library.constant(variable.name):
-            return "torch." + formula.rpartition("::")[2].lower()
+        if isinstance(dtype := self._scope.library.constant(variable.name), DType):
+            return f"torch.{dtype.python}"
         if variable.type.base_name == "DeviceType" and variable.library:
             return '"cuda"' if variable.name.endswith("CUDA") else '"cpu"'
         if variable.value is None or variable.type.name.startswith("at::"):
@@ -157,17 +166,17 @@ class ExpressionWriter:
             if wraps or operation.type.base_name == "AutogradContext":
                 return self.text(first)
             raise self.refuse("it reads through a pointer")
-        texts = [self.text(operand) for operand in operands]
         if symbol == "cast":
-            before, after = first.type.category, operation.type.category
-            exact = before == after or after not in ("bool", "int", "float")
-            return texts[0] if exact else f"{after}({texts[0]})"
+            return self.converted(first, operation.type, ("bool", "int", "float"))
+        texts = [self.text(operand) for operand in operands]
         if symbol == "?:":
             return f"({texts[1]} if {texts[0]} else {texts[2]})"
         if symbol not in _OPERATORS or (symbol == "&" and len(texts) == 1):
             raise self.refuse(f"it uses `{symbol.strip('x')}` within an expression")
         if len(texts) == 1:
             return f"({_OPERATORS[symbol]} {texts[0]})"
+        if symbol in ("-", "%") and operands[1].type.category == "tensor" and _is_real(first):
+            texts[0] = f"torch.full_like({texts[1]}, {texts[0]})"  # C++ keeps the tensor's dtype
         if all(is_list(operand.type) for operand in operands):
             texts = [f"list({text})" for text in texts]
         if symbol in ("/", "%") and operation.type.category == "int":
@@ -198,8 +207,9 @@ class ExpressionWriter:
         return f"{self.text(base)}[{self.text(index)}]"
 
     def _apply(self, call: ir.Call) -> tuple[str, int | None]:
-        name, count = self._scope.autograd_class(call.owner.arguments[0].name)
-        return f"{name}.apply({self.joined(call.arguments)})", count
+        name, count, forward = self._scope.autograd_class(call.owner.arguments[0].name)
+        declared = [parameter.type for parameter in forward.parameters[1:]]
+        return f"{name}.apply({', '.join(map(self.converted, call.arguments, declared))})", count
 
     def _call(self, call: ir.Call) -> str:
         name, arguments = call.base_name, call.arguments
@@ -209,7 +219,8 @@ class ExpressionWriter:
         if call.target or (call.keys and (call.receiver or call.constructs)):
             raise self.refuse("it uses an object of a class, or a function pointer")
         if call.keys:
-            return f"{self._scope.function(call, self._recorded)}({self.joined(arguments)})"
+            given = map(self.converted, arguments, [*call.parameters, *(x.type for x in arguments)])
+            return f"{self._scope.function(call, self._recorded)}({', '.join(given)})"
         if call.constructs:
             return self._construct(call)
         if call.receiver:
@@ -294,7 +305,7 @@ class ExpressionWriter:
         spread = "*" + self.text(argument) if items is None else self.joined(items)
         return f"{context}.{name}({spread})"
 
-    def _arguments(self, rule: Rule, arguments: Sequence[ir.Expression]) -> str:
+    def _arguments(self, rule: Op, arguments: Sequence[ir.Expression]) -> str:
         texts, by_name = [], False
         for parameter, argument in zip(rule.parameters, arguments, strict=False):
             if parameter.type == "TensorOptions":
@@ -337,6 +348,11 @@ class ExpressionWriter:
 def _is_default(default: str | None, argument: ir.Expression) -> bool:
     """Python takes some of these only by keyword, so they are best left out."""
     return isinstance(argument, ir.Constant) and argument.value is False and default == "false"
+
+
+def _is_real(number: ir.Expression) -> bool:
+    made = isinstance(number, ir.Call) and number.constructs and number.arguments
+    return _is_real(made[0]) if made else number.type.category == "float"
 
 
 def _is_natural(number: ir.Expression) -> bool:

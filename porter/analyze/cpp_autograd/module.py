@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Literal
 
 from porter.analyze.calls import CallGraph
 from porter.analyze.cpp_autograd.expressions import Untranslatable, identifier, is_apply
@@ -17,9 +16,7 @@ from porter.analyze.library import Library
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model import ir
 from porter.model.native import Native
-from porter.model.source import Binding, Implementation, Kind, Parameter, Result
-
-_LISTS: dict[Kind, Kind] = {"int": "ints", "float": "doubles", "double": "doubles"}
+from porter.model.source import Binding, CppType, Implementation, Parameter, Result
 
 
 def autograd_users(graph: CallGraph) -> frozenset[str]:
@@ -128,8 +125,8 @@ class _Translation:
             raise Untranslatable("it is not one function of its arguments")
         return self._writer(function, recorded=True).differentiable(name, parameters)
 
-    def autograd_class(self, name: str) -> tuple[str, int | None]:
-        """The class's Python name, and how many tensors its forward lists, if it returns a list."""
+    def autograd_class(self, name: str) -> tuple[str, int | None, ir.Function]:
+        """The class's Python name; how many tensors its forward lists, if any; that forward."""
         methods = {
             function.name.rpartition("::")[2]: function
             for function in self._graph.program.functions.values()
@@ -148,7 +145,7 @@ class _Translation:
             self._module._definitions[python] = (
                 f"class {python}(torch.autograd.Function):\n{bodies}"
             )
-        return names[self._extension, name], listed
+        return names[self._extension, name], listed, forward.function
 
     def function(self, call: ir.Call, recorded: bool) -> str:
         """What Python calls one of the user's functions.
@@ -184,7 +181,7 @@ class _Translation:
         return f"_native.{names[key]}"
 
     def _new_binding(self, name: str, function: ir.Function) -> Binding:
-        native, result = self._module._native, function.result
+        native, result = self._module._native, _cpp_type(function.result)
         on_cpu = any(
             function.key in declaration.keys
             for unit in native.units
@@ -193,19 +190,18 @@ class _Translation:
         )
         called = native.port_name(self._extension, function.name)
         parameters = tuple(
-            Parameter(identifier(p.name), _kind(p.type), _port_type(p.type), _is_optional(p.type))
-            for p in function.parameters
+            Parameter(identifier(p.name), _cpp_type(p.type)) for p in function.parameters
         )
-        results = [Result(_kind(t), optional=_is_optional(t)) for t in _result_types(result)]
+        results = [Result(each.kind, optional=each.optional) for each in result.members]
         return Binding(
             name=name,
             module=self._binding.module,
             location=function.location,
             parameters=parameters,
-            cpp_result=_port_type(result),
-            returns=_returns(result),
+            cpp_result=result,
             results=tuple(results),
             implementations=(Implementation(called, "any", not on_cpu, function.key),),
+            internal=True,
         )
 
     def _find(self, key: str, name: str) -> ir.Function:
@@ -223,56 +219,19 @@ class _Translation:
         return FunctionWriter(function, self, recorded)
 
 
-def _returns(result: ir.Type) -> Literal["none", "value", "tuple", "list"]:
-    if result.base_name in ("tuple", "pair"):
-        return "tuple"
-    return (
-        "none" if result.category == "void" else "list" if _kind(result) == "tensors" else "value"
-    )
-
-
-def _result_types(result: ir.Type) -> tuple[ir.Type, ...]:
-    if result.base_name in ("tuple", "pair"):
-        return result.arguments
-    return () if result.category == "void" else (result,)
-
-
 def _crosses(function: ir.Function) -> bool:
     """Whether an operator can stand for the function, and is worth having."""
-    given = [parameter.type for parameter in function.parameters]
-    kinds = [_kind(type_) for type_ in (*given, *_result_types(function.result))]
-    assigned = any(t.reference and not t.const and _kind(t) != "tensor" for t in given)
-    return "other" not in kinds and "tensor" in kinds[: len(given)] and not assigned
+    given = [_cpp_type(parameter.type) for parameter in function.parameters]
+    kinds = [type_.kind for type_ in (*given, *_cpp_type(function.result).members)]
+    assigned = any(t.reference and not t.const and t.kind != "tensor" for t in given)
+    plain = not {"other", "int_rows", "double_rows"} & set(kinds)
+    return plain and "tensor" in kinds[: len(given)] and not assigned
 
 
-def _is_optional(type_: ir.Type) -> bool:
-    return type_.base_name == "optional"
-
-
-def _kind(type_: ir.Type) -> Kind:
-    if _is_optional(type_):
-        return _kind(type_.arguments[0])
-    if type_.base_name in ("vector", "ArrayRef"):
-        element = _kind(type_.arguments[0])
-        return "tensors" if element == "tensor" else _LISTS.get(element, "other")
-    if type_.category == "int":
-        is_builtin = type_.name.split()[-1] in ("char", "short", "int", "long")
-        return "int" if is_builtin else "other"
-    plain: dict[str, Kind] = {
-        "Tensor": "tensor",
-        "bool": "bool",
-        "float": "float",
-        "double": "double",
-        "basic_string": "string",
-    }
-    return plain.get(type_.base_name, "other")
-
-
-def _port_type(type_: ir.Type) -> str:
+def _cpp_type(type_: ir.Type) -> CppType:
     name = "vector" if type_.base_name == "ArrayRef" else type_.base_name
-    spellings = {"Tensor": "paddle::Tensor", "long": "int64_t", "basic_string": "std::string"}
-    text = spellings.get(name, name)
-    if name in ("optional", "vector", "tuple", "pair"):
-        arguments = type_.arguments[:1] if name == "vector" else type_.arguments
-        text = f"std::{name}<{', '.join(map(_port_type, arguments))}>"
-    return f"{'const ' if type_.const else ''}{text}&" if type_.reference else text
+    count = {"vector": 1, "optional": 1, "pair": 2, "tuple": None}.get(name, 0)
+    arguments = tuple(map(_cpp_type, type_.arguments[:count]))
+    if name in ("", "Scalar") or (count == 1 and not arguments):
+        return CppType("other")
+    return CppType(name, arguments, type_.const and type_.reference, "&" if type_.reference else "")

@@ -18,11 +18,14 @@ _INDENT = " " * 4
 class FunctionWriter(ExpressionWriter):
     _unlists = False  # forward returns its tensors one by one, where C++ lists them
 
-    def bound(self, name: str, parameters: Sequence[Parameter]) -> str:
+    def bound(self, name: str, parameters: Sequence[Parameter], first: Sequence[str] = ()) -> str:
         for variable, parameter in zip(self.function.parameters, parameters, strict=False):
             self.names[variable.name] = parameter.name
         signature = [p.name + (f"={p.default}" if p.default else "") for p in parameters]
-        return self._define(name, signature)
+        reals = [p.name for p in parameters if p.type == "double" and not p.optional]
+        return self._define(
+            name, signature, [*first, *(f"{each} = float({each})" for each in reals)]
+        )
 
     def differentiable(self, name: str, parameters: Sequence[Parameter]) -> str:
         """As ``bound``, but it calls the operator unless a gradient is wanted."""
@@ -35,13 +38,12 @@ class FunctionWriter(ExpressionWriter):
             for p in parameters
             if p.kind in tests
         )
-        head, _, body = self.bound(name, parameters).partition("\n")
         shortcut = (
             _tidy(f"wants_gradient = torch.is_grad_enabled() and ({wanted})"),
             "if not wants_gradient:",
             f"{_INDENT}return _native.{name}({', '.join(p.name for p in parameters)})",
         )
-        return "\n".join([head, *(_INDENT + line for line in shortcut), body])
+        return self.bound(name, parameters, shortcut)
 
     def helper(self, name: str) -> str:
         for parameter in self.function.parameters:
@@ -63,7 +65,8 @@ class FunctionWriter(ExpressionWriter):
         self._unlists = True
         if any(p.type.handle and is_list(p.type) for p in self.function.parameters):
             raise self.refuse("forward takes a list of tensors")
-        return self._static("forward", [self.name(each) for each in self.function.parameters])
+        typed = [(self.name(each), _annotation(each.type)) for each in self.function.parameters]
+        return self._static("forward", [": ".join(filter(None, pair)) for pair in typed])
 
     def backward(self, forward: FunctionWriter) -> str:
         self._unlists = True
@@ -84,12 +87,12 @@ class FunctionWriter(ExpressionWriter):
     def _static(self, name: str, signature: Sequence[str]) -> str:
         return textwrap.indent("@staticmethod\n" + self._define(name, signature), _INDENT)
 
-    def _define(self, name: str, signature: Sequence[str]) -> str:
+    def _define(self, name: str, signature: Sequence[str], first: Sequence[str] = ()) -> str:
         edited = _edited_lists(self.function.body)
-        copies = [
-            f"{_INDENT}{self.name(each)} = list({self.name(each)})"
-            for each in self.function.parameters
-            if each.name in edited and not each.type.reference
+        lists = [
+            self.name(p)
+            for p in self.function.parameters
+            if p.name in edited and not p.type.reference
         ]
         if edited & set(self.items):
             raise self.refuse("it changes the list of gradients that it is given")
@@ -97,7 +100,10 @@ class FunctionWriter(ExpressionWriter):
             body = self._suite(self.function.body)
         except SyntaxError:
             raise self.refuse("it assigns to something that Python cannot") from None
-        return "\n".join([f"def {name}({', '.join(signature)}):", *copies, *body])
+        if len(listed := ", ".join(signature)) > 70:
+            listed = "".join(f"\n{_INDENT}{each}," for each in signature) + "\n"
+        first = [*first, *(f"{each} = list({each})" for each in lists)]
+        return "\n".join([f"def {name}({listed}):", *(_INDENT + line for line in first), *body])
 
     def _suite(self, block: ir.Block) -> list[str]:
         lines: list[str] = []
@@ -190,7 +196,7 @@ class FunctionWriter(ExpressionWriter):
 
     def _copy(self, value: ir.Expression, type_: ir.Type) -> str:
         """C++ copies a list where Python would share it."""
-        text = self.text(value)
+        text = self.converted(value, type_)
         shared = isinstance(value, ir.Variable) and is_list(type_) and not type_.reference
         return f"list({text})" if shared else text
 
@@ -222,6 +228,19 @@ class FunctionWriter(ExpressionWriter):
             else f"str({self.text(part)})"
             for part in parts
         )
+
+
+def _annotation(type_: ir.Type) -> str:
+    """Says a parameter's C++ type in Python, which is where lowering looks for it."""
+    inner = _annotation(type_.arguments[0]) if type_.arguments else ""
+    if type_.base_name == "optional" or is_list(type_):
+        inner = inner.removeprefix("torch.").strip('"')
+        return inner and (f'"list[{inner}]"' if is_list(type_) else f'"{inner} | None"')
+    if type_.category in ("bool", "int", "float") and not type_.name.startswith("at::"):
+        return type_.category
+    return {"Tensor": "torch.Tensor", "Scalar": "float", "basic_string": "str"}.get(
+        type_.base_name, ""
+    )
 
 
 def _tidy(statement: str) -> str:

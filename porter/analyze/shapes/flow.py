@@ -11,9 +11,11 @@ from porter.analyze.shapes.changes import Changes
 from porter.analyze.shapes.state import State, join
 from porter.analyze.shapes.values import Place, Value
 from porter.model import ir
+from porter.model.formula import Input, Items, apply, inputs, is_shape, is_size, of_sort
 
 _STEPS = 300_000  # statements and expressions, for one binding
 _UNROLLED = 16
+_COUNTER = Input("@", "size")
 _BREAK = ir.Jump("break")
 
 
@@ -81,9 +83,9 @@ class Flow(abc.ABC):
         if isinstance(condition, int):
             return then() if condition else other()
         guard, before = self.frame.guard, self.state.copy()
-        self.frame.guard = v.binary("&&", guard, condition)
+        self.frame.guard = apply("&&", guard, condition)
         first, taken, self.state = then(), self.state, before
-        self.frame.guard = v.binary("&&", guard, v.negate(condition))
+        self.frame.guard = apply("&&", guard, apply("!", condition))
         second = other()
         self.frame.guard = guard
         if taken.alive and self.state.alive:
@@ -194,12 +196,12 @@ class Flow(abc.ABC):
                     self.evaluate(bound),
                     self.locate(target),
                 )
-                self.bind(counter, v.Count("@"))
+                self.bind(counter, _COUNTER)
                 item = self.evaluate(size)
                 self.bind(counter, start)
-                shape = item.text.removesuffix("[@]") if isinstance(item, v.Count) else "@"
-                if place and "@" not in shape and shape.endswith(".shape}") and " " not in shape:
-                    copied = v.between(v.Sizes(shape), start, v.function("max", start, end))
+                shapes = [name for name in inputs(of_sort("size", item)) if is_shape(name)]
+                if place and shapes and item == apply("[]", shapes[0], _COUNTER):
+                    copied = v.between(shapes[0], start, apply("max", start, end))
                     self.state.store(place, v.joined(self.state.load(place), copied))
                     self.bind(counter, None)
                     return True
@@ -217,8 +219,8 @@ class Flow(abc.ABC):
                 self.bind(variable, item if len(loop.variables) == 1 else None)
             self._body(loop.body)
 
-        is_short = isinstance(items, v.Items) and len(items.items) <= _UNROLLED
-        if isinstance(items, v.Items) and is_short and not _jumps(loop.body):
+        is_short = isinstance(items, Items) and len(items.items) <= _UNROLLED
+        if isinstance(items, Items) and is_short and not _jumps(loop.body):
             for index, item in enumerate(items.items):
                 once(place.part(index) if place else item)
             if len(loop.variables) > 1:
@@ -242,7 +244,9 @@ class Flow(abc.ABC):
 
     def _settle(self, loop: ir.Node, changed: list[Place], once: Callable[[], None]) -> None:
         """Most loops only compute elements; their counters are forgotten and nothing is run."""
-        plain = all(isinstance(self.state.load(p), int | float | v.Count) for p in changed)
+        plain = all(
+            is_size(value := self.state.load(p)) or isinstance(value, float) for p in changed
+        )
         nodes = list(ir.walk([loop]))
         exits = any(isinstance(node, ir.Return) for node in _own((loop,)))
         closures = any(isinstance(node, ir.Call) and node.target for node in nodes)
@@ -270,7 +274,7 @@ class Flow(abc.ABC):
             if index == len(cases):
                 return enter(next((i for i, case in enumerate(cases) if not case[0]), index))
             label = cases[index][0]
-            matches = v.binary("==", value, self.evaluate(label)) if label else 0
+            matches = apply("==", value, self.evaluate(label)) if label else 0
             return self.branch(matches, lambda: enter(index), lambda: choose(index + 1))
 
         choose(0)

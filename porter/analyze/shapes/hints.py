@@ -1,11 +1,4 @@
-"""The ``[shapes.<function>]`` tables of ``porter.toml``, which overrule the shape analysis.
-
-[shapes.pool]
-shape = "[x.shape[0], size * 2, -1]"
-dtype = "x.dtype"
-
-A function with several results has ``results = [{ shape = "...", dtype = "int64" }, {}]``.
-"""
+"""The ``[shapes.<function>]`` tables of ``porter.toml``, which overrule the shape analysis."""
 
 from __future__ import annotations
 
@@ -17,11 +10,18 @@ from typing import Any
 from porter.analyze.shapes import values as v
 from porter.analyze.shapes.values import Value
 from porter.diagnostics import PorterError
+from porter.model.dtype import DTYPES
+from porter.model.formula import Input, Items, apply, is_shape, is_size, sort_of
+from porter.model.op import SORTS
 from porter.model.source import Binding, Result
 
-_DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
-_SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
-_FUNCTIONS = {ast.FloorDiv: "floor_div", ast.Mod: "floor_mod"}
+_SYMBOLS = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.FloorDiv: "floor_div",
+    ast.Mod: "floor_mod",
+}
 _LONGEST = 1000  # characters
 
 
@@ -52,21 +52,21 @@ def _result(binding: Binding, result: Result, row: Mapping[str, Any]) -> Result:
         raise ValueError("it describes a result that is not a tensor")
     if "shape" in row:
         shape = _evaluate(binding, row["shape"])
-        if not v.is_shape(shape):
+        if not is_shape(shape):
             raise ValueError(f"{row['shape']!r} is not a list of sizes")
-        result = replace(result, shape=v.shape_text(shape))
+        result = replace(result, shape=shape)
     if "dtype" in row:
         dtype = _evaluate(binding, row["dtype"])
-        if not isinstance(dtype, v.DType):
+        if sort_of(dtype) != "dtype":
             raise ValueError(f"{row['dtype']!r} is not a dtype")
-        result = replace(result, dtype=dtype.text)
+        result = replace(result, dtype=dtype)
     return result
 
 
-def _evaluate(binding: Binding, given: object) -> Value:
+def _evaluate(binding: Binding, given: object) -> Any:
     text = "[" + ", ".join(map(str, given)) + "]" if isinstance(given, list) else str(given)
-    if text in _DTYPES.split():
-        return v.DType(f"paddle::DataType::{text.upper()}")
+    if text in DTYPES:
+        return DTYPES[text]
     if len(text) > _LONGEST:
         raise ValueError(f"a formula may have at most {_LONGEST} characters")
     try:
@@ -84,34 +84,32 @@ class _Formula:
             case ast.Constant(value=int(number)) if abs(number) < 2**63:
                 return int(number)
             case ast.UnaryOp(op=ast.USub(), operand=operand):
-                return v.binary("-", 0, self._size(operand))
+                return apply("-", 0, self._size(operand))
             case ast.Name(id=name) if self._kinds.get(name) in ("int", "bool", "ints"):
-                return (v.Sizes if self._kinds[name] == "ints" else v.Count)("${" + name + "}")
+                return Input(name, SORTS[self._kinds[name]])
             case ast.Attribute(value=ast.Name(id=name), attr="shape" | "dtype" as aspect) if (
                 self._kinds.get(name) == "tensor"
             ):
-                return (v.Sizes if aspect == "shape" else v.DType)(f"${{{name}.{aspect}}}")
+                return Input(name, aspect, aspect)
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 sizes = map(self._size, items)
-                return v.Items(tuple(None if size == -1 else size for size in sizes))
+                return Items(tuple(None if size == -1 else size for size in sizes))
             case ast.Subscript(value=base, slice=ast.Slice(lower=low, upper=high, step=None)):
                 whole = self.value(base)
                 end = self._size(high) if high else v.rank(whole)
                 return v.between(whole, self._size(low) if low else 0, end)
-            case ast.Subscript(value=base, slice=index) if v.is_shape(whole := self.value(base)):
+            case ast.Subscript(value=base, slice=index) if is_shape(whole := self.value(base)):
                 return v.part(whole, self._size(index))
-            case ast.BinOp(left=left, op=ast.Add(), right=right) if v.is_shape(self.value(left)):
+            case ast.BinOp(left=left, op=ast.Add(), right=right) if is_shape(self.value(left)):
                 return v.joined(self.value(left), self.value(right))
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _SYMBOLS:
-                return v.binary(_SYMBOLS[type(op)], self._size(left), self._size(right))
-            case ast.BinOp(left=left, op=op, right=right) if type(op) in _FUNCTIONS:
-                return v.function(_FUNCTIONS[type(op)], self._size(left), self._size(right))
+                return apply(_SYMBOLS[type(op)], self._size(left), self._size(right))
             case ast.Call(func=ast.Name(id="min" | "max" as name), args=[a, b], keywords=[]):
-                return v.function(name, self._size(a), self._size(b))
+                return apply(name, self._size(a), self._size(b))
         raise ValueError(f"`{ast.unparse(node)}` is not a formula of the function's parameters")
 
     def _size(self, node: ast.expr) -> Value:
         value = self.value(node)
-        if not isinstance(value, int | v.Count):
+        if not is_size(value):
             raise ValueError(f"`{ast.unparse(node)}` is not an integer")
         return value

@@ -18,6 +18,14 @@ from porter.analyze.shapes.changes import Changes, holders, is_mutable
 from porter.analyze.shapes.flow import Flow, Frame, GaveUp
 from porter.analyze.shapes.values import Place, Value
 from porter.model import ir
+from porter.model.formula import (
+    Input,
+    Items,
+    apply,
+    is_shape,
+    is_size,
+)
+from porter.model.op import SORTS
 from porter.model.source import Parameter
 
 _DEPTH = 14  # of calls
@@ -43,25 +51,19 @@ def interpret(
     try:
         given = dict(zip(function.parameters, symbols, strict=False))
         result = run.run(Frame(function, 1), function.body, given)
-    except (GaveUp, RecursionError, LookupError, ValueError):
-        # The last two: code that does not parse, or a user's row, can have any operands.
+    except (GaveUp, RecursionError):
         return None, [None] * len(places)
     return result, [run.state.load(place) for place in places]
 
 
 def _symbol(parameter: Parameter) -> Value:
-    def named(aspect: str = "") -> str:
-        return "${" + parameter.name + aspect + "}"
-
-    symbols: dict[str, Value] = {
-        "tensor": containers.new_tensor(v.Sizes(named(".shape")), v.DType(named(".dtype")), True),
-        "int": v.Count(named()),
-        "bool": v.Count(named(), is_flag=True),
-        "ints": v.Sizes(named()),
-        "string": v.Text(named()),
-    }
-    symbol = symbols.get(parameter.kind)
-    return v.Maybe(v.Count(named(".given"), is_flag=True), symbol) if parameter.optional else symbol
+    name, sort = parameter.name, SORTS.get(parameter.kind)
+    symbol: Value = sort and Input(name, sort)
+    if parameter.kind == "tensor":
+        symbol = containers.new_tensor(
+            Input(name, "shape", "shape"), Input(name, "dtype", "dtype"), True
+        )
+    return v.Maybe(Input(name, "flag", "given"), symbol) if parameter.optional else symbol
 
 
 class _Interpreter(Flow):
@@ -81,13 +83,12 @@ class _Interpreter(Flow):
                 return None if type_.name.startswith("at::") else value
             case ir.Global(type_, name, value):
                 if type_.name.startswith("at::"):  # the declarations' numbers mean nothing
-                    formula = self._library.constant(name)
-                    return v.DType(formula) if formula and type_.base_name == "ScalarType" else None
+                    return self._library.constant(name) if type_.base_name == "ScalarType" else None
                 return value
             case ir.Variable():
                 return self._load(self.locate(expression))
             case ir.Member(base=base, name=name):
-                step = {"first": 0, "second": 1}[name] if base.type.name == "std::pair" else name
+                step = int(name == "second") if base.type.name == "std::pair" else name
                 return v.part(self.evaluate(base), step)
             case ir.Operation():
                 return self._operation(expression)
@@ -128,7 +129,7 @@ class _Interpreter(Flow):
                 if expression.base_name == "at" and expression.arguments:
                     return outer.part(self._peek(expression.arguments[0]))
                 if expression.base_name in ("front", "back"):
-                    last = v.binary("-", v.rank(self.state.load(outer)), 1)
+                    last = apply("-", v.rank(self.state.load(outer)), 1)
                     return outer.part(last if expression.base_name == "back" else 0)
         return None
 
@@ -162,8 +163,8 @@ class _Interpreter(Flow):
         if isinstance(value, Place):
             return value
         if isinstance(value, v.Position):
-            return value.place.part(v.binary("+", value.index, step)) if value.place else None
-        outer = self.locate(base) if isinstance(value, v.Items | v.Sizes) else None
+            return value.place.part(apply("+", value.index, step)) if value.place else None
+        outer = self.locate(base) if isinstance(value, Items) or is_shape(value) else None
         return outer.part(step) if outer else None
 
     def _braces(self, braces: ir.Braces) -> Value:
@@ -175,12 +176,14 @@ class _Interpreter(Flow):
         if type_.category == "array" and type_.length:
             zero = 0 if type_.arguments[0].category == "int" else None
             values += [zero] * min(type_.length - len(values), 64)
-        if type_.base_name == "array" and len(values) == 1 and isinstance(values[0], v.Items):
+        if type_.base_name == "array" and len(values) == 1 and isinstance(values[0], Items):
             return values[0]
-        return None if type_.category == "pointer" else v.Items(tuple(values))
+        return None if type_.category == "pointer" else Items(tuple(values))
 
     def _operation(self, operation: ir.Operation) -> Value:
         symbol, operands = operation.operator, operation.operands
+        if len(operands) < {"?:": 3, "[]": 2, **dict.fromkeys(ir.ASSIGNMENTS, 2)}.get(symbol, 1):
+            return None  # in code that does not parse
         first, last = operands[0], operands[-1]
         if symbol == "?:":
             test = v.truth(self.evaluate(first))
@@ -189,14 +192,14 @@ class _Interpreter(Flow):
             )
         if symbol in ("&&", "||") and not operation.overloaded:
             left = v.truth(self.evaluate(first))
-            goes_on = left if symbol == "&&" else v.negate(left)
+            goes_on = left if symbol == "&&" else apply("!", left)
             right: list[Value] = [None]
 
             def go_on() -> None:
                 right[0] = v.truth(self.evaluate(last))
 
             self.branch(goes_on, go_on, lambda: None)
-            return v.binary(symbol, left, right[0])
+            return apply(symbol, left, right[0])
         if symbol == "&" and len(operands) == 1:
             return self.locate(first)
         values = [self.evaluate(operand) for operand in operands]
@@ -227,7 +230,7 @@ class _Interpreter(Flow):
             index = values[1] if symbol == "[]" else 0
             if isinstance(value, v.Position):
                 items = self._load(value.place) if value.place else value.items
-                return v.part(items, v.binary("+", value.index, index))
+                return v.part(items, apply("+", value.index, index))
             if isinstance(value, v.Maybe):
                 return value.value
             if isinstance(value, Place):
@@ -245,8 +248,8 @@ class _Interpreter(Flow):
         if len(values) == 2:
             return _arithmetic(symbol, value, values[1])
         if symbol == "!":
-            return v.negate(v.truth(value))
-        return {"-": v.binary("-", 0, value), "+": value}.get(symbol)
+            return apply("!", v.truth(value))
+        return {"-": apply("-", 0, value), "+": value}.get(symbol)
 
     def _assign(self, target: ir.Expression, value: Value, given: ir.Type) -> None:
         if isinstance(target, ir.Call) and target.name == "std::tie":
@@ -358,9 +361,7 @@ class _Interpreter(Flow):
         is_container = call.receiver is not None and call.receiver.type.category == "record"
         if not (rule or is_container or call.constructs or only_reads(call)):
             values = self._hand_over(call)
-            return (
-                v.function("max", values[0], v.binary("-", 0, values[0])) if name == "abs" else None
-            )
+            return apply(name, *values) if name == "abs" and len(values) == 1 else None
         values = [self.evaluate(operand) for operand in operands]
         if not call.constructs:
             self._lose([value for value in values if isinstance(value, v.Closure)])
@@ -368,7 +369,7 @@ class _Interpreter(Flow):
             result = containers.RuleCall(rule, operands, values).result(call.type)
             if rule.writes and isinstance(result, v.Tensor) and result.tracked:
                 self.state.track(result)
-            if rule.resizes:
+            if rule.resizes and values:
                 self.state.resize(v.present(values[0]), getattr(result, "shape", None))
             return result
         if call.constructs:
@@ -384,24 +385,30 @@ class _Interpreter(Flow):
 def _standard_function(call: ir.Call, values: list[Value]) -> Value:
     name = call.base_name
     if name in ("make_tuple", "make_pair", "tie", "forward_as_tuple"):
-        return v.Items(tuple(values))
+        return Items(tuple(values))
     if name in ("min", "max") and len(values) == 2 and call.type.category == "int":
-        return v.function(name, *values)
-    if name == "accumulate" and call.arguments[-1].type.base_name == "multiplies":
+        return apply(name, *values)
+    if (
+        name == "accumulate"
+        and len(values) == 4
+        and call.arguments[-1].type.base_name == "multiplies"
+    ):
         first, last, start = values[:3]
         if isinstance(first, v.Position) and isinstance(last, v.Position):
-            return v.binary("*", start, v.product(v.between(first.items, first.index, last.index)))
-    if name == "get":
+            return apply(
+                "*", start, apply(".numel", v.between(first.items, first.index, last.index))
+            )
+    if name == "get" and values:
         return v.part(values[0], call.index)
-    if name == "make_optional":
+    if name == "make_optional" and values:
         return v.Maybe(1, values[0])
     return values[0] if name in ("forward", "move") and len(values) == 1 else None
 
 
 def _arithmetic(symbol: str, left: Value, right: Value) -> Value:
     if isinstance(left, v.Position) and symbol in ("+", "-") and not isinstance(right, v.Position):
-        return v.Position(left.items, v.binary(symbol, left.index, right), left.place)
-    return v.binary(symbol, left, right)
+        return v.Position(left.items, apply(symbol, left.index, right), left.place)
+    return apply(symbol, left, right)
 
 
 def _cast(value: Value, before: ir.Type, after: ir.Type) -> Value:
@@ -411,7 +418,7 @@ def _cast(value: Value, before: ir.Type, after: ir.Type) -> Value:
         return float(value) if isinstance(value, int | float) else None
     if after.category == "int" and before.name != after.name:
         narrow = "char" in after.name or "short" in after.name
-        if narrow or after.name.startswith("at::") or not isinstance(value, int | v.Count):
+        if narrow or after.name.startswith("at::") or not is_size(value):
             return int(value) if isinstance(value, float) and abs(value) < 2**31 else None
     return value
 

@@ -6,17 +6,23 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from porter.emit.cpp.formulas import ATOM, print_formula
 from porter.emit.cpp.helpers import includes
+from porter.emit.cpp.kernel import print_steps, print_value
+from porter.emit.cpp.prototypes import declarations
+from porter.emit.cpp.words import qualified_names
 from porter.emit.layout import wrap_cpp
-from porter.lower.code import identifiers
+from porter.model import formula
+from porter.model.dtype import DType
+from porter.model.kernel import Kernel
 from porter.model.names import Names, cpp_comment, cpp_string
-from porter.model.operator import CHECK_LAUNCH, Attribute, Input, Operator
-from porter.model.source import Binding, Implementation
+from porter.model.operator import Attribute, Input, Operator
+from porter.model.tokens import Tokens
 from porter.resources import TEMPLATES, render
 
 GLUE_FILE = "port_ops.cc"
 _TENSOR = "const paddle::Tensor&"
-_FIELD = re.compile(r"\$\{(\w+)(\.\w+)?\}")
+_CHECK_LAUNCH = "  port::check_launch();"
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,10 @@ _ENCODINGS = {
     "float": _Encoding("float"),
     "string": _Encoding("std::string"),
     "double": _Encoding(
-        "std::string", "port::exact({raw})", "const double {name} = port::exact({raw});"
+        "std::string", "glue::number({raw}).dtype()", "const double {name} = port::exact({raw});"
+    ),
+    "number": _Encoding(
+        "std::string", "glue::number({raw}).dtype()", "const auto {name} = glue::number({raw});"
     ),
     "doubles": _Encoding("std::vector<std::string>", "", "const auto {name} = glue::exact({raw});"),
     "ints": _INTS,
@@ -62,17 +71,20 @@ class _Part:
 
 def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: bool) -> str:
     """``cuda`` and ``cpu`` say which builds the port has."""
-    launch_check = [CHECK_LAUNCH] if cuda else []
+    launch_check = [_CHECK_LAUNCH] if cuda else []
     if cuda and cpu:
-        launch_check = ["#ifdef PADDLE_WITH_CUDA", CHECK_LAUNCH, "#endif"]
+        launch_check = ["#ifdef PADDLE_WITH_CUDA", _CHECK_LAUNCH, "#endif"]
     texts = [_operator(operator, launch_check) for operator in operators]
-    helpers = _helpers("\n".join(texts))
+    names = qualified_names(Tokens("\n".join(texts)))
+    helpers = _helpers({name[1] for name in names if name[0] == "glue" and name[1:]})
     bindings = dict.fromkeys(binding for operator in operators for binding in operator.bindings)
     text = render(
         "glue/port_ops.cc.j2",
         package=package,
-        headers=includes("\n".join([*texts, *helpers, "paddle::"])),
-        declarations=_declarations(bindings, guarded=cpu),
+        headers=includes(
+            names | qualified_names(Tokens("\n".join(helpers))) | {("paddle", "Tensor")}
+        ),
+        declarations=declarations(bindings, guarded=cpu),
         helpers=helpers,
         gradients=any(operator.gradient for operator in operators),
         operators=texts,
@@ -80,60 +92,18 @@ def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: b
     return "".join(f"{piece}\n" for line in text.splitlines() for piece in wrap_cpp(line))
 
 
-def _helpers(text: str) -> list[str]:
-    used = set(re.findall(r"\bglue::(\w+)", text))
+def _helpers(used: set[str]) -> list[str]:
     paragraphs = (TEMPLATES / "glue" / "python.h").read_text(encoding="utf-8").strip().split("\n\n")
     defined = re.compile(r"^(?:struct (\w+)|(?!//|template)\S.*?(\w+)\()", re.MULTILINE)
     return [p for p in paragraphs if (m := defined.search(p)) and (m[1] or m[2]) in used]
 
 
-def _declarations(bindings: Iterable[Binding], guarded: bool) -> list[str]:
-    """Prototypes. A build without CUDA gets throwing bodies for what it lacks."""
-    targets = {
-        each.name + str(_types(b)): (b, each) for b in bindings for each in b.implementations
-    }
-    always = [
-        _prototype(b, each, ";")
-        for b, each in targets.values()
-        if not (guarded and each.needs_cuda)
-    ]
-    lacking = [(b, each) for b, each in targets.values() if guarded and each.needs_cuda]
-    if not lacking:
-        return always
-    return [
-        *always,
-        "#ifdef PADDLE_WITH_CUDA",
-        *(_prototype(b, each, ";") for b, each in lacking),
-        "#else",
-        *(
-            _prototype(
-                b, each, f' {{\n  PD_THROW("{b.name} needs a build with CUDA");\n}}', "inline "
-            )
-            for b, each in lacking
-        ),
-        "#endif",
-    ]
-
-
-def _types(binding: Binding) -> list[str]:
-    return [parameter.cpp_type for parameter in binding.parameters]
-
-
-def _prototype(binding: Binding, target: Implementation, end: str, prefix: str = "") -> str:
-    namespace, _, name = target.name.removeprefix("::").rpartition("::")
-    text = f"{prefix}{binding.cpp_result} {name}({', '.join(_types(binding))}){end}"
-    return f"namespace {namespace} {{\n{text}\n}}" if namespace else text
-
-
 def _operator(operator: Operator, launch_check: list[str]) -> str:
-    def checked(lines: Sequence[str]) -> list[str]:
-        return [new for line in lines for new in (launch_check if line == CHECK_LAUNCH else [line])]
-
     tensors = [
         ("const std::vector<paddle::Tensor>&" if each.is_list else _TENSOR, each.name)
         for each in operator.inputs
     ]
-    forward = _kernel(tensors, operator.attributes, checked(operator.body))
+    forward = _kernel(tensors, operator.attributes, operator.body, launch_check)
     forward.inputs = [
         f'paddle::Vec("{each.name}")' if each.is_list else f'"{each.name}"'
         for each in operator.inputs
@@ -141,10 +111,12 @@ def _operator(operator: Operator, launch_check: list[str]) -> str:
     forward.outputs = [f'"{output.name}"' for output in operator.outputs]
     backward = second = None
     if gradient := operator.gradient:
-        used = identifiers(gradient.body)
+        used = {each.name for each in gradient.body.parameters}
         names = [*gradient.inputs, *(name for _, name in gradient.incoming)]
         attributes = [each for each in operator.attributes if each.name in used]
-        backward = _kernel([(_TENSOR, name) for name in names], attributes, checked(gradient.body))
+        backward = _kernel(
+            [(_TENSOR, name) for name in names], attributes, gradient.body, launch_check
+        )
         incoming = [f'paddle::Grad("{output}")' for output, _ in gradient.incoming]
         backward.inputs = [*(f'"{name}"' for name in gradient.inputs), *incoming]
         backward.outputs = [
@@ -172,8 +144,7 @@ def _raw(attribute: Attribute) -> str:
     return f"{attribute.name}Attr" if _ENCODINGS[attribute.encoding].decoding else attribute.name
 
 
-def _parameters(typed: Iterable[tuple[str, str]], body: Sequence[str]) -> list[str]:
-    used = identifiers(body)
+def _parameters(typed: Iterable[tuple[str, str]], used: set[str]) -> list[str]:
     return [f"{kind} {name}" if name in used else f"{kind} /*{name}*/" for kind, name in typed]
 
 
@@ -182,56 +153,56 @@ def _typed(attributes: Iterable[Attribute]) -> list[tuple[str, str]]:
 
 
 def _kernel(
-    tensors: list[tuple[str, str]], attributes: Sequence[Attribute], body: list[str]
+    tensors: list[tuple[str, str]],
+    attributes: Sequence[Attribute],
+    kernel: Kernel,
+    launch_check: list[str],
 ) -> _Part:
-    used = identifiers(body)
-    decodings = [
-        _ENCODINGS[each.encoding].decoding.format(name=each.name, raw=_raw(each))
-        for each in attributes
-        if each.name in used
-    ]
-    body = [*filter(None, decodings), *body]
+    used = {each.name for each in kernel.parameters}
+    read = [each for each in attributes if each.name in used]
+    decodings = [_ENCODINGS[a.encoding].decoding.format(name=a.name, raw=_raw(a)) for a in read]
+    body = [f"  {line}" for line in (*filter(None, decodings), *print_steps(kernel.steps))]
+    if kernel.results:
+        body += [*launch_check, f"  return {{{', '.join(map(print_value, kernel.results))}}};"]
     declared = [f'"{each.name}: {_ENCODINGS[each.encoding].declared}"' for each in attributes]
-    return _Part(_parameters([*tensors, *_typed(attributes)], body), body, attributes=declared)
+    parameters = _parameters([*tensors, *_typed(attributes)], used | set(map(_raw, read)))
+    return _Part(parameters, body, attributes=declared)
 
 
 def _inference(operator: Operator, shapes: bool) -> _Part:
     attributes = {each.name: each for each in operator.attributes}
-    named: set[str] = set()
     names = Names([*attributes, *(each.name for each in operator.inputs)])
     suffix = "shape" if shapes else "dtype"
     given = {each.name: names.fresh(f"{each.name}_{suffix}") for each in operator.inputs}
+    used: set[str] = set()
+    wrapped: set[str] = set()  # the shapes that are computed with
 
-    def fill(match: re.Match[str]) -> str:
-        name, part = match[1], match[2]
-        named.add(name)
-        if name in attributes:
-            encoding = _ENCODINGS[attributes[name].encoding]
-            return encoding.in_formulas.format(raw=_raw(attributes[name]))
-        return name if part == ".shape" else given[name]
+    def name(source: formula.Input, as_given: bool = False) -> str:
+        attribute = attributes.get(source.name)
+        used.add(_raw(attribute) if attribute else given[source.name])
+        if attribute:
+            return _ENCODINGS[attribute.encoding].in_formulas.format(raw=_raw(attribute))
+        wrapped.update([source.name] * (shapes and not as_given))
+        return source.name if shapes and not as_given else given[source.name]
 
-    if not operator.infers_shapes:
-        message = (
-            f"{operator.function} cannot be part of a static graph: its result's shape is unknown"
-        )
-        body = [f"PD_THROW({cpp_string(message)});"]
-    elif shapes:
-        formulas = [_FIELD.sub(fill, out.shape or "port::Shape{-1}") for out in operator.outputs]
-        results = [given.get(formula, f"{formula}.sizes()") for formula in formulas]
-        used = identifiers(results)
-        body = [
-            f"const auto {each.name} = port::Shape::of({given[each.name]});"
-            for each in operator.inputs
-            if each.name in used
+    def sizes(shape: formula.Formula) -> str:
+        if isinstance(shape, formula.Input) and shape.aspect:
+            return name(shape, as_given=True)
+        return print_formula(shape or formula.Items((None,)), name, ATOM) + ".sizes()"
+
+    if operator.infers_shapes:
+        results = [
+            sizes(out.shape) if shapes else print_formula(out.dtype or DType.FLOAT32, name)
+            for out in operator.outputs
         ]
-        body.append(f"return {{{', '.join(results)}}};")
+        body = [f"  const auto {n} = port::Shape::of({given[n]});" for n in given if n in wrapped]
+        body.append(f"  return {{{', '.join(results)}}};")
     else:
-        fallback = "paddle::DataType::FLOAT32"
-        results = [_FIELD.sub(fill, out.dtype or fallback) for out in operator.outputs]
-        body = [f"return {{{', '.join(results)}}};"]
+        message = "cannot be part of a static graph: its result's shape is unknown"
+        body = [f"  PD_THROW({cpp_string(f'{operator.function} {message}')});"]
     typed = [(_inferred_type(each, shapes), given[each.name]) for each in operator.inputs]
-    typed += _typed(operator.attributes) if named & set(attributes) else []
-    return _Part(_parameters(typed, body), body)
+    typed += _typed(operator.attributes) if used - set(given.values()) else []
+    return _Part(_parameters(typed, used), body)
 
 
 def _inferred_type(tensor: Input, shapes: bool) -> str:

@@ -14,10 +14,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from porter.emit.cpp.words import Names, included, qualified_names
+from porter.model.tokens import Tokens
 from porter.resources import TEMPLATES
 
 _COMMENT = re.compile(r"//[^\n]*")
-_QUALIFIED = re.compile(r"(?:\bport::|\b(?=shape::))((?:shape::)?\w+)|\b(PORT_\w+)")
+_NAME = re.compile(r"\w+(?:::\w+)*")
 _CAPITALISED = re.compile(r"(?<![\w:.])(k?[A-Z]\w+)")
 _INCLUDE = re.compile(r'^#\s*include "(port/\w+\.h)"\n', re.MULTILINE)
 _CONDITION = re.compile(r"// with: (.*)\n")
@@ -41,31 +43,42 @@ class _Paragraph:
 
 def emit_helpers(texts: Iterable[str]) -> dict[str, str]:
     """The helper files that these sources need, by their path under ``csrc``."""
-    text = "\n".join(texts)
-    kept = _reach(_references(text), set(re.findall(r"\w+", text)))
-    files = {p.file for p in kept} | (set(_INCLUDE.findall(text + "\n")) & set(_files()))
+    sources = list(map(Tokens, texts))
+    names = {name for tokens in sources for name in qualified_names(tokens)}
+    kept = _reach(_references(names), {part for name in names for part in name})
+    headers = {header for tokens in sources for header in included(tokens).values()}
+    files = {p.file for p in kept} | (headers & set(_files()))
     if files - {"port/shape.h", "port/dtype.h"}:
         files.add("port/device.h")  # it brings the standard and CUDA headers
     return {file: _assemble(file, kept, files) for file in sorted(files)}
 
 
-def includes(text: str) -> list[str]:
-    """The helper headers that a source with this text has to include."""
-    files = {p.file for name in _references(text) for p in _definitions().get(name, ())}
+def includes(names: Names) -> list[str]:
+    """The helper headers that a source with these names has to include."""
+    uses_paddle = any((n[0] == "paddle" and n[1:]) or n[0].startswith("PD_") for n in names)
+    files = {p.file for name in _references(names) for p in _definitions().get(name, ())}
     headers = {file for file in files if file.endswith(".h")}
     result = []
-    if headers - _DEVICE_HEADERS - {"port/shape.h"} or re.search(r"\bpaddle::|\bPD_[A-Z]", text):
+    if headers - _DEVICE_HEADERS - {"port/shape.h"} or uses_paddle:
         result.append("port/tensor.h")
     elif headers & _DEVICE_HEADERS:
         result.append("port/device.h")
     return result + sorted(headers & {"port/shape.h"})
 
 
-def _references(text: str) -> set[str]:
-    names = {name or macro for name, macro in _QUALIFIED.findall(text)}
-    for prefix in re.findall(r"\bport::(\w+)\s*##", text):  # a macro completes the name
-        names |= {name for name in _definitions() if name.startswith(prefix)}
-    return names
+def _references(names: Names) -> set[str]:
+    found = set()
+    for name in names:
+        match name:
+            case ("port", prefix, "##"):
+                found |= {each for each in _definitions() if each.startswith(prefix)}
+            case ("port", "shape", word, *_) | ("shape", word, *_):
+                found.add(f"shape::{word}")
+            case ("port", word, *_):
+                found.add(word)
+            case (word, *_) if word.startswith("PORT_"):
+                found.add(word)
+    return found
 
 
 @functools.cache
@@ -87,7 +100,10 @@ def _read(file: str, text: str) -> Iterable[_Paragraph]:
         code = _COMMENT.sub("", body)
         names = [] if condition else _DEFINITION.findall(code)
         defines = frozenset(scope + "".join(groups) for groups in names)
-        uses = frozenset(_references(code) | set(_CAPITALISED.findall(code)))
+        uses = frozenset(
+            _references({tuple(name.split("::")) for name in _NAME.findall(code)})
+            | set(_CAPITALISED.findall(code))
+        )
         yield _Paragraph(file, body, defines, uses, condition)
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from porter.emit.cpp import helpers
+from porter.emit.cpp.words import Names, included
 from porter.model.native import Edit, header_family
 from porter.model.tokens import Tokens
 
@@ -44,33 +45,29 @@ _IMPLIED = {
     "port/tensor.h": f"{_WITH_DEVICE} functional map memory optional sstream tuple".split(),
 }
 _C_NAMES = {"cassert", "cfloat", "climits", "cmath", "cstdint", "cstdio", "cstring"}
-_INCLUDE = re.compile(r'#\s*include\s*[<"]([^>"]+)')
 
 
-def include_edits(tokens: Tokens, own: Sequence[str], relied_on_torch: bool) -> list[Edit]:
+def include_edits(
+    tokens: Tokens, names: Names, own: Sequence[str], relied_on_torch: bool
+) -> list[Edit]:
     """``own`` lists the includes that name the project's files, however like torch's they look."""
-    lines = {
-        first: match[1]
-        for first, last in tokens.directives.items()
-        if (match := _INCLUDE.match(tokens.source(first, last)))
-    }
+    lines = included(tokens)
     torch = [i for i, name in lines.items() if name not in own and header_family(name) == "torch"]
-    code = " ".join(t.text for t in tokens.items if t.kind != "string").replace(" :: ", "::")
-    wanted = [f'"{name}"' for name in helpers.includes(code)]
+    wanted = [f'"{name}"' for name in helpers.includes(names)]
     if not wanted and any(re.search("cuda|THC", lines[index]) for index in torch):
         wanted = ['"port/device.h"']  # for the CUDA runtime, which these bring in
     if relied_on_torch:
         implied = [name for header in wanted for name in _IMPLIED.get(header.strip('"'), ())]
-        wanted = [*_standard(code, [*lines.values(), *implied]), *wanted]
+        wanted = [*_standard(names, [*lines.values(), *implied]), *wanted]
     block = "".join(f"#include {header}\n" for header in wanted)
     edits = [Edit(*_line(tokens, index), "") for index in torch]
     head = _head(tokens)
     if torch and torch[0] in head:
         edits[0] = edits[0]._replace(text=block)
     elif block:
-        included = [index for index in head if index in lines]
-        if included:
-            offset = _line(tokens, included[-1])[1]
+        opening = [index for index in head if index in lines]
+        if opening:
+            offset = _line(tokens, opening[-1])[1]
         else:
             after = tokens.directives[head[-1]] + 1 if head else 0
             offset, block = _start_of_comment(tokens, after), block + "\n"
@@ -78,8 +75,8 @@ def include_edits(tokens: Tokens, own: Sequence[str], relied_on_torch: bool) -> 
     return edits
 
 
-def _standard(code: str, included: Sequence[str]) -> list[str]:
-    words = set(re.findall(r"(?:\w+::)*\w+", code))
+def _standard(used: Names, included: Sequence[str]) -> list[str]:
+    words = {"::".join(name) for name in used}
     return [
         f"<{header}>"
         for header, names in _STANDARD.items()

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
+from porter.emit.cpp.sites import spliced
+from porter.emit.cpp.words import is_ported
+from porter.model.native import Edit
 from porter.model.tokens import Token, Tokens
 
 _WIDTH = 100
-_PORTED = re.compile(r"\b(port|paddle)::|\b(PD|PORT)_[A-Z]")
-_CONTINUED = re.compile(r"(?m)^[ \t]*#(?:.*\\\n)+.*")
 
 
 class _Bracket(NamedTuple):
@@ -19,14 +19,22 @@ class _Bracket(NamedTuple):
 
 
 def lay_out(text: str, original: str) -> str:
-    if 'R"' in text:  # a raw string may span lines
+    tokens = Tokens(text)
+    if any(token.kind == "string" and "\n" in token.text for token in tokens.items):
         return text
-    return _CONTINUED.sub(_align_backslashes, _Layout(text, set(original.splitlines())).run())
+    macros = [
+        (tokens.text.rfind("\n", 0, tokens[first].start) + 1, tokens[last].end)
+        for first, last in tokens.directives.items()
+        if any(is_ported(tokens, index) for index in range(first, last))
+    ]
+    aligned = spliced(text, [Edit(a, b, _align_backslashes(text[a:b])) for a, b in macros])
+    return _Layout(Tokens(aligned) if aligned != text else tokens, set(original.splitlines())).run()
 
 
 class _Layout:
-    def __init__(self, text: str, untouched: set[str]) -> None:
-        self._tokens = Tokens(text)
+    def __init__(self, tokens: Tokens, untouched: set[str]) -> None:
+        self._tokens = tokens
+        self._ported = {t.end for i, t in enumerate(tokens.items) if is_ported(tokens, i)}
         self._untouched = untouched
         self._open: list[_Bracket] = []
         self._lines: list[str] = []
@@ -50,14 +58,14 @@ class _Layout:
             column, outer, moved = self._open[-1]
             if moved and column is not None and margin > outer + 4:  # it was lined up
                 shift = column - margin
-        is_ported = line not in self._untouched and bool(_PORTED.search(line))
+        ported = [item.end in self._ported and line not in self._untouched for item in items]
         line = " " * (margin + shift) + line[margin:]
         items = [item._replace(start=item.start + shift) for item in items]
-        cut = self._cut(items) if is_ported and len(line) > _WIDTH else None
+        cut = self._cut(items) if any(ported) and len(line) > _WIDTH else None
         for position, item in enumerate(items[:cut]):
             if item.text in ("(", "[", "{"):
                 column = item.start + 1 if position + 1 < len(items) else None
-                moved = bool(shift or (is_ported and _PORTED.search(line, 0, item.start)))
+                moved = bool(shift) or any(ported[:position])
                 self._open.append(_Bracket(column, margin, moved))
             elif item.text in (")", "]", "}") and self._open:
                 self._open.pop()
@@ -83,14 +91,11 @@ class _Layout:
         return best[1] if best else None
 
 
-def _align_backslashes(macro: re.Match[str]) -> str:
-    *lines, last = macro[0].split("\n")
-    if not _PORTED.search(macro[0]) or not all(line.endswith(" \\") for line in lines):
-        return macro[0]
+def _align_backslashes(macro: str) -> str:
+    *lines, last = macro.split("\n")
     bare = [line[:-1].rstrip() for line in lines]
-    if any(line.count('"') % 2 for line in bare) or not any(
-        line.endswith("  \\") for line in lines
-    ):
-        return macro[0]
+    gaps = [len(line) - len(text) - 1 for line, text in zip(lines, bare, strict=True)]
+    if not gaps or min(gaps) < 1 or max(gaps) < 2 or any(line[-1] != "\\" for line in lines):
+        return macro  # they were not lined up
     width = max(map(len, bare))
     return "\n".join([*(f"{line:{width}} \\" for line in bare), last])

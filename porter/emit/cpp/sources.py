@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -12,7 +13,10 @@ from typing import Any
 from porter.diagnostics import Diagnostic, diagnose
 from porter.emit.cpp.includes import include_edits
 from porter.emit.cpp.layout import lay_out
+from porter.emit.cpp.prototypes import print_forwarder
 from porter.emit.cpp.select import Selection, select
+from porter.emit.cpp.sites import spliced
+from porter.emit.cpp.words import qualified_names
 from porter.model.native import Build, Declaration, Edit, Native, Unit
 from porter.model.source import Binding, Project, Variant
 from porter.model.tokens import Tokens
@@ -21,6 +25,7 @@ _CONDITIONAL = re.compile(r"(?m)^[ \t]*#[ \t]*(if|el|endif)(?:.*\\\n)*.*\n")
 _WINDOWS_ENTRY = re.compile(r"(?m)^PyMODINIT_FUNC\s+PyInit_\w+\s*\([^)]*\)\s*\{[^{}]*\}")
 _REST_OF_LINE = re.compile(r"[ \t]*(//.*)?$", re.MULTILINE)
 _GAP = "\0"  # stands where text was removed; sources cannot hold it
+_MASK = "\ud800"  # around the number of a printed text, so that tidying sees only the original
 _EMPTIED = re.compile(
     rf"(?m)^[ \t]*#[ \t]*if.*\n[\s{_GAP}]*{_GAP}\s*(#[ \t]*else.*\n[\s{_GAP}]*)?#[ \t]*endif.*"
     rf'|^(namespace|extern "C")\s*\{{[\s{_GAP}]*{_GAP}\s*\}}([ \t]*//.*)?'
@@ -124,30 +129,40 @@ class _Writer:
 
     def text(self, path: str) -> str:
         file = self._native.files[path]
-        edits = [edit._replace(text=edit.text or _GAP) for edit in file.edits]
-        text = _apply(file.tokens.text, [*self._declaration_edits(path), *edits])
-        text = _tidy(_WINDOWS_ENTRY.sub(_GAP, text))
+        printed: list[str] = []
+
+        def masked(edit: Edit, gap: str = _GAP) -> Edit:
+            printed.append(code := edit.text.rstrip("\n"))
+            mask = f"{_MASK}{len(printed) - 1}{_MASK}{edit.text[len(code) :]}"
+            return edit._replace(text=mask if code else gap)
+
+        def unmasked(text: str) -> str:
+            return "".join(printed[int(p)] if i % 2 else p for i, p in enumerate(text.split(_MASK)))
+
+        edits = [*self._declaration_edits(path, masked), *map(masked, file.edits)]
+        text = _tidy(_WINDOWS_ENTRY.sub(_GAP, spliced(file.tokens.text, edits)))
+        own = [include.name for include in file.includes if include.path]
+        names = qualified_names(Tokens(unmasked(text)))
+        edits = include_edits(Tokens(text), names, own, path in self._with_torch)
+        text = unmasked(_tidy(spliced(text, [masked(edit, _GAP + "\n") for edit in edits])))
         extensions = {unit.extension for unit in self._readers[path]}
         if len(extensions) == 1 and (renamed := self._native.renamed.get(extensions.pop())):
             text = _rename(Tokens(text), renamed)
-        own = [include.name for include in file.includes if include.path]
-        edits = include_edits(Tokens(text), own, path in self._with_torch)
-        text = _apply(text, [edit._replace(text=edit.text or _GAP + "\n") for edit in edits])
-        return lay_out(_tidy(text), file.tokens.text)
+        return lay_out(text, file.tokens.text)
 
-    def _declaration_edits(self, path: str) -> Iterable[Edit]:
-        source = self._native.files[path].tokens.text
+    def _declaration_edits(self, path: str, masked: Callable[[Edit], Edit]) -> Iterable[Edit]:
+        file = self._native.files[path]
+        source = file.tokens.text
         for declaration in sorted(self._declarations.get(path, ()), key=lambda d: d.start):
             start, end = declaration.start, declaration.end
             if declaration in self._selection.removed:
                 texts = [
-                    forwarder.text
+                    print_forwarder(forwarder, functools.partial(spliced, source, file.edits))
                     for forwarder in self._selection.forwarders
                     if forwarder.path == path and start <= forwarder.offset < end
                 ]
-                yield Edit(
-                    start, end, ("\n\n".join(texts) or _GAP) + _unbalanced(source[start:end])
-                )
+                edit = masked(Edit(start, end, "\n\n".join(texts)))
+                yield edit._replace(text=edit.text + _unbalanced(source[start:end]))
                 continue
             if declaration in self._native.hidden:
                 yield Edit(start, start, "namespace {  // another extension uses this name too\n")
@@ -163,16 +178,6 @@ class _Writer:
                     if key in self._selection.reached:
                         self.diagnostics += self._native.blocked[key]
                         self.diagnostics.append(diagnose("P221", declaration.location, name=name))
-
-
-def _apply(text: str, edits: Iterable[Edit]) -> str:
-    """An edit inside another is ignored."""
-    pieces, position = [], 0
-    for edit in sorted(edits, key=lambda edit: (edit.start, edit.start < edit.end, -edit.end)):
-        if edit.start >= position:
-            pieces += [text[position : edit.start], edit.text]
-            position = edit.end
-    return "".join(pieces) + text[position:]
 
 
 def _unbalanced(removed: str) -> str:
@@ -211,4 +216,4 @@ def _rename(tokens: Tokens, renamed: Mapping[str, str]) -> str:
             is_foreign = scope != token.text and scope in ("std", "port", "paddle", "phi", "thrust")
             if not (is_include or is_foreign or tokens[index - 1].text in (".", "->")):
                 edits.append(Edit(token.start, token.end, renamed[token.text]))
-    return _apply(tokens.text, edits)
+    return spliced(tokens.text, edits)

@@ -18,6 +18,7 @@ _ENCODERS = {
     "int": ("_runtime.integer({})", "0"),
     "float": ("_runtime.real({})", "0.0"),
     "double": ("_runtime.exact({})", '"0"'),
+    "number": ("_runtime.scalar({})", '"0"'),
     "string": ("_runtime.text({})", '""'),
     "ints": ("_runtime.integers({})", "[0]"),
     "int_or_ints": ("_runtime.integers({})", "[0]"),

@@ -17,6 +17,7 @@ from porter.emit.python.compat import emit_compat
 from porter.emit.python.imports import finish, is_third_party, names_read
 from porter.emit.python.layout import wrap_lines
 from porter.emit.python.statements import StatementRewriter
+from porter.model.operator import Operator
 from porter.model.source import Package, Wrapper
 from porter.rules.python.table import PythonRules, load_python_rules
 
@@ -29,10 +30,10 @@ class PythonOutput:
 
 def emit_python(
     package: Package,
-    lowered: Mapping[tuple[str, str], str],
+    lowered: Mapping[tuple[str, str], Operator],
     config: Mapping[str, Any] | None = None,
 ) -> PythonOutput:
-    """``lowered`` maps (wrapper, class) to the function of ``_ops`` that replaces the class."""
+    """``lowered`` maps (wrapper, class) to the operator that replaces the class."""
     rules = load_python_rules(config)
     ports = {("wrapper", wrapper.name): wrapper.port_name for wrapper in package.wrappers}
     ports.update({("extension", name): port for name, port in package.extension_modules.items()})
@@ -98,7 +99,7 @@ def _location(wrapper: Wrapper, line: int) -> Location:
 
 def _rewritten(
     wrapper: Wrapper,
-    lowered: Mapping[str, str],
+    lowered: Mapping[str, Operator],
     rules: PythonRules,
     defined: set[str],
     diagnostics: list[Diagnostic],

@@ -10,7 +10,8 @@ from typing import Literal
 
 from porter.diagnostics import Diagnostic, diagnose
 from porter.model.native import Build, Forwarder, Unit
-from porter.model.source import Binding, Implementation, Parameter
+from porter.model.source import Binding, CppType, Implementation, Parameter, Result
+from porter.model.tokens import Tokens
 from porter.read.cpp.registrations import Registration, Target
 from porter.read.cpp.schema import python_name
 
@@ -24,7 +25,6 @@ _DEVICES: dict[str, Literal["any", "cpu", "gpu"]] = {
     "AutogradCPU": "cpu",
     "AutogradCUDA": "gpu",
 }
-_RETURNS: dict[str, Literal["none", "tuple"]] = {"void": "none", "tuple": "tuple", "pair": "tuple"}
 
 
 @dataclass
@@ -41,13 +41,13 @@ class Binder:
         self,
         units: Sequence[Unit],
         renamed: Mapping[str, Mapping[str, str]],
-        rewritten: Callable[[str, int, int], str],
+        tokens: Callable[[str], Tokens],
     ) -> None:
         self.forwarders: list[Forwarder] = []
         self.owners: dict[str, str] = {}
         self.diagnostics: list[Diagnostic] = []
         self._renamed = renamed
-        self._rewritten = rewritten
+        self._tokens = tokens
         self._defined: dict[tuple[str, Build], set[str]] = defaultdict(set)
         for unit in units:
             for declaration in unit.declarations:
@@ -70,7 +70,7 @@ class Binder:
             reason = "nothing implements it for the CPU or for CUDA"
             blockers = blockers or [diagnose("P211", declared.location, name=name, reason=reason)]
             return Binding(
-                name, module, declared.location, (), "void", "none", (), (), "", tuple(blockers)
+                name, module, declared.location, (), CppType("void"), (), (), "", tuple(blockers)
             )
         devices = [_DEVICES[entry.registration.dispatch_key] for entry in chosen]
         if len(set(devices)) < len(devices) or len({e.registration.name for e in chosen}) > 1:
@@ -86,15 +86,14 @@ class Binder:
                 reason = f"no source defines `{own.name}` with this signature"
                 place = entry.registration.location
                 blockers.append(diagnose("P211", place, name=name, reason=reason))
-        is_list = target.result_class == "vector" and target.results[0].kind == "tensors"
+        members = () if target.cpp_result.returns == "list" else target.cpp_result.members
         return Binding(
             name=name,
             module=module,
             location=declared.location,
             parameters=parameters,
             cpp_result=target.cpp_result,
-            returns="list" if is_list else _RETURNS.get(target.result_class, "value"),
-            results=() if is_list else target.results,
+            results=tuple(Result(each.kind, optional=each.optional) for each in members),
             implementations=tuple(implementations),
             doc=declared.doc,
             blockers=tuple(blockers),
@@ -138,52 +137,45 @@ class Binder:
         taken = {forwarder.name.rpartition("::")[2] for forwarder in self.forwarders}
         stem = re.sub(r"\W|^(?=\d)", "_", name) + "_binding"
         own = next(n for i in range(len(taken) + 2) if (n := f"{stem}{i or ''}") not in taken)
-        names = [p.name or f"arg{i}" for i, p in enumerate(target.parameters)]
-        body = self._rewritten(registration.path, *target.text)
-        if target.name:
-            called = target.name + body[body.find("<") :] * body.endswith(">")
-            body = f"{{\n  return ::{called}({', '.join(names)});\n}}"
-        else:
-            body = _dedent(body)
-        for position, enum in reversed(list(enumerate(target.enums))):
-            if enum:
-                value, names[position] = names[position], f"{names[position]}_number"
-                cast = f"auto {value} = static_cast<::{enum}>({names[position]});"
-                body = f"{{\n  {cast}\n  {body[1:-1].strip()}\n}}"
-        listed = (f"{p.cpp_type} {n}" for p, n in zip(signature.parameters, names, strict=False))
-        text = f"{signature.cpp_result} {own}({', '.join(listed)}) {body}"
-        scope = list(registration.namespace)
-        if "" in scope:  # the glue cannot reach into an unnamed namespace
-            inner, scope = scope[scope.index("") :], scope[: scope.index("")]
-            reopened = "".join(f"\nnamespace {part} {{".replace("  ", " ") for part in inner)
-            text = "}  // namespace\n" * len(inner) + f"\n{text}\n{reopened}"
-        if not on_cpu and self._defined[entry.extension, "cpu"]:
-            text = f"#ifdef PADDLE_WITH_CUDA\n{text}\n#endif"
-        qualified = "::".join([*scope, own])
-        self.forwarders.append(
-            Forwarder(
-                qualified,
-                target.key,
-                entry.extension,
-                registration.path,
-                registration.offset,
-                text,
-                target.uses,
+        tokens, (start, end) = self._tokens(registration.path), target.text
+        if target.name:  # the span is its template arguments
+            last = tokens.at(end) - 1
+            start = (
+                tokens[tokens.partner.get(last, last)].start if tokens[last].text == ">" else end
             )
+        else:  # the inside of a lambda's body
+            start, end = start + 1, end - 1
+        margin = re.search(r"\n([ \t]*)\Z", source := tokens.text[start:end])
+        scope = (*registration.namespace, "")  # the glue cannot reach into an unnamed namespace
+        forwarder = Forwarder(
+            name="::".join([*scope[: scope.index("")], own]),
+            key=target.key,
+            extension=entry.extension,
+            path=registration.path,
+            offset=registration.offset,
+            uses=target.uses,
+            result=signature.cpp_result,
+            parameters=tuple(
+                (replace(declared.cpp_type, enum=p.cpp_type.enum), p.name or f"arg{i}")
+                for i, (p, declared) in enumerate(
+                    zip(target.parameters, signature.parameters, strict=False)
+                )
+            ),
+            callee=target.name,
+            span=(start, end),
+            margin=margin[1] if margin and 'R"' not in source else "",
+            closes=scope[scope.index("") : -1],
+            needs_cuda=not on_cpu and bool(self._defined[entry.extension, "cpu"]),
         )
-        return qualified
+        self.forwarders.append(forwarder)
+        return forwarder.name
 
 
 def _key(entry: Entry) -> str:
     return entry.registration.target.key if entry.registration.target else ""
 
 
-def _dedent(body: str) -> str:
-    margin = re.search(r"\n([ \t]*)\}$", body)
-    return body.replace(f"\n{margin[1]}", "\n") if margin and 'R"' not in body else body
-
-
-def _types(target: Target) -> list[str]:
+def _types(target: Target) -> list[CppType]:
     return [target.cpp_result, *(parameter.cpp_type for parameter in target.parameters)]
 
 
@@ -204,6 +196,6 @@ def _type_problems(
     name: str, declared: Registration, parameters: Sequence[Parameter], target: Target
 ) -> list[Diagnostic]:
     odd = [(f"the parameter `{p.name}`", p.cpp_type) for p in parameters if p.kind == "other"]
-    if any(result.kind == "other" for result in target.results):
+    if any(each.kind == "other" or each.enum for each in target.cpp_result.members):
         odd.append(("its result", target.cpp_result))
-    return [diagnose("P210", declared.location, name=name, what=w, type=t) for w, t in odd]
+    return [diagnose("P210", declared.location, name=name, what=w, type=t.spelling) for w, t in odd]

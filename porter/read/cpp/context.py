@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
+from porter.model.native import Edit
 from porter.model.tokens import Tokens
 from porter.read.cpp.marks import Mark
 
@@ -36,6 +37,12 @@ class Openings:
     def update(self, other: Openings) -> None:
         self.prefixes |= other.prefixes
         self.aliases |= other.aliases
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    edits: tuple[Edit, ...]
+    unported: list[Mark]  # the torch names that are still in the text
 
 
 @dataclass(frozen=True)

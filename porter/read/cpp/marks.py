@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 from clang.cindex import Cursor, CursorKind
 
+from porter.model.op import Op
 from porter.read.cpp import cursors
 from porter.read.cpp.cursors import kind_of
 from porter.read.cpp.parse import BINDINGS_HEADER, RULES_HEADER, file_name, spelled
 from porter.read.cpp.sources import Sources
 from porter.rules.cpp.row import plain_name
-from porter.rules.cpp.table import CppRules, Rule
+from porter.rules.cpp.table import CppRules
 
 Place = tuple[str, int]  # a file, and an offset in it
 
@@ -25,14 +26,14 @@ class Mark:
     """A token that must be rewritten. In a macro or a template it has several uses."""
 
     name: str  # qualified, without at::
-    rules: list[Rule] = field(default_factory=list)  # for a call or an operator
+    rules: list[Op] = field(default_factory=list)  # for a call or an operator
     uses: set[Place] = field(default_factory=set)  # where the compiler met it
 
 
 @dataclass(frozen=True)
 class _Meaning:
     name: str
-    rule: Rule | None = None
+    rule: Op | None = None
     is_torch: bool = False
 
 

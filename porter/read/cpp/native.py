@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from clang.cindex import TranslationUnit
@@ -13,27 +13,33 @@ from porter.diagnostics import Diagnostic, PorterError, diagnose
 from porter.model import ir
 from porter.model.native import Build, Declaration, File, Include, Native, Unit
 from porter.model.source import Enumeration, Extension, Project, Variant
+from porter.model.tokens import Tokens
 from porter.read.cpp.bindings import Binder, Entry
 from porter.read.cpp.clashes import find_clashes
-from porter.read.cpp.context import Context, Openings, unterminated_macros
+from porter.read.cpp.context import Context, Openings, Rewritten, unterminated_macros
 from porter.read.cpp.declarations import DeclarationReader, is_binding_block, spans
 from porter.read.cpp.ir.program import read_program
 from porter.read.cpp.marks import Mark, Marks
 from porter.read.cpp.parse import Parser
 from porter.read.cpp.problems import Problem, assign, compiler_problems
 from porter.read.cpp.registrations import RegistrationReader
-from porter.read.cpp.rewrite import Rewriter
-from porter.read.cpp.runtime import runtime_sites
 from porter.rules.cpp.table import CppRules
 
+Rewrite = Callable[[Tokens, CppRules, Context], Rewritten]
 
-def read_native(project: Project, rules: CppRules, may_write: bool = True) -> Native:
-    """With ``may_write``, the compiled declarations of torch are kept in the cache."""
+
+def read_native(
+    project: Project, rules: CppRules, rewrite: Rewrite, may_write: bool = True
+) -> Native:
+    """Only ``rewrite``, which prints a file's Paddle form, can tell which uses have none.
+
+    With ``may_write``, the compiled declarations of torch are kept in the cache.
+    """
     reader = _Reader(Parser(project, rules, may_write), rules)
     try:
         for extension in project.extensions:
             reader.read_extension(extension)
-        return reader.finish()
+        return reader.finish(rewrite)
     except RecursionError:
         raise PorterError(
             "An expression or block in the C++ sources is nested too deeply to read.",
@@ -134,10 +140,10 @@ class _Reader:
         path = self._sources.absolute(name)
         return self._sources.shown(path) if path in self._sources.files else None
 
-    def finish(self) -> Native:
-        rewriters = dict(self._rewrite())
+    def finish(self, rewrite: Rewrite) -> Native:
+        rewritten = dict(self._rewrite(rewrite))
         clashes = find_clashes(self._units)
-        binder = Binder(self._units, clashes.renamed, lambda path, a, b: rewriters[path].text(a, b))
+        binder = Binder(self._units, clashes.renamed, self._sources.tokens)
         bindings = binder.bind(self._entries.values())
         lambdas = [
             (target.key, entry.registration.path, *target.text)
@@ -162,10 +168,10 @@ class _Reader:
             files={
                 path: File(
                     self._sources.tokens(path),
-                    rewriter.edits,
+                    result.edits,
                     tuple(self._includes[path].values()),
                 )
-                for path, rewriter in rewriters.items()
+                for path, result in rewritten.items()
             },
             units=tuple(self._units),
             forwarders=tuple(binder.forwarders),
@@ -176,7 +182,7 @@ class _Reader:
             enumerations=tuple(dict.fromkeys(self._enumerations)),
         )
 
-    def _rewrite(self) -> Iterator[tuple[str, Rewriter]]:
+    def _rewrite(self, rewrite: Rewrite) -> Iterator[tuple[str, Rewritten]]:
         files, marks = self._sources.files, self._marks
         own = {path: Openings.of(tokens.text) for path, tokens in files.items()}
         openings: dict[str, Openings] = defaultdict(Openings)
@@ -202,13 +208,14 @@ class _Reader:
                 opened,
                 unterminated,
             )
-            rewriter = Rewriter(files[path], self._rules, context, list(runtime_sites(files[path])))
-            for mark in rewriter.unported():
+            result = rewrite(files[path], self._rules, context)
+            for mark in result.unported:
                 reason = "no replacement fits this form of it"
                 self._report(mark, "P204" if mark.rules else "P201", reason=reason)
-            for mark in rewriter.ambiguous:
-                self._report(mark, "P205")
-            yield path, rewriter
+            for offset, mark in context.marks.items():
+                if mark.rules and offset in context.other:
+                    self._report(mark, "P205")
+            yield path, result
         for mark in marks.pasted:
             if mark.name not in ("kCPU", "kCUDA"):
                 self._report(mark, "P204", reason="a macro pastes the name together")

@@ -5,16 +5,17 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 
-from clang.cindex import Cursor, CursorKind, LinkageKind, Type
+from clang.cindex import Cursor, CursorKind, LinkageKind
 
 from porter.diagnostics import Diagnostic, Location, diagnose
-from porter.model.source import Enumeration, Parameter, Result
-from porter.read.cpp import cursors, types
+from porter.model.source import CppType, Enumeration, Parameter
+from porter.read.cpp import cursors
 from porter.read.cpp.cursors import children_of, function_key, kind_of
 from porter.read.cpp.declarations import DeclarationReader, body_of, is_binding_block, token_span
 from porter.read.cpp.parse import descendants, file_name, is_own, is_prelude, spelled
 from porter.read.cpp.schema import python_literal, schema_parameters
 from porter.read.cpp.sources import Sources
+from porter.read.cpp.types import cpp_type
 
 _REGISTERING = ("def", "impl", "op", "RegisterOperators")
 
@@ -26,13 +27,10 @@ class Target:
     name: str  # qualified; empty for a lambda
     key: str
     parameters: tuple[Parameter, ...]
-    cpp_result: str
-    result_class: str  # void, tuple, vector and so on
-    results: tuple[Result, ...]
+    cpp_result: CppType
     is_linkable: bool  # another file can declare it by name and call it
     text: tuple[int, int]  # the span of a lambda's body, or of the name with template arguments
     uses: frozenset[str]
-    enums: tuple[str, ...] = ()  # for each parameter, the enum that it really is, if any
 
 
 @dataclass
@@ -102,7 +100,7 @@ class RegistrationReader:
                 members.append((self._string(label) or "", cursors.constant_of(value)))
         known = [(word, number) for word, number in members if isinstance(number, int)]
         words = [name, *(word for word, _ in members)]
-        if types.name_of(scope.type) != "module_" or not known or known != members:
+        if cpp_type(scope.type).name != "module_" or not known or known != members:
             self._refuse(statement, "an enum must list its values in one statement, on the module")
         elif not all(word.isidentifier() and not word.startswith("_") for word in words):
             self._refuse(statement, "an enum's names must be public Python identifiers")
@@ -143,7 +141,7 @@ class RegistrationReader:
                 reason = "it is neither a function nor a lambda without captures"
                 entry.problems.append(diagnose("P211", entry.location, name=name, reason=reason))
         for extra in rest[1:]:
-            if types.name_of(extra.type) == "arg":
+            if cpp_type(extra.type).name == "arg":
                 self._read_keyword(entry, extra)
             elif (doc := self._string(extra)) is not None:
                 entry.doc = doc
@@ -186,7 +184,7 @@ class RegistrationReader:
             folded = (cursors.constant_of(node) for node in [value, *children_of(value)[:1]])
             number = next((number for number in folded if number is not None), None)
             if number is not None and kind_of(value) != CursorKind.CALL_EXPR:
-                is_flag = types.kind_of(value.type) == "bool"
+                is_flag = cpp_type(value.type).kind == "bool"
                 default = python_literal(repr(bool(number) if is_flag else number))
         if default is None and text is not None:
             problem = diagnose("P215", entry.location, name=entry.name, parameter=keyword)
@@ -234,38 +232,18 @@ def _namespace(cursor: Cursor) -> tuple[str, ...]:
 
 def _target(named: Cursor, function: Cursor, text: tuple[int, int], uses: set[str]) -> Target:
     is_lambda = named.kind == CursorKind.LAMBDA_EXPR
-    result = function.result_type
-    result_class = types.name_of(result)
-    parts = [] if result_class == "void" else [result]
-    if result_class in ("tuple", "pair"):
-        parts = types.arguments_of(result)
-    enums = tuple(types.enum_of(each.type) for each in function.get_arguments())
+    parameters = tuple(Parameter(p.spelling, cpp_type(p.type)) for p in function.get_arguments())
     return Target(
         name="" if is_lambda else cursors.qualified_name(named),
         key=function_key(named),
-        parameters=tuple(_parameter(p.spelling, p.type) for p in function.get_arguments()),
-        cpp_result=types.port_type(result),
-        result_class=result_class,
-        results=tuple(map(_result, parts)),
+        parameters=parameters,
+        cpp_result=cpp_type(function.result_type),
         is_linkable=named.kind == CursorKind.FUNCTION_DECL
-        and not any(enums)
+        and not any(each.cpp_type.enum for each in parameters)
         and named.linkage == LinkageKind.EXTERNAL
         and named.mangled_name.startswith("_Z")
         and cursors.template_of(named) == named
         and not cursors.is_inline(function),
         text=text,
         uses=frozenset(uses),
-        enums=enums,
     )
-
-
-def _result(type_: Type) -> Result:
-    kind = "other" if types.enum_of(type_) else types.kind_of(type_)
-    return Result(kind, optional=types.is_optional(type_))
-
-
-def _parameter(name: str, type_: Type) -> Parameter:
-    kind = types.kind_of(type_)
-    kind = "other" if kind.endswith("_rows") else kind
-    spelling = type_.spelling if kind == "other" else types.port_type(type_)
-    return Parameter(name, kind, spelling, types.is_optional(type_))

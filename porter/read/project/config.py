@@ -3,20 +3,60 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
 
 from porter.diagnostics import PorterError, tomllib
+from porter.model.op import SCHEMA_TYPES
+from porter.model.schema import Strings, Table, Tables
 from porter.read.project.setup.recipes import Recipe
 from porter.read.project.setup.values import Machine
 from porter.read.text import read_source
 
 FILE_NAME = "porter.toml"
 FORMAT = 1
-_KEYS = {"format": int, "name": str, "extension": list, "cpp": list, "python": list, "shapes": dict}
-_LISTS = ("sources", "cpu_sources", "include_dirs", "defines", "cuda_defines")
-_LISTS_AND_FLAGS = (*_LISTS, "cxx_flags", "nvcc_flags")
-_SHAPES = {int: "a number", str: "a string", list: "a list of tables", dict: "a table of tables"}
+_Named = Annotated[dict[str, dict[str, Any]], Field(description="a table of tables")]
+_Word = Annotated[str, Field(pattern=rf"^({'|'.join(map(re.escape, SCHEMA_TYPES))})\??$")]
+
+
+def _identifiers(text: str) -> str:
+    if not all(map(str.isidentifier, text.split("."))):
+        raise ValueError
+    return text
+
+
+_Dotted = Annotated[str, AfterValidator(_identifiers)]
+
+
+class _Config(Table):
+    format: int = Field(FORMAT, description="a number")
+    name: _Dotted = Field("", pattern=r"^[^.]*$", description="a Python identifier")
+    extension: Tables = []
+    cpp: Tables = []
+    python: Tables = []
+    shapes: _Named = {}
+    operators: _Named = {}
+
+
+class _Extension(Table):
+    name: _Dotted = Field(description="the name that Python imports it by")
+    sources: Strings = Field(min_length=1, description="a list of strings, and not empty")
+    cpu_sources: Strings = []
+    include_dirs: Strings = []
+    defines: Strings = []
+    cuda_defines: Strings = []
+    cxx_flags: Strings = []
+    nvcc_flags: Strings = []
+
+
+class _Operator(Table):
+    types: dict[str, _Word] = Field(
+        {}, description=f"a table of {', '.join(SCHEMA_TYPES)}, with a ? if it may be None"
+    )
+    autograd: Literal["auto", "pylayer"] = Field("auto", description='"auto" or "pylayer"')
 
 
 def read_config(root: Path) -> dict[str, Any]:
@@ -32,35 +72,20 @@ def read_config(root: Path) -> dict[str, Any]:
         raise PorterError(
             f"{path} has format {version}; this porter reads up to {FORMAT}.", "Upgrade porter."
         )
-    if problem := _problem(config):
-        raise PorterError(f"{path}: {problem}.", "See docs/configuration.md.")
+    where = ""
+    try:
+        checked = _Config.checked(config)
+        for row in checked.extension:
+            where = f" [[extension]] {row.get('name', '')}".rstrip() + ":"
+            _Extension.checked(row)
+            if [each.get("name") for each in checked.extension].count(row["name"]) > 1:
+                raise ValueError("it is listed twice")
+        for name, row in checked.operators.items():
+            where = f" [operators.{name}]:"
+            _Operator.checked(row)
+    except ValueError as problem:
+        raise PorterError(f"{path}:{where} {problem}.", "See docs/configuration.md.") from None
     return config
-
-
-def _problem(config: dict[str, Any]) -> str:
-    for key, value in config.items():
-        if key not in _KEYS:
-            return f"unknown key {key!r}; the keys are {', '.join(_KEYS)}"
-        rows = value.values() if type(value) is dict else value if type(value) is list else []
-        if type(value) is not _KEYS[key] or not all(isinstance(row, dict) for row in rows):
-            return f"{key} must be {_SHAPES[_KEYS[key]]}"
-    if not config.get("name", "name").isidentifier():
-        return "name must be a Python identifier"
-    names = [row.get("name") for row in config.get("extension", [])]
-    for name, row in zip(names, config.get("extension", []), strict=True):
-        if not isinstance(name, str) or not all(map(str.isidentifier, name.split("."))):
-            return "each [[extension]] needs a name, the one that Python imports it by"
-        if names.count(name) > 1:
-            return f"extension {name} is listed twice"
-        for key, value in row.items():
-            if key not in ("name", *_LISTS_AND_FLAGS):
-                return f"unknown key {key!r} in {name}; the keys are {', '.join(_LISTS_AND_FLAGS)}"
-            strings = isinstance(value, list) and all(isinstance(item, str) for item in value)
-            if key != "name" and (not strings or "\0" in "".join(value)):
-                return f"{key} of {name} must be a list of strings"
-        if not row.get("sources"):
-            return f"extension {name} needs sources"
-    return ""
 
 
 def configured_recipes(root: Path, row: dict[str, Any]) -> tuple[Recipe, Recipe | None]:

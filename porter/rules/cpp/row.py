@@ -1,178 +1,183 @@
-"""One row of the C++ table, and how it is read from TOML.
-
-A row names its torch side with exactly one of these keys:
-
-``method``    ``"int64_t size(int64_t dim)"``; of ``Tensor``, unless the name has a class before it
-``function``  ``"Tensor zeros(IntArrayRef size, TensorOptions options = {})"``
-``both``      a method of ``Tensor`` that is also a function taking the tensor first
-``operator``  ``"Tensor operator+(Tensor self, Tensor other)"``
-``type``, ``constant``  a name; ``declare`` is its C++ declaration, if the skeleton has none
-``macro``     ``"TORCH_CHECK(condition, ...)"``; ``declare`` is its body
-
-With ``names``, a row stands for one rule per name, which replaces each ``@``. Where ``names`` is
-a table, ``@@`` stands for the value.
-"""
+"""Reads one row of a C++ table as operations. ``docs/supported-cpp.md`` describes the keys."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, cast
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Literal, get_args
 
-from porter.rules.cpp.render import check_pattern, fill, split_arguments
+from pydantic import Field
 
-RuleKind = Literal["method", "function", "operator", "type", "constant", "macro"]
+from porter.model.dtype import DType
+from porter.model.formula import Absent, Formula, Items, Sort
+from porter.model.op import FIELD, Op, OpParameter, Type
+from porter.model.schema import Flag, Table, Text, Texts
+from porter.model.tokens import Tokens
+from porter.rules.cpp.formulas import read_formula
 
-_KINDS = ("method", "function", "both", "operator", "type", "constant", "macro")
-_TEXTS = ("declare", "value", "default_dtype", "sample", "note")
-_LISTS = ("paddle", "shape", "dtype", "writes")
-_FLAGS = ("view", "resizes", "cuda")
+_SPECS = ("index", "name", "list", "tensor", "options", "dtype", "constant", "dims", "body")
+_KEYS = ("method", "function", "both", "operator", "type", "constant", "macro")
 _NAMESPACE = re.compile(r"^(::)?(at|torch|c10)::")
 _SIGNATURE = re.compile(
     r"(?:template\s*<(?P<template>.*?)>\s+)?(?P<result>[^()]+?[\s*&])"
     r"(?P<name>operator[^\s(]+|[\w:]+)\((?P<parameters>.*)\)",
     re.DOTALL,
 )
+_TYPES: dict[str, Type] = {
+    "Tensor": "tensor", "TensorList": "tensors", "IntArrayRef": "ints", "int64_t": "int",
+    "OptionalIntArrayRef": "ints", "Scalar": "number", "ScalarType": "dtype", "Device": "place",
+    "std::string": "string", "string_view": "string", "TensorOptions": "options",
+    **{name: name for name in get_args(Type) if name != "float"},
+}  # fmt: skip
 
 
-@dataclass(frozen=True)
-class RuleParameter:
-    name: str
-    type: str
-    default: str | None = None
-
-
-@dataclass(frozen=True)
-class Rule:
-    kind: RuleKind
-    name: str  # without at::, torch:: or c10::
-    paddle: tuple[str, ...]  # patterns; the first that applies is used
-    owner: str = ""  # a method's class
-    result: str = ""
-    parameters: tuple[RuleParameter, ...] = ()
-    template: str = ""  # the template parameter list
-    declare: str = ""
-    shape: tuple[str | None, ...] = ()  # a formula for each result
-    dtype: tuple[str | None, ...] = ()
-    default_dtype: str = ""  # stands for ${options.dtype} when the options name none
-    value: str = ""  # the formula of a result that is not a tensor
-    view: bool = False  # the result may share memory with ``self``
-    writes: tuple[str, ...] = ()  # the parameters whose elements change
-    resizes: bool = False  # ``self`` takes the result's shape
-    cuda: bool = False  # exists only in a build with CUDA
-    sample: str = ""
-    note: str = ""
-    subject: str = ""  # the heading that the docs list it under
-    self_first: bool = False  # a function whose first argument is the patterns' {self}
-
-    def accepts(self, count: int) -> bool:
-        """Whether a call can have this many arguments."""
-        fixed = [p for p in self.parameters if p.name != "..."]
-        required = sum(p.default is None for p in fixed)
-        return count >= required and (count <= len(fixed) or len(fixed) < len(self.parameters))
-
-    def render(
-        self, args: Sequence[str] = (), receiver: str | None = None, template: str = ""
-    ) -> str | None:
-        """The Paddle text of one use, from texts that are already rewritten."""
-        if self.self_first and args:
-            receiver, args = args[0], args[1:]
-        for pattern in self.paddle:
-            text = fill(pattern, receiver, args, template)
-            if text is not None:
-                return text
-        return None
+class _Row(Table):
+    method: Text = ""
+    function: Text = ""
+    both: Text = ""
+    operator: Text = ""
+    type: Text = ""
+    constant: Text = ""
+    macro: Text = ""
+    names: Annotated[
+        list[str] | dict[str, str] | Literal["dtypes"],
+        Field(description="a list or a table of strings"),
+    ] = ["@"]
+    declare: Text = ""
+    paddle: Texts = []
+    offers: Annotated[dict[str, str], Field(description="a table of strings")] = {}
+    shape: Texts = []
+    dtype: Texts = []
+    default_dtype: Text = ""
+    value: Text = ""
+    view: Flag = False
+    writes: Texts = []
+    resizes: Flag = False
+    layout: Annotated[
+        Literal["dense", "kept", "unknown"], Field(description="dense, kept or unknown")
+    ] = "unknown"
+    gradient: Texts = []
+    cuda: Flag = False
+    sample: Text = ""
+    note: Text = ""
 
 
 def plain_name(name: str) -> str:
     return _NAMESPACE.sub("", name)
 
 
-def read_row(row: Mapping[str, Any], subject: str) -> Iterator[Rule]:
-    """The rules of one row. Raises ValueError for a malformed one."""
-    unknown = set(row) - {*_KINDS, *_TEXTS, *_LISTS, *_FLAGS, "names"}
-    if unknown:
-        raise ValueError(f"it has the unknown key {min(unknown)!r}")
-    keys = [key for key in _KINDS if key in row]
+def read_row(table: Mapping[str, Any], subject: str, complete: bool) -> Iterator[Op]:
+    """What a ``complete`` row does not say is false; for any other row it is unknown.
+
+    Raises ValueError for a malformed one.
+    """
+    row = _Row.checked(table)
+    keys = [key for key in _KEYS if key in table]
     if len(keys) != 1:
-        raise ValueError(f"it needs exactly one of the keys {', '.join(_KINDS)}")
-    for name, value in _names(row.get("names", ["@"])).items():
-        fields = _fields(row, name, value)
-        torch = _text(row[keys[0]], keys[0], name, value).strip()
-        yield from _rules(keys[0], torch, {**fields, "subject": subject})
+        raise ValueError(f"it needs exactly one of the keys {', '.join(_KEYS)}")
+    names = {each.value: each.name for each in DType} if row.names == "dtypes" else row.names
+    for name in names:
+        value = names[name] if isinstance(names, dict) else name
+        fields = {key: _filled(given, name, value) for key, given in table.items()}
+        op = _signature(keys[0], fields[keys[0]].strip(), "paddle" in fields)
+        op = _described(op, fields, subject, complete)
+        yield op
+        if row.both:
+            yield replace(op, kind="function", owner="", parameters=op.operands, self_first=True)
 
 
-def _names(names: object) -> Mapping[str, str]:
-    if isinstance(names, list) and all(isinstance(name, str) for name in names):
-        return {name: name for name in names}
-    if isinstance(names, dict) and all(isinstance(value, str) for value in names.values()):
-        return names
-    raise ValueError("'names' must be a list or a table of strings")
+def _filled(given: Any, name: str, value: str) -> Any:
+    if isinstance(given, list):
+        return tuple(_filled(item, name, value) for item in given)
+    return given.replace("@@", value).replace("@", name) if isinstance(given, str) else given
 
 
-def _text(text: object, key: str, name: str, value: str) -> str:
-    if not isinstance(text, str):
-        raise ValueError(f"{key!r} must be text")
-    return text.replace("@@", value).replace("@", name)
+def _described(op: Op, fields: Mapping[str, Any], subject: str, complete: bool) -> Op:
+    kinds = {operand.name: operand.kind for operand in op.operands}
+
+    def listed(key: str, default: Any = ()) -> Any:
+        return (fields[key],) if isinstance(fields.get(key), str) else fields.get(key, default)
+
+    patterns, offers = listed("paddle", op.paddle), fields.get("offers", {})
+    for _, _, spec in FIELD.findall(" ".join([*patterns, *offers.values()])):
+        if spec and spec not in _SPECS:
+            raise ValueError(f"the spec {spec!r} is not one of {', '.join(_SPECS)}")
+    tensors = [name for name, kind in kinds.items() if kind in ("tensor", "tensors")]
+    writes = tensors if op.returns == ("void",) else tensors[: op.name.endswith(("_", "_out"))]
+    sorts: dict[Type, Sort] = {
+        "ints": "shape",
+        "dtype": "dtype",
+        "number": "dtype",
+        "options": "dtype",
+    }
+    sort = sorts.get(op.returns[0], "size") if op.returns else "dtype"
+    gives_tensors = not set(op.returns) <= {"bool", "int", "double", "dtype", "place", "string"}
+    view = fields.get("view", None if gives_tensors and not complete else False)
+    return replace(
+        op,
+        paddle=patterns,
+        offers=offers,
+        shape=tuple(read_formula(text, "shape", kinds) for text in listed("shape")),
+        dtype=tuple(read_formula(text, "dtype", kinds) for text in listed("dtype")),
+        default_dtype=read_formula(fields.get("default_dtype", ""), "dtype", kinds),
+        value=read_formula(fields.get("value", ""), sort, kinds),
+        view=view,
+        writes=listed("writes", () if complete or "resizes" in fields else tuple(writes)),
+        layout=fields.get("layout", "kept" if complete and not view else "unknown"),
+        gradient=listed("gradient", None),
+        subject=subject,
+        **{k: fields[k] for k in ("declare", "resizes", "cuda", "sample", "note") if k in fields},
+    )
 
 
-def _fields(row: Mapping[str, Any], name: str, value: str) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for key, given in row.items():
-        if key in _TEXTS:
-            fields[key] = _text(given, key, name, value)
-        elif key in _LISTS:
-            items = given if isinstance(given, list) else [given]
-            fields[key] = tuple(_text(item, key, name, value) for item in items)
-        elif key in _FLAGS:
-            if not isinstance(given, bool):
-                raise ValueError(f"{key!r} must be true or false")
-            fields[key] = given
-    for key in ("shape", "dtype"):
-        fields[key] = tuple(formula or None for formula in fields.get(key, ()))
-    for pattern in fields.get("paddle", ()):
-        check_pattern(pattern)
-    return fields
-
-
-def _rules(key: str, torch: str, fields: dict[str, Any]) -> Iterator[Rule]:
+def _signature(key: Any, text: str, has_pattern: bool) -> Op:
     if key in ("type", "constant", "macro"):
-        match = re.fullmatch(r"([\w:]+)(?:\((.*)\))?", torch)
-        if not match or not fields.get("paddle"):
+        match = re.fullmatch(r"([\w:]+)(?:\((.*)\))?", text)
+        if not match or not has_pattern:
             raise ValueError(f"a {key} needs a name and a 'paddle' replacement")
-        names = split_arguments(match[2] or "")
-        parameters = tuple(RuleParameter(name.strip(), "") for name in names)
-        yield Rule(cast(RuleKind, key), plain_name(match[1]), parameters=parameters, **fields)
-        return
-    match = _SIGNATURE.fullmatch(torch)
+        parameters = tuple(OpParameter(name, "") for name in _split(match[2] or ""))
+        return Op(key, plain_name(match[1]), (), parameters=parameters)
+    match = _SIGNATURE.fullmatch(text)
     if not match:
-        raise ValueError(f"{torch!r} is not a signature such as 'Tensor exp(Tensor self)'")
-    name, owner = plain_name(match["name"]), ""
+        raise ValueError(f"{text!r} is not a signature such as 'Tensor exp(Tensor self)'")
+    name, owner, result = plain_name(match["name"]), "", match["result"].strip()
     is_method = key in ("method", "both")
     if is_method:
         owner, _, name = name.rpartition("::")
     helper = "port::" + name.rpartition("::")[2] + ("<{template}>" if match["template"] else "")
-    fields.setdefault("paddle", (helper + ("({self}, {args})" if is_method else "({args})"),))
-    rule = Rule(
-        "method" if is_method else cast(RuleKind, key),
+    members = re.fullmatch(r"std::tuple<(.*)>", result)
+    return Op(
+        "method" if is_method else key,
         name,
+        (helper + ("({self}, {args})" if is_method else "({args})"),),
         owner=(owner or "Tensor") if is_method else "",
-        result=match["result"].strip(),
-        parameters=tuple(map(_parameter, split_arguments(match["parameters"], angles=True))),
+        result=result,
+        returns=tuple(map(_kind, _split(members[1]) if members else [result])) or ("other",),
+        parameters=tuple(map(_parameter, _split(match["parameters"]))),
         template=match["template"] or "",
-        **fields,
     )
-    yield rule
-    if key == "both":
-        parameters = (RuleParameter("self", "Tensor"), *rule.parameters)
-        yield replace(rule, kind="function", owner="", parameters=parameters, self_first=True)
 
 
-def _parameter(text: str) -> RuleParameter:
-    declaration, _, default = text.partition("=")
-    match = re.fullmatch(r"(.*[\s*&])(\w+)", declaration.strip())
+def _split(text: str) -> list[str]:
+    tokens = Tokens(f"({text})")
+    return [tokens.source(first, last) for first, last in tokens.split(0)]
+
+
+def _kind(declared: str) -> Type:
+    plain = re.sub(r"^(?:\w+::)?optional<(.*)>$", r"\1", declared.rstrip("& "))
+    return _TYPES.get(plain_name(plain), "other")
+
+
+def _parameter(text: str) -> OpParameter:
+    declaration, _, default = map(str.strip, text.partition("="))
+    match = re.fullmatch(r"(.*[\s*&])(\w+|\.\.\.)", declaration)
     if not match:
-        raise ValueError(f"the parameter {text.strip()!r} needs a type and a name")
-    kind = re.sub(r"^const\s+(.*?)\s*&$", r"\1", match[1].strip())
-    return RuleParameter(match[2], plain_name(kind), default.strip() or None)
+        raise ValueError(f"the parameter {text!r} needs a type and a name")
+    declared = plain_name(re.sub(r"^const\s+(.*?)\s*&$", r"\1", match[1].strip()))
+    value: Formula = {"true": 1, "false": 0}.get(default)
+    if re.fullmatch(r"-?\d+", default):
+        value = int(default)
+    elif default == "{}" or default.endswith("nullopt"):
+        value = Items(()) if declared == "IntArrayRef" else Absent.VALUE
+    return OpParameter(match[2], declared, default or None, _kind(declared), value)

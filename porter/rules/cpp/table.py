@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from porter.diagnostics import PorterError, tomllib
-from porter.rules.cpp.row import Rule, RuleKind, RuleParameter, plain_name, read_row
-
-__all__ = ["CppRules", "Declarations", "Rule", "RuleParameter", "load_cpp_rules"]
+from porter.model.op import Op, OpKind, OpParameter
+from porter.rules.cpp.row import plain_name, read_row
 
 _HERE = Path(__file__).parent
 _SLOT = re.compile(r"^\s*// rows: (\S+)$")
@@ -25,18 +24,18 @@ class Declarations:
     """The torch API as libclang sees it."""
 
     text: str
-    rows: Mapping[int, Rule]  # by the line that declares each, counted from 1
+    rows: Mapping[int, Op]  # by the line that declares each, counted from 1
 
 
 class CppRules:
-    def __init__(self, rules: Iterable[Rule]) -> None:
+    def __init__(self, rules: Iterable[Op]) -> None:
         """A later rule replaces an earlier one with the same signature."""
         unique = {
             (r.kind, r.owner, r.name, bool(r.template), *(p.type for p in r.parameters)): r
             for r in rules
         }
         self.rules = tuple(unique.values())
-        self._by_name: dict[str, list[Rule]] = defaultdict(list)
+        self._by_name: dict[str, list[Op]] = defaultdict(list)
         for rule in self.rules:
             self._by_name[rule.name].append(rule)
         self._declarations: Declarations | None = None
@@ -44,10 +43,10 @@ class CppRules:
     def find(
         self,
         name: str,
-        kind: RuleKind | None = None,
+        kind: OpKind | None = None,
         owner: str | None = None,
         arity: int | None = None,
-    ) -> list[Rule]:
+    ) -> list[Op]:
         return [
             rule
             for rule in self._by_name.get(plain_name(name), ())
@@ -68,7 +67,7 @@ def load_cpp_rules(config: Mapping[str, Any] | None = None) -> CppRules:
     classes = {match[1] for match in map(_SLOT.match, _skeleton()) if match}
     for number, row in enumerate((config or {}).get("cpp", ()), 1):
         try:
-            for rule in read_row(row, "porter.toml"):
+            for rule in read_row(row, "porter.toml", complete=False):
                 if rule.owner and rule.owner not in classes:
                     raise ValueError(f"methods cannot be added to {rule.owner}")
                 rules.append(rule)
@@ -81,11 +80,21 @@ def load_cpp_rules(config: Mapping[str, Any] | None = None) -> CppRules:
 
 
 @functools.cache
-def _shipped() -> tuple[Rule, ...]:
+def _shipped() -> tuple[Op, ...]:
     tables = [tomllib.loads(p.read_text("utf-8")) for p in sorted(_HERE.glob("*.toml"))]
     return tuple(
-        rule for table in tables for row in table["cpp"] for rule in read_row(row, table["subject"])
+        rule
+        for each in tables
+        for row in each["cpp"]
+        for rule in read_row(row, each["subject"], True)
     )
+
+
+@functools.cache
+def primitives() -> CppRules:
+    """The operations of a kernel that are not torch's."""
+    rows = tomllib.loads((_HERE.parent / "primitives.toml").read_text("utf-8"))["cpp"]
+    return CppRules(op for row in rows for op in read_row(row, "primitives", complete=True))
 
 
 @functools.cache
@@ -93,8 +102,8 @@ def _skeleton() -> tuple[str, ...]:
     return tuple((_HERE / "skeleton.h").read_text("utf-8").splitlines())
 
 
-def _declare(rules: Iterable[Rule]) -> Declarations:
-    slots: dict[str, list[Rule]] = defaultdict(list)
+def _declare(rules: Iterable[Op]) -> Declarations:
+    slots: dict[str, list[Op]] = defaultdict(list)
     for rule in rules:
         if rule.kind in ("type", "constant", "macro"):
             slots[rule.kind + "s"] += [rule] if rule.declare else []
@@ -113,7 +122,7 @@ def _declare(rules: Iterable[Rule]) -> Declarations:
     return Declarations("\n".join(lines) + "\n", rows)
 
 
-def _declaration(rule: Rule) -> str:
+def _declaration(rule: Op) -> str:
     if rule.kind == "macro":
         names = ", ".join(p.name for p in rule.parameters)
         return f"#define {rule.name}{f'({names})' if names else ''} {rule.declare}"
@@ -128,6 +137,6 @@ def _declaration(rule: Rule) -> str:
     return f"namespace {namespace} {{ {text} }}" if namespace else text
 
 
-def _parameter(parameter: RuleParameter) -> str:
+def _parameter(parameter: OpParameter) -> str:
     kind = "const Tensor&" if parameter.type == "Tensor" else parameter.type
     return f"{kind} {parameter.name}" + (f" = {parameter.default}" if parameter.default else "")

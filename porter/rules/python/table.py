@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from porter.diagnostics import PorterError, tomllib
+from porter.model.schema import Flag, Table, Text
 
 GAP = "# (removed by porter)"
 """Stands for a removed line of a wrapper, so that later lines keep their numbers."""
@@ -61,14 +62,19 @@ def _shipped() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("rows.toml").read_text(encoding="utf-8"))
 
 
+class _Row(Table):
+    torch: Text
+    paddle: Text = ""
+    sample: Text = ""
+    attribute: Flag = False
+    ignored: Text = ""
+
+
 def _rule(row: Mapping[str, Any]) -> Rule:
-    fields = {"torch": str, "paddle": str, "sample": str, "attribute": bool, "ignored": str}
     try:
-        for key, value in row.items():
-            if not isinstance(value, fields.get(key, ())):
-                raise ValueError(f"`{key}` is unknown or has the wrong type")
+        _Row.checked(row)
         names: list[str] = []
-        for name in row.get("torch", "").split():
+        for name in row["torch"].split():
             if not all(part.isidentifier() for part in name.split(".")):
                 raise ValueError(f"`{name}` is not a dotted name")
             name = re.sub(r"^F\.", "torch.nn.functional.", re.sub(r"^nn\.", "torch.nn.", name))

@@ -3,6 +3,7 @@
 import builtins
 import functools
 import inspect
+import numbers
 import warnings
 import weakref
 
@@ -249,6 +250,29 @@ class Function:
             for i, y in zip(call.outputs, joined, strict=False):
                 results[i] = y
         return tuple(results) if isinstance(result, tuple) else results[0]
+
+
+def has_type(value, name):
+    """Whether an operator that was made for this type computes for the value what Python does."""
+    if value is None:
+        return name.endswith("?")
+    name = name.removesuffix("?")
+    if name == "Tensor":
+        return is_tensor(value)
+    if name.endswith("]") and isinstance(value, (list, tuple)):
+        element, count = name[:-1].split("[")
+        # An operator takes one integer, where several may stand, for a list of one.
+        return not (count and len(value) == 1) and builtins.all(has_type(x, element) for x in value)
+    whole = numbers.Integral
+    types = {
+        "bool": builtins.bool,
+        "int": whole,
+        "int[2]": whole,
+        "float": numbers.Real,
+        "str": str,
+    }
+    types.update({"int or tuple": (whole, tuple), "int or list": (whole, list)})
+    return isinstance(value, types.get(name, ()))
 
 
 class _CustomOp:

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from porter.emit.cpp.patterns import Code
+from porter.emit.cpp.sites import Render, Site, arguments
 from porter.model.tokens import Tokens
-from porter.read.cpp.rewrite import Render, Site, arguments
 
 _STREAM = "port::stream()"
 _DEFAULT_STREAMS = ("0", "NULL", "nullptr", "cudaStreamDefault", "cudaStreamLegacy")
@@ -30,7 +31,7 @@ _STREAMED: dict[str, tuple[str, Sequence[str | None]]] = {
 }
 
 
-def runtime_sites(tokens: Tokens) -> Iterator[Site]:
+def stream_sites(tokens: Tokens) -> Iterator[Site]:
     for index, token in enumerate(tokens.items):
         if token.text == "<<<":
             yield from _launch(tokens, index)
@@ -60,7 +61,7 @@ def _is_call(tokens: Tokens, index: int) -> bool:
 
 
 def _replace(first: int, last: int, text: str) -> Site:
-    return Site(first, last, range(0), lambda _: text)
+    return Site(first, last, range(0), lambda _: Code(text))
 
 
 def _launch(tokens: Tokens, opening: int) -> Iterator[Site]:
@@ -76,13 +77,18 @@ def _launch(tokens: Tokens, opening: int) -> Iterator[Site]:
 def _streamed(tokens: Tokens, index: int) -> Site:
     name, defaults = _STREAMED[tokens[index].text]
 
-    def render(text: Render) -> str | None:
-        given = arguments(tokens, index + 1, text)
+    def render(text: Render) -> Code | None:
+        given = [
+            each.before + each.text + each.after for each in arguments(tokens, index + 1, text)
+        ]
         missing = defaults[len(given) :]
-        has_stream = len(given) > len(defaults) and given[-1].strip() not in _DEFAULT_STREAMS
+        has_stream = (
+            len(given) > len(defaults)
+            and tokens.source(*tokens.split(index + 1)[-1]) not in _DEFAULT_STREAMS
+        )
         if None in missing or has_stream:
             return None
         filled = [*given[: len(defaults)], *(f" {default}" for default in missing), f" {_STREAM}"]
-        return f"{name}({','.join(filled).lstrip(' ')})"
+        return Code(f"{name}({','.join(filled).lstrip(' ')})")
 
     return Site(index, tokens.partner[index + 1], range(0), render)

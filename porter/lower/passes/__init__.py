@@ -1,0 +1,1 @@
+"""Each pass takes a kernel to one that computes the same."""
