@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from porter.analyze.bindings import analyze_bindings, exposed_bindings
@@ -28,21 +28,15 @@ from porter.model.source import Binding, Package, Project
 from porter.read.cpp.native import read_native
 from porter.read.project.find import read_project
 from porter.read.python.package import read_package
+from porter.read.tree import relative
 from porter.rules.cpp.table import load_cpp_rules
 
 _CHOICES = {"autograd": ("auto", "pylayer"), "target": ("package", "paddle3d")}
 
 
-@dataclass(frozen=True)
-class _Translation:
-    project: Project
-    manifest: Manifest
-    files: dict[str, str]
-
-
 def inspect(source: Path, autograd: str, only: Sequence[str]) -> Manifest:
     _validate(autograd=autograd)
-    return _translate(source, autograd, only, may_write=False).manifest
+    return _translate(source, autograd, only, may_write=False)[0]
 
 
 def convert(
@@ -59,21 +53,14 @@ def convert(
         operators_folder(out)
     elif source.is_dir():
         check_destination(source, out)
-    result = _translate(source, autograd, only, may_write=True)
-    project, real_out = result.project, os.path.realpath(out)
-    manifest = replace(
-        result.manifest,
-        source=Path(os.path.relpath(project.root, real_out)).as_posix(),
-        base=Path(os.path.relpath(project.base, real_out)).as_posix(),
-        target=target,
-    )
-    files = emit_port(manifest, result.files)
+    manifest, files, project = _translate(source, autograd, only, may_write=True)
+    root, base = (relative(path, os.path.realpath(out)) for path in (project.root, project.base))
+    manifest = replace(manifest, source=root, base=base, target=target)
+    files = emit_port(manifest, files)
     if target == "paddle3d":
         name = project.config.get("name")
-        outcome = write_paddle3d(out, files, manifest, check=check, force=force, name=name)
-    else:
-        outcome = write_port(out, files, manifest, check=check, force=force)
-    return Conversion(outcome.folder, outcome.manifest, outcome.changed, outcome.edited)
+        return write_paddle3d(out, files, manifest, check=check, force=force, name=name)
+    return write_port(out, files, manifest, check=check, force=force)
 
 
 def _validate(**options: str) -> None:
@@ -84,7 +71,9 @@ def _validate(**options: str) -> None:
             )
 
 
-def _translate(source: Path, autograd: str, only: Sequence[str], may_write: bool) -> _Translation:
+def _translate(
+    source: Path, autograd: str, only: Sequence[str], may_write: bool
+) -> tuple[Manifest, dict[str, str], Project]:
     project = read_project(source)
     rules = load_cpp_rules(project.config)
     native = read_native(project, rules, rewrite, may_write)
@@ -127,7 +116,7 @@ def _translate(source: Path, autograd: str, only: Sequence[str], may_write: bool
         diagnostics=tuple(sorted(found, key=lambda each: (each.location, each.code, each.message))),
         versions=dict(project.versions),
     )
-    return _Translation(project, manifest, files)
+    return manifest, files, project
 
 
 def _modules(package: Package, plan: Plan) -> Iterable[ModuleEntry]:

@@ -319,3 +319,13 @@ def test_damaged_scripts_never_crash(tmp_path, seed):
         call = ", ".join(f"{key}={value}" for key, value in given.items())
         (root / "setup.py").write_text(f"{HEADER}setup(ext_modules=[CUDAExtension({call})])")
         assert "tanh.cpp" in read_project(root).extensions[0].build.sources
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16", "utf-32", "shift_jis"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_source_reads_the_same_however_it_was_saved(tmp_path, encoding, newline, capfd):
+    declared = "# coding: shift_jis\n" if encoding == "shift_jis" else ""
+    for text in ("", "x = 1\n", "x = '中文'  # 平均\n"):
+        (tmp_path / "a.py").write_text(declared + text, encoding=encoding, newline=newline)
+        assert read_source(tmp_path / "a.py") == declared.replace("shift_jis", "utf-8") + text
+    assert capfd.readouterr().err == ""

@@ -12,7 +12,16 @@ from python_support import port_module, write
 
 from porter.diagnostics import Location, PorterError
 from porter.emit.python.wrappers import emit_python
-from porter.model.source import Binding, Extension, Origin, Parameter, Project, Result, Variant
+from porter.model.source import (
+    Binding,
+    CppType,
+    Extension,
+    Origin,
+    Parameter,
+    Project,
+    Result,
+    Variant,
+)
 from porter.read.python.package import read_package
 from porter.rules.python.table import load_python_rules
 
@@ -23,9 +32,10 @@ def read(folder, files, extension="pkg._C", module=None, root=".", **options):
     write(folder, {name: textwrap.dedent(text) for name, text in files.items()})
     build = Variant(("pkg/csrc/shift.cpp",))
     extensions = (Extension(extension, build, build, False, Location("setup.py")),)
-    parameters, results = (Parameter("x", "tensor", ""),), (Result("tensor"),)
+    tensor = CppType("Tensor")
+    parameters, results = (Parameter("x", tensor),), (Result("tensor"),)
     bindings = [
-        Binding(name, module or extension, Location("a.cpp"), parameters, "", "value", results, ())
+        Binding(name, module or extension, Location("a.cpp"), parameters, tensor, results, ())
         for name in ("shift", "unshift")
     ]
     return read_package(Project(folder / root, folder, "dist", extensions), bindings, **options)

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 
 from porter.diagnostics import PorterError
 from porter.model.source import Binding, Package
+from porter.read.python.source import parse
 
 _DIRECTIONS = ("", "_forward", "_backward", "_fwd", "_bwd", "_grad")
 
@@ -34,12 +35,8 @@ def select_bindings(package: Package, bindings: Sequence[Binding], only: Sequenc
 
 def _uses(text: str) -> dict[str, set[str]]:
     """The names that each top-level definition mentions."""
-    try:
-        tree = ast.parse(text)
-    except (SyntaxError, ValueError):
-        return {}
     uses: dict[str, set[str]] = {}
-    for statement in tree.body:
+    for statement in parse(text).body:
         words = {getattr(n, "attr", None) or getattr(n, "id", "") for n in ast.walk(statement)}
         if isinstance(statement, ast.FunctionDef | ast.ClassDef):
             uses[statement.name] = words

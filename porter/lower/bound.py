@@ -23,7 +23,7 @@ from porter.lower.values import (
     Tensor,
     Value,
     literal,
-)  # fmt: skip
+)
 from porter.model.dtype import DType
 from porter.model.formula import Input, Items, evaluate
 from porter.model.kernel import Call, Expression, Variable
@@ -94,7 +94,7 @@ def _borrow(trace: Trace, binding: Binding, given: dict[str, Value]) -> dict[Ten
     """Lends aliases of the operator's inputs to a function that may reshape them for a while."""
     borrowed = {}
     for parameter in binding.parameters:
-        tensor = trace.resolve(given[parameter.name])
+        tensor = trace.path.resolve(given[parameter.name])
         if not parameter.resized or parameter.written or not isinstance(tensor, Tensor):
             continue
         if any(storage.owner for storage in tensor.storage):
@@ -112,7 +112,7 @@ def _argument(
     trace: Trace, parameter: Parameter, value: Value
 ) -> tuple[Expression, Scalar, Operand | None]:
     """What is passed, whether that holds a value, and the value."""
-    value, flag = trace.resolve(value), literal(True)
+    value, flag = trace.path.resolve(value), literal(True)
     if parameter.optional and isinstance(value, Open):
         raise Retype("optional", value.name)
     if parameter.optional and value == NONE:

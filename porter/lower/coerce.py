@@ -24,7 +24,7 @@ from porter.lower.values import (
     describe,
     literal,
     type_of,
-)  # fmt: skip
+)
 from porter.model.op import Type
 
 
@@ -139,7 +139,7 @@ def item(trace: Trace, ints: Scalar, position: Scalar) -> Scalar:
 
 def truth(trace: Trace, value: Value) -> bool | Scalar:
     """Python's ``bool(value)``, as a constant where that is known."""
-    value = trace.resolve(value)
+    value = trace.path.resolve(value)
     if isinstance(value, Choice):
         value = trace.each(value, lambda side: flag_value(truth(trace, side)))
     if isinstance(value, Const):
@@ -177,7 +177,7 @@ def as_flag(trace: Trace, value: Value) -> Scalar:
 def is_none(trace: Trace, value: Value) -> Value:
     if isinstance(value, Open) and not value.optional:
         raise Retype("optional", value.name)
-    value = trace.resolve(value)
+    value = trace.path.resolve(value)
     if isinstance(value, Choice):
         sides = [is_none(trace, side) for side in (value.then, value.otherwise)]
         if sides in ([Const(True), Const(False)], [Const(False), Const(True)]):

@@ -59,7 +59,7 @@ class Expressions:
         handler = getattr(self, f"_{type(node).__name__}", None)
         if handler is None:
             raise NotLowerable(f"`{ast.unparse(node):.50}` has no C++ form")
-        return self.trace.resolve(handler(node))
+        return self.trace.path.resolve(handler(node))
 
     def condition(self, node: ast.expr) -> bool | Scalar:
         if isinstance(node, ast.BoolOp):
@@ -87,7 +87,7 @@ class Expressions:
         go_on = first if conjunction else negate(first)
         joined = self.trace.fork(go_on, rest, lambda: Const(not conjunction))
         if len(self.trace.block) == size and seen:
-            return numbers.connect(self.trace, "&&" if conjunction else "||", first, seen[0])
+            joined = numbers.connect(self.trace, "&&" if conjunction else "||", first, seen[0])
         return coerce.truth(self.trace, joined)
 
     def _Constant(self, node: ast.Constant) -> Value:
@@ -211,7 +211,7 @@ class Expressions:
         if isinstance(node.op, ast.Invert):
             return self.tensors.call("bitwise_not", [coerce.as_tensor(self.trace, value)], {})
         if isinstance(value, Tensor):
-            return self.tensors.call("neg", [value], {})
+            return self.tensors.call("neg", [value], {}, method=True)
         return numbers.arithmetic(self.trace, "*", Const(-1), value)
 
     def _BinOp(self, node: ast.BinOp) -> Value:
@@ -229,10 +229,7 @@ class Expressions:
         results = list(map(self._compare, node.ops, values, values[1:]))
         if len(results) == 1:
             return results[0]
-        flag: bool | Scalar = True
-        for result in results:
-            flag = numbers.connect(self.trace, "&&", flag, coerce.truth(self.trace, result))
-        return coerce.flag_value(flag)
+        return numbers.connect(self.trace, "&&", *(coerce.truth(self.trace, x) for x in results))
 
     def _compare(self, kind: ast.cmpop, left: Value, right: Value) -> Value:
         if isinstance(kind, ast.Is | ast.IsNot):
@@ -244,11 +241,9 @@ class Expressions:
                 raise NotLowerable("`is` compares objects")
             return same if isinstance(kind, ast.Is) else numbers.logical_not(same)
         if isinstance(kind, ast.In | ast.NotIn):
-            found: bool | Scalar = False
-            for member in coerce.as_items(self.trace, right):
-                equal = coerce.truth(self.trace, numbers.compare(self.trace, "==", left, member))
-                found = numbers.connect(self.trace, "||", found, equal)
-            same = coerce.flag_value(found)
+            members = coerce.as_items(self.trace, right)
+            equal = [numbers.compare(self.trace, "==", left, member) for member in members]
+            same = numbers.connect(self.trace, "||", *(coerce.truth(self.trace, x) for x in equal))
             return same if isinstance(kind, ast.In) else numbers.logical_not(same)
         if NONE not in (left, right) and Tensor in (type(left), type(right)):
             return self.tensors.binary(SYMBOLS[type(kind)], left, right)
@@ -262,8 +257,7 @@ class Expressions:
             return Const(False)
         truth = coerce.as_flag(self.trace, value)
         assert isinstance(value, Scalar)
-        for name, _ in value.given:  # an attribute does not tell True from 1
-            self.trace.asked[name].add("bool")
+        self.trace.ask(value, "bool")
         if value.type != "bool" and not value.given:
             raise NotLowerable("`is` compares objects")
         return numbers.compare(self.trace, "==", truth, flag)

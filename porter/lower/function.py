@@ -91,7 +91,7 @@ class _Attempt:
         result = self.trace.present(result)
         members = result.items if isinstance(result, Seq) else (result,)
         if not members or any(
-            self.trace.resolve(m) == NONE or isinstance(m, Choice) for m in members
+            self.trace.path.resolve(m) == NONE or isinstance(m, Choice) for m in members
         ):
             raise NotLowerable("`forward` can return None")
         returned = [self.saved.output(coerce.as_tensor(self.trace, member)) for member in members]

@@ -27,7 +27,7 @@ class GradientBuilder:
                 trace.path.ranks[code] = rank
 
     def give(self, parameter: str, argument: Value, gradient: Value) -> None:
-        trace, gradient = self.trace, self.trace.resolve(gradient)
+        trace, gradient = self.trace, self.trace.path.resolve(gradient)
         if gradient == NONE:
             return
         tensor = coerce.as_tensor(
@@ -59,7 +59,7 @@ class GradientBuilder:
         )
 
     def _code(self, value: Value, sources: list[Tensor]) -> Expression:
-        value = self.trace.resolve(value)
+        value = self.trace.path.resolve(value)
         if isinstance(value, Choice):
             sides = [self._code(side, sources) for side in (value.then, value.otherwise)]
             return call("operator?", value.condition.code, *sides, type="tensor")

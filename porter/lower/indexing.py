@@ -62,7 +62,7 @@ def put(tensors: Tensors, tensor: Tensor, key: Value, value: Value) -> None:
 def _parts(trace: Trace, key: Value) -> list[Value]:
     if isinstance(key, Seq) and key.form == "list":
         raise NotLowerable("a tensor is indexed with a list")
-    parts = [trace.resolve(part) for part in (key.items if isinstance(key, Seq) else (key,))]
+    parts = [trace.path.resolve(part) for part in (key.items if isinstance(key, Seq) else (key,))]
     for part in parts:
         if isinstance(part, Open):
             raise Untyped(part.name, "int")
@@ -89,15 +89,17 @@ def _view(tensors: Tensors, tensor: Value, parts: list[Value]) -> Value:
     for run, axis, step in ((parts[:split], 0, 1), (parts[split + 1 :][::-1], -1, -1)):
         for part in run:
             if part == NONE:
-                tensor = tensors.call("unsqueeze", [tensor, Const(axis)], {})
+                tensor = tensors.call("unsqueeze", [tensor, Const(axis)], {}, method=True)
             elif not isinstance(part, Slice):
                 position = coerce.as_int(tensors.trace, part)
-                tensor = tensors.call("select", [tensor, Const(axis), position], {})
+                tensor = tensors.call("select", [tensor, Const(axis), position], {}, method=True)
                 continue
             elif part != _WHOLE:
                 start = Const(0) if part.start == NONE else part.start
                 stop = Const(END) if part.stop == NONE else part.stop
                 bounds = [coerce.as_int(tensors.trace, bound) for bound in (start, stop)]
-                tensor = tensors.call("slice", [tensor, Const(axis), *bounds, part.step], {})
+                tensor = tensors.call(
+                    "slice", [tensor, Const(axis), *bounds, part.step], {}, method=True
+                )
             axis += step
     return tensor

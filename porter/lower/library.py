@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 from porter.lower import coerce, numbers, sequences
@@ -29,15 +28,9 @@ from porter.model.dtype import DTYPES
 from porter.model.source import Origin
 from porter.rules.python.table import TORCH_VERSION
 
-_CONSTANTS = {
-    "numpy.pi": math.pi,
-    "numpy.inf": math.inf,
-    "torch.__version__": TORCH_VERSION,
-    "torch.inf": math.inf,
-    "torch.pi": math.pi,
-    "math.pi": math.pi,
-    "math.e": math.e,
-    "math.inf": math.inf,
+_CONSTANTS: dict[str, object] = {"torch.__version__": TORCH_VERSION}
+_CONSTANTS |= {
+    f"{m}.{n}": getattr(math, n) for m in ("math", "numpy", "torch") for n in ("pi", "e", "inf")
 }
 _TUPLES = {"_single": 1, "_pair": 2, "_triple": 3, "_quadruple": 4}
 _MATH = ("sqrt", "exp", "log", "log2", "sin", "cos", "tan", "pow", "fabs")
@@ -72,10 +65,8 @@ def takes_sizes(function: Value) -> bool:
 def call(tensors: Tensors, dotted: str, args: Args, keywords: dict[str, Value]) -> Value:
     trace = tensors.trace
     module, _, name = dotted.rpartition(".")
-    if module == "builtins" and name in _BUILTINS and args and not keywords:
-        return _BUILTINS[name](tensors, args)
-    if dotted in ("builtins.tuple", "builtins.list"):
-        return Seq(())
+    if module == "builtins" and not keywords:
+        return _builtin(tensors, name, args)
     if dotted in ("math.prod", "numpy.prod") and len(args) == 1 and not keywords:
         return sequences.product(trace, trace.present(args[0]))
     if module in ("math", "numpy") and not keywords:
@@ -143,7 +134,7 @@ def _repeated(trace: Trace, value: Value, count: int) -> Value:
 
 def _is_instance(trace: Trace, value: Value, kind: str) -> Value:
     sequence = kind in _SEQUENCES or kind.endswith(("Sequence", "Iterable"))
-    value = trace.resolve(value)
+    value = trace.path.resolve(value)
     if isinstance(value, Choice):
         return trace.each(value, lambda side: _is_instance(trace, side, kind))
     if isinstance(value, Open) and (sequence or kind in ("builtins.int", "torch.Tensor")):
@@ -155,124 +146,82 @@ def _is_instance(trace: Trace, value: Value, kind: str) -> Value:
         return replace(compute("defined", value), formula=1)
     if isinstance(value, Tensor) or value == NONE:
         return Const(kind == "torch.Tensor" and value != NONE)
-    if (
-        isinstance(value, Scalar)
-        and value.type == "int_or_ints"
-        and (sequence or kind == "builtins.int")
-    ):
-        for name, _ in value.given:  # an attribute does not tell 3 from (3,)
-            trace.asked[name].add("int[2]")
+    either = sequence or kind == "builtins.int"
+    if isinstance(value, Scalar) and value.type == "int_or_ints" and either:
+        trace.ask(value, "int[2]")
         return negate(is_single(value)) if sequence else is_single(value)
     if isinstance(value, Scalar) and value.type == "int" and value.code not in trace.parameters:
         return Const(kind == "builtins.int")
     raise NotLowerable(f"it asks whether a value is a `{kind.rpartition('.')[2]}`")
 
 
-def _isinstance(tensors: Tensors, args: Args) -> Value:
-    trace, found = tensors.trace, coerce.truth(tensors.trace, Const(False))
-    kinds = args[-1].items if isinstance(args[-1], Seq) else args[-1:]
+def _isinstance(trace: Trace, value: Value, classes: Value) -> Value:
+    kinds = classes.items if isinstance(classes, Seq) else [classes]
     names = [kind.origin.module if isinstance(kind, Global) else "" for kind in kinds]
-    for name in names:
-        flag = coerce.truth(trace, _is_instance(trace, args[0], name))
-        found = found if flag == found else numbers.connect(trace, "||", found, flag)
-    value = args[0].then if isinstance(args[0], Choice) else args[0]
+    flags = [coerce.truth(trace, _is_instance(trace, value, name)) for name in names]
+    value = value.then if isinstance(value, Choice) else value
     if isinstance(value, Scalar) and len(asked := {*names} & {*_SEQUENCES}) == 1:
-        for name, _ in value.given:  # nor does it tell a list from a tuple
-            trace.asked[name].add("int or " + min(asked).removeprefix("builtins."))
-    return coerce.flag_value(found)
+        trace.ask(value, "int or " + min(asked).removeprefix("builtins."))
+    return numbers.connect(trace, "||", *dict.fromkeys(flags))
 
 
-def _len(tensors: Tensors, args: Args) -> Value:
-    value = tensors.trace.present(args[0])
-    if isinstance(value, Tensor):
-        return tensors.method(value, "size", [Const(0)], {})
-    if isinstance(value, Seq):
-        return Const(len(value.items))
-    ints = coerce.as_ints(tensors.trace, value)
-    return tensors.method(ints.shape_of, "dim", [], {}) if ints.shape_of else compute("len", ints)
-
-
-def _range(tensors: Tensors, args: Args) -> Value:
+def _range(trace: Trace, args: Args) -> Value:
     bounds = [arg.value for arg in args if isinstance(arg, Const) and isinstance(arg.value, int)]
     if len(bounds) == len(args) <= 3 and 0 not in bounds[2:]:
-        if len(range(*bounds)) > _LONGEST_RANGE:
+        if len(range(*bounds)[: _LONGEST_RANGE + 1]) > _LONGEST_RANGE:
             raise NotLowerable("a loop is too long to unroll")
         return Seq(tuple(map(Const, range(*bounds))))
     if len(args) > 2:
         raise NotLowerable("a range has a step and run-time bounds")
-    start, stop = (coerce.as_int(tensors.trace, arg) for arg in [Const(0), *args][-2:])
-    return compute("range", start, stop)
+    return compute("range", *(coerce.as_int(trace, arg) for arg in [Const(0), *args][-2:]))
 
 
-def _extreme(name: str) -> Callable[[Tensors, Args], Value]:
-    def call(tensors: Tensors, args: Args) -> Value:
-        members = args if args[1:] else coerce.as_items(tensors.trace, args[0])
-        if not members:
-            raise NotLowerable(f"`{name}` is given nothing")
-        given = [coerce.as_number(tensors.trace, member) for member in members]
-        return numbers.reduce(tensors.trace, name, given)
-
-    return call
-
-
-def _cast(kind: str) -> Callable[[Tensors, Args], Value]:
-    def call(tensors: Tensors, args: Args) -> Value:
-        trace, value = tensors.trace, tensors.trace.present(args[0])
-        if isinstance(value, Const) and value.value in ("inf", "-inf", "nan") and kind == "double":
-            return Const(float(value.value))
-        if args[1:]:
-            raise NotLowerable("`int` is given a base")
-        if isinstance(value, Tensor):
-            return coerce.read(trace, "item", value, kind)
-        number, real = coerce.as_number(trace, value), coerce.as_double(trace, value)
-        trace.prove(real)
-        if kind == "int" and number.type != "int":
-            return compute("to_int", number)
-        return replace(number if kind == "int" else real, given=frozenset())
-
-    return call
-
-
-def _quantifier(symbol: str) -> Callable[[Tensors, Args], Value]:
-    def call(tensors: Tensors, args: Args) -> Value:
-        flag: bool | Scalar = symbol == "&&"
-        for member in coerce.as_items(tensors.trace, args[0]):
-            flag = numbers.connect(tensors.trace, symbol, flag, coerce.truth(tensors.trace, member))
-        return coerce.flag_value(flag)
-
-    return call
-
-
-def _listed(tensors: Tensors, args: Args) -> Value:
-    value = tensors.trace.present(args[0])
-    return Seq(value.items) if isinstance(value, Seq) else coerce.as_ints(tensors.trace, value)
-
-
-def _zip(tensors: Tensors, args: Args) -> Value:
-    columns = [coerce.as_items(tensors.trace, arg) for arg in args]
-    return Seq(tuple(map(Seq, zip(*columns, strict=False))))
-
-
-def _enumerate(tensors: Tensors, args: Args) -> Value:
-    if args[1:]:
-        raise NotLowerable("`enumerate` is given a start")
-    members = enumerate(coerce.as_items(tensors.trace, args[0]))
-    return Seq(tuple(Seq((Const(position), member)) for position, member in members))
-
-
-_BUILTINS: dict[str, Callable[[Tensors, Args], Value]] = {
-    "all": _quantifier("&&"),
-    "any": _quantifier("||"),
-    "bool": lambda tensors, args: coerce.flag_value(coerce.truth(tensors.trace, args[0])),
-    "enumerate": _enumerate,
-    "float": _cast("double"),
-    "int": _cast("int"),
-    "isinstance": _isinstance,
-    "len": _len,
-    "list": _listed,
-    "max": _extreme("max"),
-    "min": _extreme("min"),
-    "range": _range,
-    "tuple": _listed,
-    "zip": _zip,
-}
+def _builtin(tensors: Tensors, name: str, args: Args) -> Value:
+    trace = tensors.trace
+    tests = name in ("bool", "isinstance")  # these take None too
+    match name, args if tests else list(map(trace.present, args)):
+        case "bool", [value]:
+            return coerce.flag_value(coerce.truth(trace, value))
+        case "isinstance", [value, classes]:
+            return _isinstance(trace, value, classes)
+        case "all" | "any", [members]:
+            flags = [coerce.truth(trace, member) for member in coerce.as_items(trace, members)]
+            return numbers.connect(trace, "&&" if name == "all" else "||", *flags)
+        case "min" | "max", [first, *rest] if (
+            given := rest and args or coerce.as_items(trace, first)
+        ):
+            return numbers.reduce(trace, name, [coerce.as_number(trace, each) for each in given])
+        case "float", [Const("inf" | "-inf" | "nan" as text)]:
+            return Const(float(text))
+        case "int" | "float", [Tensor() as tensor]:
+            return coerce.read(trace, "item", tensor, name.replace("float", "double"))
+        case "int" | "float", [value]:
+            number, real = coerce.as_number(trace, value), coerce.as_double(trace, value)
+            trace.prove(real)
+            whole = number if number.type == "int" else compute("to_int", number)
+            return replace(whole if name == "int" else real, given=frozenset())
+        case "len", [Tensor() as tensor]:
+            return tensors.method(tensor, "size", [Const(0)], {})
+        case "len", [Scalar(shape_of=Tensor() as tensor)]:
+            return tensors.method(tensor, "dim", [], {})
+        case "len", [value]:
+            return (
+                Const(len(value.items))
+                if isinstance(value, Seq)
+                else compute("len", coerce.as_ints(trace, value))
+            )
+        case "list" | "tuple", [] | [Seq()] as given:
+            return Seq(tuple(each for value in given for each in coerce.as_items(trace, value)))
+        case "list" | "tuple", [value]:
+            return coerce.as_ints(trace, value)
+        case "range", [_, *_]:
+            return _range(trace, args)
+        case "zip", _:
+            return Seq(
+                tuple(map(Seq, zip(*(coerce.as_items(trace, x) for x in args), strict=False)))
+            )
+        case "enumerate", [members]:
+            return Seq(
+                tuple(Seq((Const(i), x)) for i, x in enumerate(coerce.as_items(trace, members)))
+            )
+    raise NotLowerable(f"`{name}` has no C++ form")

@@ -23,7 +23,7 @@ from porter.lower.values import (
     describe,
     literal,
     type_of,
-)  # fmt: skip
+)
 from porter.model.kernel import operands_of
 
 # Python's name of each operator, which for the comparisons is torch's too.
@@ -89,7 +89,7 @@ def _sequences(trace: Trace, symbol: str, left: Value, right: Value) -> Value:
 
 
 def compare(trace: Trace, symbol: str, left: Value, right: Value) -> Value:
-    left, right = trace.resolve(left), trace.resolve(right)
+    left, right = trace.path.resolve(left), trace.path.resolve(right)
     if isinstance(left, Choice):
         return _simplified(trace.each(left, lambda side: compare(trace, symbol, side, right)), left)
     if isinstance(right, Choice):
@@ -138,15 +138,17 @@ def logical_not(flag: Value) -> Value:
     return negate(flag)
 
 
-def connect(trace: Trace, symbol: str, left: bool | Scalar, right: bool | Scalar) -> bool | Scalar:
-    """``&&`` or ``||`` of two flags that are both safe to evaluate."""
+def connect(trace: Trace, symbol: str, *flags: bool | Scalar) -> Value:
+    """``&&`` or ``||`` of flags that are all safe to evaluate."""
     neutral = symbol == "&&"
-    for constant, other in ((left, right), (right, left)):
-        if isinstance(constant, bool):
-            return other if constant == neutral else constant
-    assert isinstance(left, Scalar) and isinstance(right, Scalar)
-    claims = [flag.rank for flag in (left, right) if flag.rank and flag.rank[2] == neutral]
-    tested = trace.inputs.get(trace.presence.get(left.code, ""))
-    if tested and right.rank and right.rank[0] == tested.code:  # `x is not None and x.dim() != 4`
-        claims.append(right.rank)
-    return replace(compute(f"operator{symbol}", left, right), rank=next(iter(claims), None))
+    open_flags = [flag for flag in flags if isinstance(flag, Scalar)]
+    if (not neutral) in flags or not open_flags:
+        return Const(neutral != ((not neutral) in flags))
+    left, *others = open_flags
+    for right in others:
+        claims = [flag.rank for flag in (left, right) if flag.rank and flag.rank[2] == neutral]
+        tested = trace.inputs.get(trace.presence.get(left.code, ""))
+        if tested and right.rank and right.rank[0] == tested.code:
+            claims.append(right.rank)  # `x is not None and x.dim() != 4`
+        left = replace(compute(f"operator{symbol}", left, right), rank=next(iter(claims), None))
+    return left

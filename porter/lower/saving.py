@@ -13,7 +13,7 @@ from porter.lower.values import (
     Value,
     literal,
     map_operands,
-)  # fmt: skip
+)
 from porter.model.dtype import DType, is_whole
 from porter.model.formula import Items, without
 from porter.model.kernel import Expression, Variable

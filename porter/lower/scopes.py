@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from porter.lower.values import Const, Definition, Global, NotLowerable
 from porter.model.source import Binding, Origin, Package, Wrapper
+from porter.read.python.source import bound, parse
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Scopes:
     def __init__(self, package: Package, bindings: tuple[Binding, ...]) -> None:
         self.modules = {wrapper.name: wrapper for wrapper in package.wrappers}
         self.bindings = {(binding.module, binding.name): binding for binding in bindings}
-        self.trees = {wrapper.name: _parse(wrapper.text) for wrapper in package.wrappers}
+        self.trees = {wrapper.name: parse(wrapper.text) for wrapper in package.wrappers}
         self.constants = {  # the members of enums, by module and dotted name
             (each.module, f"{prefix}{word}"): Const(number)
             for each in package.enumerations
@@ -60,17 +61,16 @@ class Scopes:
         if origin is not None and (origin.module, origin.attribute) != (module.name, name):
             return Global(origin)
         tree = self.trees[module.name]
-        stores = [node for node in _module_level(tree) if _binds(node, name)]
+        stores = [statement for statement in tree.body for each in bound(statement) if each == name]
         if not stores and hasattr(builtins, name):
             return Global(Origin("external", f"builtins.{name}"))
-        if len(stores) == 1 and not _is_changed(tree, name):
-            for node in tree.body:
-                if node is stores[0] and isinstance(node, ast.FunctionDef | ast.ClassDef):
-                    return Definition(node, module)
-                if isinstance(node, ast.Assign) and stores[0] in node.targets:
-                    return Assigned(node.value, module)
-                if isinstance(node, ast.AnnAssign) and node.target is stores[0] and node.value:
-                    return Assigned(node.value, module)
+        match stores if not _is_changed(tree, name) else []:
+            case [ast.FunctionDef() | ast.ClassDef() as node]:
+                return Definition(node, module)
+            case [ast.Assign(targets, value)] if name in (getattr(x, "id", "") for x in targets):
+                return Assigned(value, module)
+            case [ast.AnnAssign(ast.Name(), _, value)] if value:
+                return Assigned(value, module)
         raise NotLowerable(f"the global `{name}` has no single constant value")
 
     def member(self, origin: Origin, name: str) -> Global:
@@ -102,26 +102,6 @@ class Scopes:
 
 _FUNCTION_BASES = ("torch.autograd.Function", "torch.autograd.function.Function")
 _MUTATORS = ("append", "extend", "update", "pop", "clear", "insert", "setdefault", "remove")
-
-
-def _parse(text: str) -> ast.Module:
-    try:
-        return ast.parse(text)
-    except (SyntaxError, ValueError):  # the reader has reported it
-        return ast.Module([], [])
-
-
-def _module_level(node: ast.AST) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(node):
-        yield child
-        if not isinstance(child, ast.FunctionDef | ast.ClassDef | ast.Lambda):
-            yield from _module_level(child)
-
-
-def _binds(node: ast.AST, name: str) -> bool:
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return node.name == name
-    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
 
 
 def _is_changed(tree: ast.Module, name: str) -> bool:

@@ -17,7 +17,7 @@ from porter.lower.values import (
     describe,
     literal,
     type_of,
-)  # fmt: skip
+)
 
 END = 2**63 - 1  # of a slice that has none
 

@@ -17,11 +17,10 @@ from porter.lower.values import (
     Operand,
     Scalar,
     Seq,
-    Storage,
     Tensor,
     Value,
     literal,
-)  # fmt: skip
+)
 from porter.model.dtype import DTYPES, DType
 from porter.model.formula import Input
 from porter.model.kernel import Call, Constant
@@ -35,6 +34,7 @@ _OPERATORS = numbers.NAMES | {
 _MIRRORED = {"+": "+", "*": "*", "&": "&", "|": "|", "^": "^", "==": "==", "!=": "!="}
 _MIRRORED |= {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _SYNONYMS = {"ndimension": "dim", "nelement": "numel", "clip": "clamp", "concat": "cat"}
+Operands = list[Operand | None]  # None is an argument that is left out
 LEFT_OUT = Constant(None, "void")
 
 
@@ -74,9 +74,7 @@ class Tensors:
         return Method(tensor, name)
 
     def rank(self, tensor: Tensor) -> int | None:
-        return (
-            len(tensor.dims) if tensor.dims is not None else self.trace.path.ranks.get(tensor.code)
-        )
+        return self.trace.path.ranks.get(tensor.code) if tensor.dims is None else len(tensor.dims)
 
     def shape(self, tensor: Tensor) -> Seq | Scalar:
         if tensor.dims is not None:
@@ -138,23 +136,25 @@ class Tensors:
             form = f"Tensor.{name}" if method else f"torch.{name}"
             raise NotLowerable(f"no rule gives `{form}` with these arguments a C++ form")
         # Where an argument may be a number or a tensor, it is tried as a number.
-        return self._apply(
-            *min(fitting, key=lambda fit: sum(p.kind == "tensor" for p in fit[0].operands))
-        )
+        fitting.sort(key=lambda fit: sum(each.kind == "tensor" for each in fit[0].operands))
+        return self._apply(*fitting[0], method)
 
-    def _apply(self, op: Op, given: dict[str, Value]) -> Value:
+    def _apply(self, op: Op, given: dict[str, Value], method: bool = False) -> Value:
         trace, values = self.trace, operands.convert(self.trace, op, given)
         named = {p.name: value for p, value in zip(op.operands, values, strict=False) if value}
         if not op.fits(len(values)):
             raise NotLowerable(f"the rule for `{op.name}` does not take these arguments")
         source = named.get("self")
-        others = [
-            each for each in self.rules.find(op.name) if len(each.operands) == len(op.operands)
-        ]
+        # Lists and numbers have subscripts and operators too, so a receiver proves nothing.
+        others = [x for x in self.rules.find(op.name) if len(x.operands) == len(op.operands)]
         for position, (parameter, value) in enumerate(zip(op.operands, values, strict=False)):
             if value and parameter.kind == "number" and isinstance(source, Tensor):
                 trace.scaled.update(trace.doubts(value))
-            elif value and all(each.operands[position].kind != "number" for each in others):
+            elif (
+                value
+                and position >= method
+                and all(x.operands[position].kind != "number" for x in others)
+            ):
                 trace.prove(value)
         for name in op.writes:
             for written in _tensors([named.get(name)]):
@@ -175,42 +175,25 @@ class Tensors:
             return source
         if len(op.returns) == 1:
             return self._result(op, values, code, 0, replay)
-        whole = trace.let("results", code)
-        members = [
-            call("tuple", whole, literal(i).code, type="tensor") for i in range(len(op.returns))
-        ]
-        return Seq(
-            tuple(self._result(op, values, each, i, False) for i, each in enumerate(members))
-        )
+        whole, places = trace.let("results", code), range(len(op.returns))
+        parts = [call("tuple", whole, literal(i).code, type="tensor") for i in places]
+        return Seq(tuple(self._result(op, values, parts[i], i, False) for i in places))
 
-    def _result(
-        self, op: Op, values: list[Operand | None], code: Call, position: int, replay: bool
-    ) -> Tensor:
+    def _result(self, op: Op, values: Operands, code: Call, position: int, replay: bool) -> Tensor:
         shape, dtype = op.infer_tensor(position, functools.partial(known, op, values))
-        tensors = _tensors(values)
+        tensors, dims = _tensors(values), self._dims(op, values, position)
         shared = tensors if op.view is None else tensors[: op.view]
         storage = tuple(dict.fromkeys(each for tensor in shared for each in tensor.storage))
-        dense = op.layout == "dense" or (
-            op.layout == "kept" and all(t.dense for t in shared or tensors)
-        )
-        dims = self._dims(op, values, position)
-        hollow = literal(0) in (dims or ())
-        result = self.trace.tensor(
-            code,
-            shape,
-            dtype,
-            storage=storage if op.view and shared else (*storage, Storage()),
-            dims=dims,
-            dense=dense,
-            repeatable=replay and (bool(op.view and shared) or hollow),
-        )
+        kept = op.layout == "kept" and all(tensor.dense for tensor in shared or tensors)
+        is_view, hollow = bool(op.view and shared), literal(0) in (dims or ())
+        result = self.trace.tensor(code, shape, dtype, repeatable=replay and (is_view or hollow))
+        result.storage = storage if is_view else storage + result.storage
+        result.dims, result.dense = dims, kept or op.layout == "dense"
         if op.view is False and len(op.returns) == 1:
             self.trace.allocated.add(result.code)
         return result
 
-    def _dims(
-        self, op: Op, values: list[Operand | None], position: int
-    ) -> tuple[Scalar, ...] | None:
+    def _dims(self, op: Op, values: Operands, position: int) -> tuple[Scalar, ...] | None:
         """The sizes of a result that takes them from a list or from ``self``, if each is known."""
         shape = op.shape[position] if op.shape[position:] else None
         if not isinstance(shape, Input) or shape.name not in ("size", "self"):
@@ -231,7 +214,7 @@ class Tensors:
             if symbol in _MIRRORED:
                 return self.binary(_MIRRORED[symbol], right, left)
             if symbol == "-":  # unlike C++'s operator, Python's promotes the tensor
-                return self.call("rsub", [right, left], {})
+                return self.call("rsub", [right, left], {}, method=True)
             for op in self.rules.find("operator/" if symbol == "/" else _OPERATORS[symbol]):
                 given = operands.arrange(self.trace, op, [left, right], {})
                 if given is not None and op.operands[0].kind == "number":
@@ -242,7 +225,7 @@ class Tensors:
         return self.call(_OPERATORS[symbol] + "_" * in_place, [left, right], {}, method=True)
 
 
-def _tensors(values: list[Operand | None]) -> list[Tensor]:
+def _tensors(values: Operands) -> list[Tensor]:
     members = [each for value in values for each in getattr(value, "members", None) or [value]]
     return [each for each in members if isinstance(each, Tensor)]
 

@@ -27,7 +27,7 @@ from porter.lower.values import (
     literal,
     map_operands,
     type_of,
-)  # fmt: skip
+)
 from porter.model.formula import Formula, apply
 from porter.model.kernel import (
     Assign,
@@ -41,7 +41,7 @@ from porter.model.kernel import (
     Variable,
     operands_of,
     variables,
-)  # fmt: skip
+)
 from porter.model.names import Names
 from porter.model.op import Type
 from porter.model.source import Binding
@@ -65,7 +65,7 @@ class Path:
         answer = self.flags.get(inner[0] if inner else flag.code)
         return None if answer is None else answer != bool(inner)
 
-    def resolve(self, value: Any) -> Any:
+    def resolve(self, value: Any) -> Value:
         """Decides the choices that this path has settled."""
         while isinstance(value, Choice) and (holds := self.known(value.condition)) is not None:
             value = value.then if holds else value.otherwise
@@ -134,11 +134,13 @@ class Trace:
     def prove(self, value: Operand) -> None:
         """Notes a use that the original allows only for a value of this type."""
         loose = type_of(value) in ("double", "number", "doubles")  # it proves no integer
-        self.path.proved |= {
-            part
-            for part in value.given
-            if not loose or self.kinds[part[0]] in ("number", "doubles")
-        }
+        reals = {name for name, kind in self.kinds.items() if kind in ("number", "doubles")}
+        self.path.proved |= {part for part in value.given if not loose or part[0] in reals}
+
+    def ask(self, value: Scalar, word: str) -> None:
+        """Notes a test for a type. An attribute does not tell True from 1, or 3 from (3,)."""
+        for name, _ in value.given:
+            self.asked[name].add(word)
 
     def part(self, whole: Scalar, part: Scalar) -> Scalar:
         """Notes an element or a slice of a list."""
@@ -148,9 +150,7 @@ class Trace:
 
     def doubts(self, value: Value) -> list[str]:
         """The tentative parameters that give the value its type."""
-        given = (
-            value.given if isinstance(value, Scalar) and value.type in ("bool", "number") else ()
-        )
+        given = getattr(value, "given", ()) if type_of(value) in ("bool", "number") else ()
         return sorted({name for name, _ in given if name in self.tentative})
 
     def write(self, tensor: Tensor) -> None:
@@ -205,22 +205,18 @@ class Trace:
             self.block.append(Check(flag.code, self.line, message=message))
             self.assume(flag, True)
 
-    def resolve(self, value: Value) -> Value:
-        resolved: Value = self.path.resolve(value)
-        return resolved
-
     def present(self, value: Value) -> Value:
         """A value that is about to be used, so that it may not be None."""
-        value = self.resolve(value)
+        value = self.path.resolve(value)
         while isinstance(value, Choice) and NONE in (value.then, value.otherwise):
             flag = negate(value.condition) if value.then == NONE else value.condition
             self.check(flag, "a value that is needed here is None")
-            value = self.resolve(value)
+            value = self.path.resolve(value)
         return value
 
     def each(self, value: Value, use: Callable[[Value], Value]) -> Value:
         """Applies ``use`` to whichever side of a choice holds at run time."""
-        value = self.resolve(value)
+        value = self.path.resolve(value)
         if not isinstance(value, Choice):
             return use(value)
         then, otherwise = value.then, value.otherwise
@@ -319,9 +315,7 @@ class _Join:
             columns = [v.items if v else (None,) * len(first.items) for v in (left, right)]
             return Seq(tuple(self.merge(name, a, b) for a, b in zip(*columns, strict=True)))
         lists = all(isinstance(value, Scalar) and "ints" in value.type for value in given)
-        scalars = [
-            _as_scalar(v, side, lists) for v, side in zip((left, right), self.sides, strict=True)
-        ]
+        scalars = list(map(_as_scalar, (left, right), self.sides, (lists, lists)))
         types = {"ints"} if lists else {scalar.type for scalar in scalars if scalar}
         if "number" in types and types <= set(NUMBERS):
             types, scalars = {"number"}, [each and as_dynamic(each) for each in scalars]
@@ -341,20 +335,15 @@ class _Join:
             map_operands(value, lambda part: found.append(part.code) or part)  # type: ignore[func-returns-value]
         return bool(self.locals & variables(*found))
 
-    def _hoist(
-        self, name: str, type: Type, values: Iterable[Operand | None], replay: bool
-    ) -> Variable:
-        trace = self.trace
-        variable = Variable(trace.names.fresh(name), type)
-        if name == "result":
-            trace.temporaries.add(variable)
-        trace.block.append(Assign(None, trace.line, replay, target=variable))
+    def _hoist(self, name: str, type: Type, values: Iterable[Any], replay: bool) -> Variable:
+        trace, line = self.trace, self.trace.line
+        target = Variable(trace.names.fresh(name), type)
+        trace.temporaries.update([target] * (name == "result"))
+        trace.block.append(Assign(None, line, replay, target=target))
         for side, value in zip(self.sides, values, strict=True):
             if value is not None:
-                side.block.append(
-                    Assign(value.code, trace.line, replay, target=variable, declares=False)
-                )
-        return variable
+                side.block.append(Assign(value.code, line, replay, target=target, declares=False))
+        return target
 
     def _tensors(self, name: str, left: Tensor | None, right: Tensor | None) -> Tensor:
         given = [tensor for tensor in (left, right) if tensor]
@@ -387,11 +376,8 @@ class _Join:
 
 def as_dynamic(number: Scalar) -> Scalar:
     """A flag, an integer or a double as a ``number``."""
-    return (
-        number
-        if number.type == "number"
-        else replace(compute("to_number", number), given=number.given)
-    )
+    converted = replace(compute("to_number", number), given=number.given)
+    return number if number.type == "number" else converted
 
 
 def _as_scalar(value: Value | None, side: _Side, as_list: bool) -> Scalar | None:

@@ -167,9 +167,19 @@ class Slice:
 
 
 Value = (
-    Const | Open | Scalar | Tensor | Seq | Table | Choice | Global | Definition | Method
-    | Context | Slice
-)  # fmt: skip
+    Const
+    | Open
+    | Scalar
+    | Tensor
+    | Seq
+    | Table
+    | Choice
+    | Global
+    | Definition
+    | Method
+    | Context
+    | Slice
+)
 Operand = Scalar | Tensor
 
 

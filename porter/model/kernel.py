@@ -140,8 +140,10 @@ def has_code(block: Block) -> bool:
 
 def _show(expression: Expression | None) -> str:
     if isinstance(expression, Call):
-        name = expression.op.name.removeprefix("operator")
-        return f"{name}({', '.join(map(_show, expression.operands))})"
+        name, operands = expression.op.name, list(map(_show, expression.operands))
+        if name.startswith("operator") and len(operands) == 2:
+            return f"({operands[0]} {name.removeprefix('operator')} {operands[1]})"
+        return f"{name}({', '.join(operands)})"
     if isinstance(expression, Constant):
         return getattr(expression.value, "python", repr(expression.value))
     return expression.name if expression else "nothing"
@@ -151,7 +153,8 @@ def _lines(block: Block) -> Iterator[str]:
     for step in block:
         text = _show(step.value)
         if isinstance(step, Assign):
-            text = f"{step.target.name}{f': {step.target.type}' * step.declares} = {text}"
+            head = step.target.name + f": {step.target.type}" * step.declares
+            text = f"{head} = {text}" if step.value else head
         elif isinstance(step, Check):
             text = f"check {text}, {step.message!r}"
         elif isinstance(step, Comment):

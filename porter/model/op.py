@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from porter.model.formula import Absent, Formula, Input, Items, Sort, evaluate
+from porter.model.formula import Absent, Formula, Input, Items, Sort, evaluate, of_sort
 
 OpKind = Literal["method", "function", "operator", "type", "constant", "macro"]
 Type = Literal[
@@ -103,9 +103,8 @@ class Op:
 
         def look_up(name: Input) -> Any:
             value = given(name)
-            if value is Absent.VALUE and name.sort == "dtype":
-                return evaluate(self.default_dtype, given)
-            return value
+            unnamed = value is Absent.VALUE and name.sort == "dtype" and self.default_dtype
+            return evaluate(self.default_dtype, given) if unnamed else value
 
         return evaluate(formula, look_up)
 
@@ -118,4 +117,6 @@ class Op:
             return Items((1,)) if name.aspect == "shape" and value != Items(()) else value
 
         shape, dtype = ((*formulas[position:], None)[0] for formulas in (self.shape, self.dtype))
-        return self.infer(shape, given), self.infer(dtype, ranked)
+        return of_sort("shape", self.infer(shape, given)), of_sort(
+            "dtype", self.infer(dtype, ranked)
+        )

@@ -61,3 +61,7 @@ def list_files(root: Path) -> list[Path]:
         for name in files
         if not name.startswith(".")
     ]
+
+
+def relative(path: Path | str, folder: Path | str) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()

@@ -95,15 +95,13 @@ class RuleCall:
         return shape  # type: ignore[no-any-return]
 
     def _options(self, type_: ir.Type, first: Value) -> Value:
-        if type_.base_name != "TensorOptions":
-            is_dtype = type_.base_name == "ScalarType" and isinstance(first, v.Options)
-            return getattr(first, "dtype", None) if is_dtype else None
         if self._op.owner == "Tensor":
-            return v.Options(_aspect(first, "dtype"), True)
+            return _aspect(first, "dtype")  # type: ignore[no-any-return]
         dtypes = [name for name, each in self._parameters.items() if each.kind == "dtype"]
-        if dtypes or self._op.name == "dtype":
-            return v.Options(self._values[dtypes[0]] if dtypes else None, True)
-        return first if self._op.owner else v.Options()
+        if dtypes or (self._op.name == "dtype" and type_.base_name == "TensorOptions"):
+            return self._values[dtypes[0]] if dtypes else None
+        kept = type_.base_name in ("TensorOptions", "ScalarType")
+        return (first if self._op.owner else Absent.VALUE) if kept else None
 
     def _given(self, name: Input) -> Value:
         given = self._values.get(name.name)
@@ -115,9 +113,7 @@ class RuleCall:
                 else given and int(given is not Absent.VALUE)
             )
         value = v.present(given) if kind == "tensor" else _optional(given)
-        if isinstance(value, v.Options):
-            return value.dtype if value.has_dtype else Absent.VALUE
-        if not name.aspect or value is Absent.VALUE:
+        if not name.aspect or kind == "options" or value is Absent.VALUE:
             return value
         if kind == "number":
             return (
@@ -161,7 +157,7 @@ def construct(call: ir.Call, values: Sequence[Value]) -> Value:
         bounds = [*values, v.ABSENT, v.ABSENT, v.ABSENT]
         return v.Record(tuple(zip(("start", "stop", "step"), bounds, strict=False)))
     if name == "TensorOptions":
-        return v.Options(first, True) if given.base_name == "ScalarType" else v.Options()
+        return first if given.base_name in ("ScalarType", "TensorOptions") else Absent.VALUE
     if name in ("tuple", "pair"):
         converts = len(values) == 1 and given.base_name in ("tuple", "pair")
         return first if converts else Items(tuple(values)) if values else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Union
+from typing import Any
 
 from porter.model import formula, ir
 from porter.model.formula import Apply, Formula, Items, apply, is_shape, sort_of
@@ -21,12 +21,6 @@ class Tensor:
     dtype: Value
     identities: frozenset[int]  # the objects that it may be, which ``resize_`` would change
     tracked: bool = False  # torch's own operations made it from an argument, so it has a gradient
-
-
-@dataclass(frozen=True)
-class Options:
-    dtype: Value = None
-    has_dtype: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,9 +60,7 @@ class Closure:
     copied: Mapping[tuple[int, str], Value]  # the variables when it was made, if it copies any
 
 
-Value = Union[  # noqa: UP007 (the members refer to this name)
-    Formula, Record, Tensor, Options, Maybe, Place, Position, Closure,
-]  # fmt: skip
+Value = Formula | Record | Tensor | Maybe | Place | Position | Closure  # options are their dtype
 ABSENT = Maybe(0, None)
 
 
@@ -145,8 +137,6 @@ def pick(condition: Value, a: Value, b: Value, *, widen: bool = False) -> Value:
         return Items(tuple(map(inner, a.items, b.items)))
     if isinstance(a, Record) and isinstance(b, Record):
         return Record(tuple((name, inner(field, part(b, name))) for name, field in a.fields))
-    if isinstance(a, Options) and isinstance(b, Options):
-        return Options(inner(a.dtype, b.dtype), a.has_dtype or b.has_dtype)
     return _either(condition, a, b, widen)
 
 

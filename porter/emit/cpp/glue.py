@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from porter.emit.cpp.formulas import ATOM, print_formula
 from porter.emit.cpp.helpers import includes
@@ -22,7 +22,6 @@ from porter.resources import TEMPLATES, render
 
 GLUE_FILE = "port_ops.cc"
 _TENSOR = "const paddle::Tensor&"
-_CHECK_LAUNCH = "  port::check_launch();"
 
 
 @dataclass(frozen=True)
@@ -58,32 +57,20 @@ _ENCODINGS = {
 }
 
 
-@dataclass
-class _Part:
-    """A C++ function, and the operands that its registration lists."""
-
-    parameters: list[str]
-    body: list[str]
-    inputs: list[str] = field(default_factory=list)
-    outputs: list[str] = field(default_factory=list)
-    attributes: list[str] = field(default_factory=list)
+_Function = dict[str, list[str]]  # what the template needs of a C++ function
 
 
 def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: bool) -> str:
     """``cuda`` and ``cpu`` say which builds the port has."""
-    launch_check = [_CHECK_LAUNCH] if cuda else []
-    if cuda and cpu:
-        launch_check = ["#ifdef PADDLE_WITH_CUDA", _CHECK_LAUNCH, "#endif"]
-    texts = [_operator(operator, launch_check) for operator in operators]
+    texts = [_operator(operator, cuda, cpu) for operator in operators]
     names = qualified_names(Tokens("\n".join(texts)))
     helpers = _helpers({name[1] for name in names if name[0] == "glue" and name[1:]})
+    names |= qualified_names(Tokens("\n".join(helpers))) | {("paddle", "Tensor")}
     bindings = dict.fromkeys(binding for operator in operators for binding in operator.bindings)
     text = render(
         "glue/port_ops.cc.j2",
         package=package,
-        headers=includes(
-            names | qualified_names(Tokens("\n".join(helpers))) | {("paddle", "Tensor")}
-        ),
+        headers=includes(names),
         declarations=declarations(bindings, guarded=cpu),
         helpers=helpers,
         gradients=any(operator.gradient for operator in operators),
@@ -98,45 +85,18 @@ def _helpers(used: set[str]) -> list[str]:
     return [p for p in paragraphs if (m := defined.search(p)) and (m[1] or m[2]) in used]
 
 
-def _operator(operator: Operator, launch_check: list[str]) -> str:
-    tensors = [
-        ("const std::vector<paddle::Tensor>&" if each.is_list else _TENSOR, each.name)
-        for each in operator.inputs
-    ]
-    forward = _kernel(tensors, operator.attributes, operator.body, launch_check)
-    forward.inputs = [
-        f'paddle::Vec("{each.name}")' if each.is_list else f'"{each.name}"'
-        for each in operator.inputs
-    ]
-    forward.outputs = [f'"{output.name}"' for output in operator.outputs]
-    backward = second = None
+def _operator(operator: Operator, cuda: bool, cpu: bool) -> str:
+    tensors = [(_parameter("paddle::Tensor", each), each.name) for each in operator.inputs]
+    parts = {"forward": _kernel(tensors, operator.attributes, operator.body)}
     if gradient := operator.gradient:
-        used = {each.name for each in gradient.body.parameters}
         names = [*gradient.inputs, *(name for _, name in gradient.incoming)]
+        used = {each.name for each in gradient.body.parameters}
         attributes = [each for each in operator.attributes if each.name in used]
-        backward = _kernel(
-            [(_TENSOR, name) for name in names], attributes, gradient.body, launch_check
-        )
-        incoming = [f'paddle::Grad("{output}")' for output, _ in gradient.incoming]
-        backward.inputs = [*(f'"{name}"' for name in gradient.inputs), *incoming]
-        backward.outputs = [
-            f'paddle::Grad("{i.name}")' for i in operator.inputs if i.differentiable
-        ]
-        second = _Part([], [])
-        second.inputs = [f"paddle::Grad({name})" for name in backward.outputs]
-        second.outputs = [*backward.outputs, *(f"paddle::Grad({name})" for name in incoming)]
-    source = operator.location.file
+        parts["backward"] = _kernel([(_TENSOR, name) for name in names], attributes, gradient.body)
+    parts |= {"shapes": _inference(operator, True), "dtypes": _inference(operator, False)}
+    title = f"{operator.function.removeprefix('_cpp_')}, from {operator.location.file}"
     return render(
-        "glue/operator.cc.j2",
-        name=operator.name,
-        heading=cpp_comment(f"{operator.function.removeprefix('_cpp_')}, from {source}"),
-        stem=operator.python_name.title().replace("_", ""),
-        kernel="Forward" if operator.gradient else "Kernel",
-        forward=forward,
-        backward=backward,
-        second=second,
-        shapes=_inference(operator, shapes=True),
-        dtypes=_inference(operator, shapes=False),
+        "glue/operator.cc.j2", op=operator, heading=cpp_comment(title), cuda=cuda, cpu=cpu, **parts
     )
 
 
@@ -153,23 +113,20 @@ def _typed(attributes: Iterable[Attribute]) -> list[tuple[str, str]]:
 
 
 def _kernel(
-    tensors: list[tuple[str, str]],
-    attributes: Sequence[Attribute],
-    kernel: Kernel,
-    launch_check: list[str],
-) -> _Part:
+    tensors: list[tuple[str, str]], attributes: Sequence[Attribute], kernel: Kernel
+) -> _Function:
     used = {each.name for each in kernel.parameters}
     read = [each for each in attributes if each.name in used]
     decodings = [_ENCODINGS[a.encoding].decoding.format(name=a.name, raw=_raw(a)) for a in read]
-    body = [f"  {line}" for line in (*filter(None, decodings), *print_steps(kernel.steps))]
-    if kernel.results:
-        body += [*launch_check, f"  return {{{', '.join(map(print_value, kernel.results))}}};"]
-    declared = [f'"{each.name}: {_ENCODINGS[each.encoding].declared}"' for each in attributes]
-    parameters = _parameters([*tensors, *_typed(attributes)], used | set(map(_raw, read)))
-    return _Part(parameters, body, attributes=declared)
+    return {
+        "parameters": _parameters([*tensors, *_typed(attributes)], used | set(map(_raw, read))),
+        "body": [*filter(None, decodings), *print_steps(kernel.steps)],
+        "results": list(map(print_value, kernel.results)),
+        "attributes": [f'"{a.name}: {_ENCODINGS[a.encoding].declared}"' for a in attributes],
+    }
 
 
-def _inference(operator: Operator, shapes: bool) -> _Part:
+def _inference(operator: Operator, shapes: bool) -> _Function:
     attributes = {each.name: each for each in operator.attributes}
     names = Names([*attributes, *(each.name for each in operator.inputs)])
     suffix = "shape" if shapes else "dtype"
@@ -190,22 +147,20 @@ def _inference(operator: Operator, shapes: bool) -> _Part:
             return name(shape, as_given=True)
         return print_formula(shape or formula.Items((None,)), name, ATOM) + ".sizes()"
 
-    if operator.infers_shapes:
-        results = [
-            sizes(out.shape) if shapes else print_formula(out.dtype or DType.FLOAT32, name)
-            for out in operator.outputs
-        ]
-        body = [f"  const auto {n} = port::Shape::of({given[n]});" for n in given if n in wrapped]
-        body.append(f"  return {{{', '.join(results)}}};")
-    else:
-        message = "cannot be part of a static graph: its result's shape is unknown"
-        body = [f"  PD_THROW({cpp_string(f'{operator.function} {message}')});"]
-    typed = [(_inferred_type(each, shapes), given[each.name]) for each in operator.inputs]
-    typed += _typed(operator.attributes) if used - set(given.values()) else []
-    return _Part(_parameters(typed, used), body)
-
-
-def _inferred_type(tensor: Input, shapes: bool) -> str:
+    outputs = operator.outputs if operator.infers_shapes else ()
+    results = [
+        sizes(o.shape) if shapes else print_formula(o.dtype or DType.FLOAT32, name) for o in outputs
+    ]
+    body = [f"const auto {n} = port::Shape::of({given[n]});" for n in given if n in wrapped]
+    message = f"{operator.function} cannot be part of a static graph: its result's shape is unknown"
+    body += [f"PD_THROW({cpp_string(message)});"] * (not outputs)
     kind = "std::vector<int64_t>" if shapes else "paddle::DataType"
+    typed = [(_parameter(kind, each), given[each.name]) for each in operator.inputs]
+    typed += _typed(operator.attributes) if used - set(given.values()) else []
+    return {"parameters": _parameters(typed, used), "body": body, "results": results}
+
+
+def _parameter(kind: str, tensor: Input) -> str:
+    """The type in which a function takes an input, its shape or its dtype."""
     kind = f"std::vector<{kind}>" if tensor.is_list else kind
-    return f"const {kind}&" if "<" in kind else kind
+    return kind if kind == "paddle::DataType" else f"const {kind}&"

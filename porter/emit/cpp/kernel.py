@@ -20,7 +20,7 @@ from porter.model.kernel import (
     Expression,
     Variable,
     has_code,
-)  # fmt: skip
+)
 from porter.model.names import cpp_comment, cpp_string
 from porter.model.op import Op
 from porter.model.source import Binding, Parameter

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from porter.diagnostics import PorterError
-from porter.emit.output.write import Outcome, write_port
-from porter.model.manifest import FILE_NAME, Manifest, read_manifest
+from porter.emit.output.write import write_port
+from porter.model.manifest import FILE_NAME, Conversion, Manifest, read_manifest
 from porter.resources import render
 
 
@@ -36,7 +36,7 @@ def write_paddle3d(
     check: bool = False,
     force: bool = False,
     name: str | None = None,
-) -> Outcome:
+) -> Conversion:
     """Like ``write_port``. The manifest's ``source`` and ``base`` are relative to ``checkout``."""
     ops = operators_folder(checkout)
     name = name or _entry_name(ops, manifest)

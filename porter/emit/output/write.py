@@ -8,13 +8,12 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from porter.diagnostics import PorterError
 from porter.emit.output.files import apply_changes, locked
 from porter.emit.output.merge import Conflict, fingerprint, merge
-from porter.model.manifest import FILE_NAME, Manifest, read_manifest
+from porter.model.manifest import FILE_NAME, Conversion, Manifest, read_manifest
 from porter.read.text import decode
 
 LINES_FILE = ".porter-lines.json"  # a digest of each generated line, for merging
@@ -25,16 +24,6 @@ _SHOWN_LINES = 12
 
 class MergeConflict(PorterError):
     """Hand edits and the new output overlap. Nothing was written."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a conversion changed or, when only checking, would change."""
-
-    folder: Path
-    manifest: Manifest  # with ``files`` filled in
-    changed: tuple[str, ...]  # written or removed; empty if the port was up to date
-    edited: tuple[str, ...]  # files whose hand edits are kept
 
 
 def check_destination(source: Path, out: Path) -> None:
@@ -57,7 +46,7 @@ def write_port(
     check: bool = False,
     force: bool = False,
     beside: Mapping[Path, bytes] | None = None,
-) -> Outcome:
+) -> Conversion:
     """Brings ``out`` up to date with ``files``, whose keys are POSIX paths below it.
 
     Files that porter did not generate are left alone. ``beside`` holds files of a surrounding
@@ -95,7 +84,7 @@ def write_port(
     changed = {*conflicts, *(Path(os.path.relpath(path, out)).as_posix() for path in changes)}
     if check:  # a port is usable without its line digests
         changed.discard(LINES_FILE)
-    return Outcome(out, manifest, tuple(sorted(changed)), tuple(edited))
+    return Conversion(out, manifest, tuple(sorted(changed)), tuple(edited))
 
 
 def _plan(
@@ -133,10 +122,8 @@ def _generated_before(
     if os.path.lexists(out / FILE_NAME):
         try:
             before = read_manifest(out).files
-            for name, digest in before.items():
+            for name in before:
                 _inside(out, name)
-                if not isinstance(digest, str):
-                    raise PorterError(f"{out / FILE_NAME} is damaged.", "Convert with --force.")
             return before
         except PorterError:
             if not force:

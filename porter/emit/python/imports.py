@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import libcst as cst
 
@@ -47,35 +48,19 @@ class Imports(cst.CSTTransformer):
         self._depth += isinstance(node, cst.FunctionDef | cst.Try)
         return not isinstance(node, cst.BaseExpression)
 
-    def leave_FunctionDef(
-        self, original_node: cst.FunctionDef, updated_node: cst.FunctionDef
-    ) -> cst.FunctionDef:
-        self._depth -= 1
-        decorators = [
-            d.with_changes(decorator=self._guarded(d.decorator)) for d in updated_node.decorators
-        ]
-        return updated_node.with_changes(decorators=decorators)
-
-    def leave_ClassDef(
-        self, original_node: cst.ClassDef, updated_node: cst.ClassDef
-    ) -> cst.ClassDef:
-        decorators = [
-            d.with_changes(decorator=self._guarded(d.decorator)) for d in updated_node.decorators
-        ]
-        return updated_node.with_changes(decorators=decorators)
-
-    def leave_Try(self, original_node: cst.Try, updated_node: cst.Try) -> cst.Try:
-        self._depth -= 1
-        return updated_node
-
-    def leave_If(self, original_node: cst.If, updated_node: cst.If) -> cst.If:
-        return updated_node.with_changes(test=self._guarded(updated_node.test))
-
-    def leave_Assign(self, original_node: cst.Assign, updated_node: cst.Assign) -> cst.Assign:
-        return updated_node.with_changes(value=self._guarded(updated_node.value))
-
-    def leave_Expr(self, original_node: cst.Expr, updated_node: cst.Expr) -> cst.Expr:
-        return updated_node.with_changes(value=self._guarded(updated_node.value))
+    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        node = super().on_leave(original_node, updated_node)
+        self._depth -= isinstance(node, cst.FunctionDef | cst.Try)
+        if isinstance(node, cst.FunctionDef | cst.ClassDef):
+            guarded = [
+                d.with_changes(decorator=self._guarded(d.decorator)) for d in node.decorators
+            ]
+            return node.with_changes(decorators=guarded)
+        if isinstance(node, cst.Assign | cst.Expr):
+            return node.with_changes(value=self._guarded(node.value))
+        return (
+            node.with_changes(test=self._guarded(node.test)) if isinstance(node, cst.If) else node
+        )
 
     def _guarded(self, node: cst.BaseExpression) -> cst.BaseExpression:
         """Wraps an expression that runs on import and needs a third-party package."""

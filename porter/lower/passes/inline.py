@@ -18,7 +18,7 @@ from porter.model.kernel import (
     parts,
     rewritten,
     variables,
-)  # fmt: skip
+)
 
 
 def inline(kernel: Kernel, temporaries: Collection[Variable]) -> Kernel:

@@ -16,7 +16,7 @@ from porter.model.kernel import (
     Variable,
     operands_of,
     walk,
-)  # fmt: skip
+)
 from porter.model.source import Binding, Parameter
 
 

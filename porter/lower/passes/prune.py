@@ -16,7 +16,7 @@ from porter.model.kernel import (
     has_code,
     parts,
     variables,
-)  # fmt: skip
+)
 from porter.model.source import Binding
 
 

@@ -17,7 +17,7 @@ from porter.read.project.config import configured_recipes, read_config
 from porter.read.project.setup.interpreter import Place
 from porter.read.project.setup.recipes import Recipe, read_script
 from porter.read.text import read_source
-from porter.read.tree import HEADERS, UNITS, list_files
+from porter.read.tree import HEADERS, UNITS, list_files, relative
 
 _DEVICE_SUFFIX = re.compile(r"_?(cpu|cuda|gpu)$", re.IGNORECASE)
 _GENERIC_FOLDERS = ("csrc", "src", "cuda", "cpp")
@@ -33,7 +33,7 @@ class _Search:
     versions: dict[str, str] = field(default_factory=dict)
 
     def locate(self, place: Place) -> Location:
-        return Location(_relative(place[0], self.root), place[1])
+        return Location(relative(place[0], self.root), place[1])
 
     def report(self, code: str, place: Place, **fields: object) -> None:
         self.diagnostics.append(diagnose(code, self.locate(place), **fields))
@@ -98,7 +98,7 @@ class _Search:
 
     def _usable(self, recipe: Recipe) -> bool:
         recipe.sources = [path for path in recipe.sources if path.suffix not in HEADERS]
-        missing = [_relative(path, self.root) for path in recipe.sources if not _is_unit(path)]
+        missing = [relative(path, self.root) for path in recipe.sources if not _is_unit(path)]
         if recipe.kind == "load_inline":
             self.report("P104", recipe.place)
         elif not recipe.name or not recipe.sources or "sources" in recipe.unknown:
@@ -242,10 +242,6 @@ def _is_unit(path: Path) -> bool:
     return path.suffix in UNITS and os.path.isfile(path)
 
 
-def _relative(path: Path, folder: Path) -> str:
-    return Path(os.path.relpath(path, folder)).as_posix()
-
-
 def _identifier(text: str) -> str:
     name = re.sub(r"\W", "_", text, flags=re.ASCII)
     if not name.strip("_"):
@@ -255,8 +251,8 @@ def _identifier(text: str) -> str:
 
 def _variant(recipe: Recipe, base: Path) -> Variant:
     return Variant(
-        tuple(_relative(path, base) for path in recipe.sources),
-        tuple(_relative(path, base) for path in recipe.include_dirs),
+        tuple(relative(path, base) for path in recipe.sources),
+        tuple(relative(path, base) for path in recipe.include_dirs),
         tuple(dict.fromkeys(recipe.defines)),
         tuple(recipe.host_flags),
         tuple(recipe.nvcc_flags),

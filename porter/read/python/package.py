@@ -8,7 +8,6 @@ binds is imported by the emitter.
 from __future__ import annotations
 
 import ast
-import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from porter.read.python.links import Linker
 from porter.read.python.loading import Relinker
 from porter.read.python.select import needed, select
 from porter.read.python.source import Source, bound, parse
+from porter.read.tree import relative
 from porter.rules.python.table import import_line
 
 
@@ -53,7 +53,7 @@ def read_package(
     for path, file in files.items():
         name = layout.original(path)
         file.sweep({*(file.source.exported or ()), *_asked_of(name, files.values())})
-        place, location = _relative(path, project.base), Location(_relative(path, project.root))
+        place, location = relative(path, project.base), Location(relative(path, project.root))
         diagnostics += [
             diagnose("P509", Location(location.file, line), name=name) for line, name in file.absent
         ]
@@ -68,10 +68,6 @@ def read_package(
         wrappers = _with_exports(linker, layout, wrappers)
     modules = {**layout.extensions, **layout.natives}
     return Package(layout.package, tuple(wrappers), modules, tuple(diagnostics))
-
-
-def _relative(path: Path, folder: Path) -> str:
-    return Path(os.path.relpath(path, folder)).as_posix()
 
 
 def _asked_of(module: str, files: Collection[Relinker]) -> set[str]:
@@ -138,7 +134,7 @@ def _unreadable(linker: Linker, files: Collection[Relinker]) -> list[Diagnostic]
     return [
         diagnose(
             "P501",
-            Location(_relative(path, linker.project.root), getattr(error, "lineno", 0) or 0),
+            Location(relative(path, linker.project.root), getattr(error, "lineno", 0) or 0),
             problem=getattr(error, "msg", "it is nested too deeply"),
         )
         for path, error in sorted(linker.broken.items())

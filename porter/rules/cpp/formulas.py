@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from porter.model.dtype import DType
@@ -14,8 +15,8 @@ from porter.model.op import SORTS, Type
 
 _FIELD = re.compile(r"\$\{(\w+)(?:\.(\w+))?\}")
 _AS_PYTHON = {
-    "::": "__", "{": "[", "}": ",]", "{}": "[()]", "&&": " and ", "||": " or ", "!": "~",
-    ".with(": ".with_(",
+    "port::Shape{": "[", "{": "[", "}": "]", "::": "__", ".with(": ".with_(", "&&": " and ",
+    "||": " or ", "!=": "!=", "!": "~",
 }  # fmt: skip
 _SYMBOLS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%", ast.And: "&&",
@@ -40,48 +41,55 @@ def _input(name: str, aspect: Any, kinds: Mapping[str, Type]) -> Input:
 def _parse(text: str, sort: Sort, names: tuple[Input, ...]) -> Formula:
     pieces = tuple(_FIELD.split(text)[::3])
     python = "".join(f"{piece}_{i}" for i, piece in enumerate(pieces[:-1])) + pieces[-1]
-    python = re.sub(
-        r"::|\{\}|[{}]|&&|\|\||!(?!=)|\.with\(", lambda match: _AS_PYTHON[match[0]], python
-    )
-    try:
-        found = _tree(ast.parse(python.strip(), mode="eval").body, names)
-    except (SyntaxError, ValueError, RecursionError):
-        found = None
-    if sort_of(found) == sort or (sort == "size" and is_size(found)):
-        return found
+    python = re.sub("|".join(map(re.escape, _AS_PYTHON)), lambda m: _AS_PYTHON[m[0]], python)
+
+    def read(node: ast.expr) -> Formula:
+        match node:
+            case ast.Name(name) if name in (f"_{i}" for i in range(len(names))):
+                return names[int(name[1:])]
+            case ast.Name(name) if name.removeprefix("paddle__DataType__") in DType.__members__:
+                return DType[name.rpartition("__")[2]]
+            case ast.List(items):
+                return Items(tuple(map(read, items)))
+            case ast.UnaryOp(ast.Invert(), flag):
+                return apply("!", read(flag))
+            case ast.Call(ast.Name("port__Dim" | "port__Dim__unknown"), given):
+                return read(given[0]) if given else None
+            case ast.Call(ast.Attribute(shape, "rank" | "numel" | "slice" | "with_" as name), args):
+                return apply("." + name.rstrip("_"), *map(read, [shape, *args]))
+            case ast.Call(ast.Name(name), args) if name.startswith(("port__", "glue__")):
+                return apply(
+                    re.sub("^port::[sS]hape::", "", name.replace("__", "::")), *map(read, args)
+                )
+        return read_operator(node, read, _SYMBOLS)
+
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+        found = read(ast.parse(python.strip(), mode="eval").body)
+        if sort_of(found) == sort or (sort == "size" and is_size(found)):
+            return found
     return Apply("", names, sort, pieces)
 
 
-def _tree(node: ast.expr, names: tuple[Input, ...]) -> Formula:
-    def each(*nodes: ast.expr) -> list[Formula]:
-        return [_tree(node, names) for node in nodes]
-
+def read_operator(
+    node: ast.expr, read: Callable[[ast.expr], Formula], symbols: Mapping[type, str]
+) -> Formula:
+    """The syntax that rows and shape hints share. ``read`` reads an operand."""
+    found: Formula = None
     match node:
-        case ast.Constant(int(number)):
-            return number
-        case ast.Name(name) if name in (f"_{i}" for i in range(len(names))):
-            return names[int(name[1:])]
-        case ast.Name(name) if name.removeprefix("paddle__DataType__") in DType.__members__:
-            return DType[name.rpartition("__")[2]]
-        case ast.Subscript(ast.Name("port__Shape"), ast.Tuple(items)) | ast.List(items):
-            return Items(tuple(each(*items)))
+        case ast.Constant(int(number)) if abs(number) < 2**63:
+            found = int(number)
+        case ast.UnaryOp(ast.USub(), size):
+            found = apply("-", 0, read(size))
+        case ast.Subscript(shape, ast.Slice(start, end, None)):
+            bounds = [
+                read(start) if start else 0,
+                read(end) if end else apply(".rank", read(shape)),
+            ]
+            found = apply(".slice", read(shape), *bounds)
         case ast.Subscript(shape, axis):
-            return apply("[]", *each(shape, axis))
-        case ast.UnaryOp(ast.USub() | ast.Invert() as op, value):
-            operands = each(value)
-            return apply("-", 0, *operands) if isinstance(op, ast.USub) else apply("!", *operands)
-        case (
-            ast.BinOp(a, symbol, b) | ast.Compare(a, [symbol], [b]) | ast.BoolOp(symbol, [a, b])
-        ) if type(symbol) in _SYMBOLS:
-            return apply(_SYMBOLS[type(symbol)], *each(a, b))
-        case ast.Call(ast.Name("port__Dim__unknown"), []):
-            return None
-        case ast.Call(ast.Name("port__Dim"), [size]):
-            return _tree(size, names)
-        case ast.Call(ast.Name("port__Shape__unknown"), [count]):
-            return apply("unknown", *each(count))
-        case ast.Call(ast.Attribute(shape, "rank" | "numel" | "slice" | "with_" as name), args):
-            return apply("." + name.rstrip("_"), *each(shape, *args))
-        case ast.Call(ast.Name(name), args) if re.fullmatch(r"(port|glue)__[a-z]\w*", name):
-            return apply(name.replace("__", "::").removeprefix("port::shape::"), *each(*args))
-    raise ValueError("not a plain formula")
+            found = apply("[]", read(shape), read(axis))
+        case ast.BinOp(a, symbol, b) | ast.Compare(a, [symbol], [b]) | ast.BoolOp(symbol, [a, b]):
+            found = apply(symbols.get(type(symbol), "?"), read(a), read(b))
+    if found is None:
+        raise ValueError(f"`{ast.unparse(node)}` is not a formula of the function's parameters")
+    return found

@@ -113,6 +113,8 @@ def _described(op: Op, fields: Mapping[str, Any], subject: str, complete: bool) 
     }
     sort = sorts.get(op.returns[0], "size") if op.returns else "dtype"
     gives_tensors = not set(op.returns) <= {"bool", "int", "double", "dtype", "place", "string"}
+    if "self" in listed("writes") and op.returns == ("tensor",):  # in place, it gives its operand
+        fields = {"shape": "${self.shape}", "dtype": "${self.dtype}", "view": True, **fields}
     view = fields.get("view", None if gives_tensors and not complete else False)
     return replace(
         op,
