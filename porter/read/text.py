@@ -37,9 +37,11 @@ def read_source(path: Path) -> str:
 
 
 def decode(data: bytes, *, python: bool = False) -> str:
-    coding = _CODING.match(data[:400].decode("latin-1").replace("\r", "")) if python else None
+    head = "\n".join(data[:400].decode("latin-1").splitlines())
+    coding = _CODING.match(head) if python else None
     tried = ["utf-8", *([coding[2]] if coding else []), "gb18030", "latin-1"]
-    text = UnicodeDammit(data, user_encodings=tried).unicode_markup or ""
+    content = data if data.strip(b"\xff\xfe") else b""  # a byte order mark alone is an empty file
+    text = UnicodeDammit(content, user_encodings=tried).unicode_markup or ""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     coding = _CODING.match(text) if python else None  # a byte order mark may have hidden it
     if coding and coding[2].lower() not in ("utf-8", "utf8"):
