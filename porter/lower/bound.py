@@ -65,6 +65,7 @@ def call_binding(
     ):
         if isinstance(value, Tensor) and parameter.resized and value not in borrowed:
             trace.reshape(value, shape)
+            value.dense = False
         for tensor in getattr(value, "members", None) or [value] if parameter.written else ():
             if isinstance(tensor, Tensor):
                 trace.write(tensor)

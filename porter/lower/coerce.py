@@ -109,7 +109,8 @@ def as_ints(trace: Trace, value: Value) -> Scalar:
     if isinstance(value, Choice):
         value = trace.each(value, lambda side: as_ints(trace, side))
     if isinstance(value, Seq):
-        return listed("ints", [as_int(trace, member) for member in value.items])
+        members = [as_int(trace, member) for member in as_items(trace, value)]
+        return replace(listed("ints", members), form=value.form)
     if not isinstance(value, Scalar) or value.type not in ("ints", "int_or_ints"):
         raise refuse(trace, value, "ints")
     return value
@@ -121,6 +122,8 @@ def as_items(trace: Trace, value: Value, count: int | None = None) -> tuple[Valu
     if isinstance(value, Table):
         value = Seq(tuple(Const(key) for key, _ in value.items))
     if isinstance(value, Seq):
+        if value.form == "set":
+            raise NotLowerable("a set is iterated")
         if count not in (None, len(value.items)):
             raise NotLowerable(f"{len(value.items)} values are unpacked into {count} names")
         return value.items
@@ -144,7 +147,7 @@ def truth(trace: Trace, value: Value) -> bool | Scalar:
         value = trace.each(value, lambda side: flag_value(truth(trace, side)))
     if isinstance(value, Const):
         return bool(value.value)
-    if isinstance(value, Seq | Table):
+    if isinstance(value, Table) or (isinstance(value, Seq) and value.form != "iterator"):
         return bool(value.items)
     if isinstance(value, Open):
         raise Retype("bool", value.name)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 
-from porter.lower import coerce, indexing, library, numbers, sequences
+from porter.lower import coerce, indexing, library, numbers, sequences, state
 from porter.lower.bound import call_binding
 from porter.lower.primitives import negate
-from porter.lower.scopes import Assigned, Scopes
+from porter.lower.scopes import Assigned, Found, Scopes
 from porter.lower.tensors import Tensors
 from porter.lower.trace import Trace
 from porter.lower.values import (
@@ -16,6 +17,7 @@ from porter.lower.values import (
     Const,
     Context,
     Definition,
+    Form,
     Global,
     Method,
     NotLowerable,
@@ -28,9 +30,13 @@ from porter.lower.values import (
     Tensor,
     Value,
     describe,
+    freeze,
     type_of,
 )
+from porter.model.kernel import has_code
+from porter.model.operator import ModuleVariable
 from porter.model.source import Wrapper
+from porter.read.python.source import bound, loaded
 
 SYMBOLS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
@@ -38,7 +44,9 @@ SYMBOLS: dict[type, str] = {
     ast.LShift: "<<", ast.RShift: ">>",
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
 }  # fmt: skip
+_FORMS: dict[type, Form] = {ast.Tuple: "tuple", ast.List: "list", ast.Set: "set"}
 Keywords = dict[str, Value]
+CONSTANT_OUTPUTS = "non differentiable"  # its place in the context, which no attribute can have
 
 
 class Expressions:
@@ -46,6 +54,8 @@ class Expressions:
 
     def __init__(self, trace: Trace, tensors: Tensors, scopes: Scopes, module: Wrapper) -> None:
         self.trace, self.tensors, self.scopes, self.module = trace, tensors, scopes, module
+        self.module_variables: list[ModuleVariable] = []  # those read, each time
+        self._importing = False  # the expression runs when its module is imported
 
     def invoke(self, function: Definition, args: list[Value], keywords: Keywords) -> Value:
         raise NotImplementedError
@@ -96,21 +106,35 @@ class Expressions:
     def _Name(self, node: ast.Name) -> Value:
         if node.id in self.trace.path.variables:
             return self.trace.path.variables[node.id]
-        return self._global(self.scopes.lookup(self.module, node.id))
+        return self._global(self.module, node.id, self.scopes.lookup(self.module, node.id))
 
-    def _global(self, found: Global | Definition | Assigned) -> Value:
+    def _global(self, module: Wrapper | None, name: str, found: Found) -> Value:
+        """``found`` is what ``name`` in ``module`` stands for."""
+        found = self.scopes.followed(found)
         if isinstance(found, Assigned):
-            arguments = ast.arguments([], [], None, [], [], None, [])
-            return self.invoke(Definition(ast.Lambda(arguments, found.node), found.module), [], {})
+            value = self.at_import(found.node, found.module, name)
+            if module and module.path and not self._importing:
+                self.module_variables += state.watched(module, name, value)
+            return value
         if isinstance(found, Definition):
             return found
         origin = found.origin
-        if origin.kind == "wrapper" and origin.attribute and origin.module in self.scopes.modules:
-            module = self.scopes.modules[origin.module]
-            return self._global(self.scopes.lookup(module, origin.attribute))
         if origin.kind == "external":
             return library.constant(origin.module) or found
         return self.scopes.constants.get((origin.module, origin.attribute or ""), found)
+
+    def at_import(self, node: ast.expr, module: Wrapper, name: str) -> Value:
+        """The value of a global or a default, which every call shares."""
+        function = ast.Lambda(ast.arguments([], [], None, [], [], None, []), node)
+        outer, self._importing, size = self._importing, True, len(self.trace.block)
+        try:
+            value = self.invoke(Definition(function, module), [], {})
+        finally:
+            self._importing = outer
+        if has_code(tuple(self.trace.block[size:])):
+            raise NotLowerable(f"`{name}` lives on from one call to the next", state.PASS_IT)
+        freeze(value)
+        return value
 
     def _Attribute(self, node: ast.Attribute) -> Value:
         owner = self.trace.present(self.evaluate(node.value))
@@ -118,7 +142,8 @@ class Expressions:
 
     def _attribute(self, owner: Value, name: str) -> Value:
         if isinstance(owner, Global):
-            return self._global(self.scopes.member(owner.origin, name))
+            module = self.scopes.modules.get(owner.origin.module)
+            return self._global(module, name, self.scopes.member(owner.origin, name))
         if isinstance(owner, Context):
             if name in self.trace.path.context:
                 return self.trace.path.context[name]
@@ -143,10 +168,12 @@ class Expressions:
         return self.tensors.attribute(coerce.as_tensor(self.trace, owner), name)
 
     def _Tuple(self, node: ast.Tuple | ast.List | ast.Set) -> Value:
-        value = self._spread(node.elts)
-        if isinstance(value, Seq) and isinstance(node, ast.List):
-            return Seq(value.items, "list")
-        return value
+        value, form = self._spread(node.elts), _FORMS[type(node)]
+        if isinstance(value, Seq):
+            return self.trace.sequence(value.items, form)
+        if form == "set":
+            raise NotLowerable("a set has a length that is known only at run time")
+        return replace(coerce.as_ints(self.trace, value), form=form)
 
     _List = _Set = _Tuple
 
@@ -156,7 +183,10 @@ class Expressions:
         for node in nodes:
             if isinstance(node, ast.Starred):
                 part = self.trace.present(self.evaluate(node.value))
-                part = part if isinstance(part, Seq) else coerce.as_ints(self.trace, part)
+                if isinstance(part, Seq):
+                    part = Seq(coerce.as_items(self.trace, part))
+                else:
+                    part = coerce.as_ints(self.trace, part)
             else:
                 part = Seq((self.evaluate(node),))
             empty = result == Seq(())
@@ -168,15 +198,21 @@ class Expressions:
         if not all(isinstance(key, Const) for key in keys):
             raise NotLowerable("a dict has keys that are not constants")
         values = map(self.evaluate, node.values)
-        return Table(tuple((k.value, v) for k, v in zip(keys, values, strict=True)))  # type: ignore[union-attr]
+        return Table(tuple({k.value: v for k, v in zip(keys, values, strict=True)}.items()))  # type: ignore[union-attr]
 
-    def _Lambda(self, node: ast.Lambda) -> Value:
-        return Definition(node, self.module, dict(self.trace.path.variables))
+    def _Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Value:
+        defaults = filter(None, [*node.args.defaults, *node.args.kw_defaults])
+        if loaded(defaults) & set(self.trace.path.variables):
+            raise NotLowerable("the default of an inner function is a variable")
+        return Definition(node, self.module, self.trace.frame)
 
     def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
-        if len(node.generators) != 1:
+        if len(node.generators) != 1 or any(isinstance(n, ast.Lambda) for n in ast.walk(node)):
             raise NotLowerable("a comprehension is nested")
         loop, outer, items = node.generators[0], dict(self.trace.path.variables), []
+        inner = [each.node for each in outer.values() if isinstance(each, Definition)]
+        if loaded(inner) & set(bound(loop.target)):
+            raise NotLowerable("a comprehension hides a variable that an inner function reads")
         for member in coerce.as_items(self.trace, self.evaluate(loop.iter)):
             self.assign(loop.target, member)
             keep = [self.condition(test) for test in loop.ifs]
@@ -185,7 +221,7 @@ class Expressions:
             if all(keep):
                 items.append(self.evaluate(node.elt))
         self.trace.path.variables = outer
-        return Seq(tuple(items))
+        return self.trace.sequence(items, "list" if isinstance(node, ast.ListComp) else "iterator")
 
     _GeneratorExp = _ListComp
 
@@ -206,13 +242,14 @@ class Expressions:
         if isinstance(node.op, ast.Not):
             return numbers.logical_not(coerce.flag_value(self.condition(node.operand)))
         value = self.trace.present(self.evaluate(node.operand))
-        if isinstance(node.op, ast.UAdd):
+        if isinstance(node.op, ast.UAdd) and isinstance(value, Tensor):
             return value
         if isinstance(node.op, ast.Invert):
             return self.tensors.call("bitwise_not", [coerce.as_tensor(self.trace, value)], {})
         if isinstance(value, Tensor):
             return self.tensors.call("neg", [value], {}, method=True)
-        return numbers.arithmetic(self.trace, "*", Const(-1), value)
+        sign = Const(1 if isinstance(node.op, ast.UAdd) else -1)
+        return numbers.arithmetic(self.trace, "*", sign, value)
 
     def _BinOp(self, node: ast.BinOp) -> Value:
         left = self.evaluate(node.left)
@@ -241,6 +278,7 @@ class Expressions:
                 raise NotLowerable("`is` compares objects")
             return same if isinstance(kind, ast.Is) else numbers.logical_not(same)
         if isinstance(kind, ast.In | ast.NotIn):
+            right = replace(right, form="tuple") if isinstance(right, Seq) else right  # or a set
             members = coerce.as_items(self.trace, right)
             equal = [numbers.compare(self.trace, "==", left, member) for member in members]
             same = numbers.connect(self.trace, "||", *(coerce.truth(self.trace, x) for x in equal))
@@ -301,21 +339,22 @@ class Expressions:
             return call_binding(self.trace, binding, args, keywords)
         if origin.module == "builtins.map" and len(args) == 2:
             members = coerce.as_items(self.trace, args[1])
-            return Seq(tuple(self.call(args[0], [member], {}) for member in members))
+            return Seq(tuple(self.call(args[0], [member], {}) for member in members), "iterator")
         if origin.kind != "external":
             raise NotLowerable(f"`{origin.attribute}` is not a function of the extension")
+        if self._importing and (folded := state.folded(origin.module, args)) and not keywords:
+            return folded
         return library.call(self.tensors, origin.module, args, keywords)
 
     def _context_call(self, name: str, args: list[Value]) -> Value:
-        state = self.trace.path.context
+        context = self.trace.path.context
         if name == "save_for_backward":
             for value in args:
                 if isinstance(value, Open):
                     coerce.as_tensor(self.trace, value)
-            state["saved_tensors"] = Seq(tuple(args))
+            context["saved_tensors"] = Seq(tuple(args))
         elif name == "mark_non_differentiable":
-            for value in args:
-                coerce.as_tensor(self.trace, value).non_differentiable = True
+            context[CONSTANT_OUTPUTS] = Seq(tuple(coerce.as_tensor(self.trace, x) for x in args))
         elif name != "set_materialize_grads" or args != [Const(True)]:
             raise NotLowerable(f"`ctx.{name}` has no counterpart in an operator")
         return NONE

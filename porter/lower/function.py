@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,8 @@ from typing import Any
 from porter.diagnostics import Location
 from porter.lower import coerce
 from porter.lower.check import check
+from porter.lower.classes import is_built_upon, require_plain
+from porter.lower.expressions import CONSTANT_OUTPUTS
 from porter.lower.gradient import GradientBuilder
 from porter.lower.parameters import Typing, numeric_positions, read_typing
 from porter.lower.passes.narrow import narrow
@@ -18,6 +21,7 @@ from porter.lower.saving import Saved
 from porter.lower.scopes import Scopes, methods_of
 from porter.lower.signature import declare
 from porter.lower.statements import Interpreter
+from porter.lower.strides import tells_strides
 from porter.lower.tensors import Tensors
 from porter.lower.trace import Trace
 from porter.lower.values import (
@@ -33,21 +37,21 @@ from porter.lower.values import (
     Value,
 )
 from porter.model import formula
-from porter.model.dtype import DTYPES
+from porter.model.dtype import DTYPES, is_whole
 from porter.model.kernel import Block, Check, Expression, Kernel
 from porter.model.operator import Argument, Gradient, Operator
 from porter.model.source import Wrapper
 from porter.rules.cpp.table import CppRules
 
-_HARMLESS = ("staticmethod", "once_differentiable", "custom_fwd", "custom_bwd", "no_grad")
+_HARMLESS = ("once_differentiable", "custom_fwd", "custom_bwd", "no_grad")
+_CLONE = "change a clone of it instead"
 
 
 def lower(
     scopes: Scopes, rules: CppRules, module: Wrapper, node: ast.ClassDef, types: Mapping[str, str]
 ) -> Operator:
     """The operator, still to be named. Raises NotLowerable with the reason and the line."""
-    if "forward" not in methods_of(node) or len(node.bases) > 1:
-        raise NotLowerable("it inherits its `forward`")
+    require_plain(scopes, module, node)
     typing = read_typing(
         methods_of(node), types, numeric_positions(scopes.trees.values(), node.name)
     )
@@ -74,10 +78,13 @@ class _Attempt:
         self.interpreter = Interpreter(self.trace, Tensors(self.trace, rules), scopes, module)
         self.signature = declare(self.trace, typing)
         self.saved = Saved(self.trace)
+        self.trace.path.context[CONSTANT_OUTPUTS] = Seq(())
 
     def _call(self, name: str, args: list[Value]) -> Value:
         for decorator in self.methods[name].decorator_list:
-            if self.scopes.dotted(self.module, decorator).rpartition(".")[2] not in _HARMLESS:
+            dotted = self.scopes.dotted(self.module, decorator)
+            is_torchs = dotted.startswith("torch.") and dotted.rpartition(".")[2] in _HARMLESS
+            if not is_torchs and dotted != "staticmethod":
                 raise NotLowerable(f"`{name}` is under `@{ast.unparse(decorator)}`")
         return self.interpreter.invoke(Definition(self.methods[name], self.module), args, {})
 
@@ -94,7 +101,12 @@ class _Attempt:
             self.trace.path.resolve(m) == NONE or isinstance(m, Choice) for m in members
         ):
             raise NotLowerable("`forward` can return None")
-        returned = [self.saved.output(coerce.as_tensor(self.trace, member)) for member in members]
+        if isinstance(result, Seq) and result.form != "tuple":
+            raise NotLowerable("`forward` returns a list, which has no gradient", "return a tuple")
+        tensors = [coerce.as_tensor(self.trace, member) for member in members]
+        constant = self._constant_outputs(tensors)
+        returned = [self.saved.output(tensor, constant=tensor in constant) for tensor in tensors]
+        in_forward = len(self.interpreter.module_variables)
         self._refuse_writes("forward", list(self.trace.inputs.values()))
         if not self.trace.inputs:
             raise NotLowerable("`forward` takes no tensor")
@@ -104,13 +116,39 @@ class _Attempt:
         gradient, differentiable = self._gradient(forward, returned)
         guards = {name: self.typing.guards(self.trace, name) for name in self.typing.names}
         if not self.trace.bindings:
-            raise NotLowerable("it calls no function of the extension")
-        return self._assemble(forward, shape, gradient, differentiable, guards)
+            raise NotLowerable("it calls no function of the extension", "move its work into one")
+        operator = self._assemble(forward, shape, gradient, differentiable, guards)
+        read = self.interpreter.module_variables
+        dtypes = [part for tensor in tensors for part in formula.walk(tensor.dtype)]
+        operator = replace(
+            operator,
+            variables=tuple(
+                replace(each, in_backward=each in read[in_forward:]) for each in dict.fromkeys(read)
+            ),
+            eager_only=any(late and late in dtypes for late in self.trace.late_dtypes),
+            dense_only=tells_strides(self.scopes, self.node)
+            and any(each.encoding in ("int", "ints") for each in operator.attributes),
+            built_upon=is_built_upon(self.scopes, self.node),
+        )
+        return replace(operator, keeps_bindings=operator.keeps_bindings or operator.keeps_class)
+
+    def _constant_outputs(self, outputs: list[Tensor]) -> tuple[Value, ...]:
+        """torch tells outputs apart by their identity, so that must be certain."""
+        marked = self.trace.path.resolve(self.trace.path.context.pop(CONSTANT_OUTPUTS))
+        if not isinstance(marked, Seq):
+            raise NotLowerable("a branch decides which results have a gradient")
+        known = [*outputs, *(each for each in marked.items if each not in outputs)]
+        for one, other in itertools.combinations(known, 2):
+            assert isinstance(one, Tensor) and isinstance(other, Tensor)
+            may_be_same = one.twinned and other.twinned and set(one.storage) & set(other.storage)
+            if one is other or (may_be_same and not is_whole(one.dtype)):
+                raise NotLowerable("two results may be one tensor", "return a clone for one")
+        return marked.items
 
     def _refuse_writes(self, where: str, tensors: list[Tensor]) -> None:
         for storage in (storage for tensor in tensors for storage in tensor.storage):
             if storage.owner and (storage.written or storage.reshaped):
-                raise NotLowerable(f"`{where}` changes `{storage.owner}` in place")
+                raise NotLowerable(f"`{where}` changes `{storage.owner}` in place", _CLONE)
 
     def _gradient(self, forward: Block, returned: list[Tensor]) -> tuple[Gradient | None, set[str]]:
         trace, visible = self.trace, [output for output, _ in self.saved.outputs]
@@ -123,6 +161,7 @@ class _Attempt:
         context.update({name: self.saved.carry(name, value) for name, value in context.items()})
         trace.block, called, trace.bindings = [], trace.bindings, {}
         builder = GradientBuilder(trace, visible, [each.arg for each in backward.args.args[1:]])
+        self.interpreter.in_backward = True
         try:
             result = trace.present(self._call("backward", [Context(), *builder.incoming]))
         except Raised as error:
@@ -134,7 +173,10 @@ class _Attempt:
             builder.give(*slot)
         once = any("once_differentiable" in ast.unparse(each) for each in backward.decorator_list)
         if builder.results and not trace.bindings and not once:
-            raise NotLowerable("its `backward` is torch code, which can be differentiated again")
+            raise NotLowerable(
+                "its `backward` is torch code, which can be differentiated again",
+                "mark `backward` with `@once_differentiable`, if no second derivative is needed",
+            )
         trace.bindings = called | trace.bindings
         if not builder.results:
             return None, set()
@@ -203,7 +245,7 @@ class _Attempt:
             bindings=tuple(self.trace.bindings),
             gradient=gradient and replace(gradient, body=kernels[1]),
             amp_dtype=self._amp_dtype(),
-            keeps_bindings=bool(untold) or any(guards.values()),
+            keeps_bindings=bool(untold),
         )
 
     def _output(self, code: Expression) -> Expression:

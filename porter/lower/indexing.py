@@ -18,6 +18,7 @@ from porter.lower.values import (
     Untyped,
     Value,
     literal,
+    type_of,
 )
 from porter.model.dtype import DType
 from porter.model.formula import Items, apply
@@ -60,12 +61,14 @@ def put(tensors: Tensors, tensor: Tensor, key: Value, value: Value) -> None:
 
 
 def _parts(trace: Trace, key: Value) -> list[Value]:
-    if isinstance(key, Seq) and key.form == "list":
+    if isinstance(key, Seq) and key.form not in ("tuple", "size"):
         raise NotLowerable("a tensor is indexed with a list")
     parts = [trace.path.resolve(part) for part in (key.items if isinstance(key, Seq) else (key,))]
     for part in parts:
         if isinstance(part, Open):
             raise Untyped(part.name, "int")
+        if type_of(part) == "bool" and not trace.doubts(part):
+            raise NotLowerable("a tensor is indexed with a flag")
     return parts
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 from porter.lower import coerce, numbers, sequences
@@ -20,8 +21,10 @@ from porter.lower.values import (
     Retype,
     Scalar,
     Seq,
+    Table,
     Tensor,
     Value,
+    freeze,
     literal,
 )
 from porter.model.dtype import DTYPES
@@ -79,8 +82,10 @@ def call(tensors: Tensors, dotted: str, args: Args, keywords: dict[str, Value]) 
         return _repeated(trace, args[0], _TUPLES[name])
     if dotted == "torch.Size" and len(args) == 1 and isinstance(args[0], Seq):
         return Seq(args[0].items, "size")
-    if dotted in ("torch.autograd.Variable", "torch.Size") and len(args) == 1:
-        return args[0]
+    if dotted == "torch.Size" and len(args) == 1:
+        return replace(coerce.as_ints(trace, args[0]), form="size")
+    if dotted == "torch.autograd.Variable" and len(args) == 1:
+        return tensors.method(coerce.as_tensor(trace, args[0]), "detach", [], {})
     if dotted == "torch.is_tensor" and len(args) == 1:
         return _is_instance(trace, args[0], "torch.Tensor")
     if dotted == "torch.device" and len(args) == 1:
@@ -170,7 +175,7 @@ def _range(trace: Trace, args: Args) -> Value:
     if len(bounds) == len(args) <= 3 and 0 not in bounds[2:]:
         if len(range(*bounds)[: _LONGEST_RANGE + 1]) > _LONGEST_RANGE:
             raise NotLowerable("a loop is too long to unroll")
-        return Seq(tuple(map(Const, range(*bounds))))
+        return Seq(tuple(map(Const, range(*bounds))), None)
     if len(args) > 2:
         raise NotLowerable("a range has a step and run-time bounds")
     return compute("range", *(coerce.as_int(trace, arg) for arg in [Const(0), *args][-2:]))
@@ -206,22 +211,25 @@ def _builtin(tensors: Tensors, name: str, args: Args) -> Value:
             return tensors.method(tensor, "dim", [], {})
         case "len", [value]:
             return (
-                Const(len(value.items))
-                if isinstance(value, Seq)
+                Const(len(coerce.as_items(trace, value)))
+                if isinstance(value, Seq | Table)
                 else compute("len", coerce.as_ints(trace, value))
             )
         case "list" | "tuple", [] | [Seq()] as given:
-            return Seq(tuple(each for value in given for each in coerce.as_items(trace, value)))
+            items = coerce.as_items(trace, given[0]) if given else ()
+            return trace.sequence(items, "list" if name == "list" else "tuple")
         case "list" | "tuple", [value]:
-            return coerce.as_ints(trace, value)
+            return replace(coerce.as_ints(trace, value), form="list" if name == "list" else "tuple")
         case "range", [_, *_]:
             return _range(trace, args)
         case "zip", _:
-            return Seq(
-                tuple(map(Seq, zip(*(coerce.as_items(trace, x) for x in args), strict=False)))
-            )
+            return _iterator(args, zip(*(coerce.as_items(trace, x) for x in args), strict=False))
         case "enumerate", [members]:
-            return Seq(
-                tuple(Seq((Const(i), x)) for i, x in enumerate(coerce.as_items(trace, members)))
-            )
+            items = coerce.as_items(trace, members)
+            return _iterator(args, ((Const(i), member) for i, member in enumerate(items)))
     raise NotLowerable(f"`{name}` has no C++ form")
+
+
+def _iterator(sources: Args, rows: Iterable[tuple[Value, ...]]) -> Seq:
+    freeze(Seq(tuple(sources)))  # it would see their later changes
+    return Seq(tuple(map(Seq, rows)), "iterator")

@@ -10,7 +10,7 @@ from typing import Any
 
 from porter.lower import coerce
 from porter.lower.primitives import compute, negate
-from porter.lower.trace import Trace
+from porter.lower.trace import Trace, as_dynamic
 from porter.lower.values import (
     NONE,
     Choice,
@@ -46,6 +46,9 @@ def arithmetic(trace: Trace, symbol: str, left: Value, right: Value) -> Value:
     if isinstance(left, Const) and isinstance(right, Const) and symbol in NAMES:
         return _fold(symbol, left.value, right.value)
     a, b = coerce.as_number(trace, left), coerce.as_number(trace, right)
+    if symbol in ("min", "max") and (a.type != b.type or a.type in ("bool", "number")):
+        chosen = compute(symbol, as_dynamic(a), as_dynamic(b))  # it keeps the type that it has
+        return replace(chosen, given=a.given | b.given)
     if symbol in ("%", "&", "|", "^"):
         a, b = (x if x.type in ("bool", "int") else coerce.as_int(trace, x) for x in (a, b))
     first = coerce.as_double(trace, a) if symbol == "/" else coerce.as_static(trace, a)
@@ -79,13 +82,15 @@ def _sequences(trace: Trace, symbol: str, left: Value, right: Value) -> Value:
     if symbol == "*":
         items, count = (left, right) if _is_sequence(left) else (right, left)
         if isinstance(items, Seq) and isinstance(count, Const) and isinstance(count.value, int):
-            return Seq(items.items * min(count.value, _LARGEST_CONSTANT))
+            if count.value > _LARGEST_CONSTANT:
+                raise NotLowerable("a sequence is too long to unroll")
+            return trace.sequence(coerce.as_items(trace, items) * count.value, items.form)
     if symbol != "+":
         raise NotLowerable(f"the operator {symbol} is used on a sequence")
     if isinstance(left, Seq) and isinstance(right, Seq):
-        return Seq(left.items + right.items)
+        return trace.sequence(left.items + right.items, left.form)
     a, b = coerce.as_ints(trace, left), coerce.as_ints(trace, right)
-    return replace(compute("join", a, b), given=a.given | b.given)
+    return replace(compute("join", a, b), given=a.given | b.given, form=a.form or b.form)
 
 
 def compare(trace: Trace, symbol: str, left: Value, right: Value) -> Value:
@@ -128,7 +133,19 @@ def _equal(trace: Trace, left: Value, right: Value) -> Value | None:
     a, b = (coerce.as_type(trace, side, kind) for side in (left, right))  # type: ignore[arg-type]
     if kind == "ints" and (shared := {n for n, _ in a.given} & {n for n, _ in b.given}):
         raise Retype("tensor", *shared)  # to compare parts of one thing is likelier of a tensor
+    if kind == "ints" and not _same_form(trace, a, b):
+        return Const(False)
     return compute("operator==", a, b)
+
+
+def _same_form(trace: Trace, *sequences: Any) -> bool:
+    """A list never equals a tuple. A parameter is guarded to be what it is compared with."""
+    forms = {"list" if each.form == "list" else "tuple" for each in sequences if each.form}
+    for unknown in (each for each in sequences if not each.form):
+        if not unknown.given:
+            raise NotLowerable("what may be a list or a tuple is compared")
+        trace.ask(unknown, f"int or {min(forms, default='tuple')}")
+    return len(forms) < 2
 
 
 def logical_not(flag: Value) -> Value:

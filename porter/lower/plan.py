@@ -21,6 +21,7 @@ from porter.model.source import Binding, Package
 from porter.rules.cpp.table import CppRules
 
 _LOWERED_METHODS = ("forward", "backward", "setup_context")
+_REWRITE = "write this line another way, or move it into the caller of `apply` or into C++"
 
 
 @dataclass(frozen=True)
@@ -80,13 +81,14 @@ def plan_operators(
                         diagnose("P404", where, name=node.name, names=names, line=line)
                     )
         except NotLowerable as error:
-            reason = str(error)
+            reason, remedy = str(error), error.remedy or _REWRITE
             if isinstance(error, Untyped):
                 lines = [_setting(own, {error.parameter: word}) for word in ("Tensor", error.word)]
                 table = f"under [operators.{node.name}] in porter.toml"
+                remedy = f"put `{lines[0]}` or `{lines[1]}` {table}"
                 reason += f"; `{lines[0]}` or `{lines[1]}` {table} settles it"
             where = derived or replace(where, line=error.line or node.lineno)
-            diagnostics.append(diagnose("P401", where, name=node.name, reason=reason))
+            diagnostics.append(diagnose("P401", where, name=node.name, reason=error, fix=remedy))
         except Exception as error:  # the other functions are still worth having
             if os.environ.get("PORTER_DEBUG"):
                 raise
@@ -155,7 +157,7 @@ def _named(operator: Operator, package: str, names: Names) -> Operator:
 def _names_in_use(scopes: Scopes, functions: list[Operator]) -> Iterator[str]:
     """The names and strings in the Python that stays Python."""
     lowered = {
-        (function.module, function.function) for function in functions if not function.guarded
+        (function.module, function.function) for function in functions if not function.keeps_class
     }
     for module, tree in scopes.trees.items():
         for statement in tree.body:

@@ -26,17 +26,17 @@ class Saved:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.outputs: list[tuple[Output, Expression]] = []
-        self._tensors: dict[Tensor, Tensor] = {}
+        self._tensors: dict[Variable, Tensor] = {}
 
-    def output(self, tensor: Tensor, hidden: bool = False) -> Tensor:
+    def output(self, tensor: Tensor, hidden: bool = False, constant: bool = False) -> Tensor:
         """Makes the tensor an output. Returns it as the gradient operator receives it."""
         name = self.trace.renames.get(tensor.code.name, tensor.code.name)
         if tensor.code in self.trace.temporaries:
             name = self.trace.names.fresh("saved" if hidden else "out")
-        elif tensor.repeatable or tensor in self._tensors:
+        elif tensor.repeatable or tensor.code in self._tensors:
             name = self.trace.names.fresh(name)
         code = call("or_placeholder", tensor.code) if tensor.maybe_unset else tensor.code
-        differentiable = not (hidden or is_whole(tensor.dtype) or tensor.non_differentiable)
+        differentiable = not (hidden or is_whole(tensor.dtype) or constant)
         # InferShape is given no dtypes, and InferDtype no shapes.
         shape, dtype = without("dtype", tensor.shape), without("shape", tensor.dtype)
         self.outputs.append((Output(name, shape, dtype, differentiable, hidden), code))
@@ -47,15 +47,15 @@ class Saved:
         ranks = self.trace.path.ranks
         if tensor.dims is not None or tensor.code in ranks:
             ranks[received.code] = ranks[tensor.code] if tensor.dims is None else len(tensor.dims)
-        self._tensors.setdefault(tensor, received)
+        self._tensors.setdefault(tensor.code, received)
         return received
 
     def carry(self, name: str, value: Value) -> Value:
         def carry(part: Operand) -> Value:
             if isinstance(part, Scalar):
                 return part if part.replay else self.numbers(name, part)
-            if part in self._tensors or not part.replay:
-                return self._tensors.get(part) or self.output(part, hidden=True)
+            if part.code in self._tensors or not part.replay:
+                return self._tensors.get(part.code) or self.output(part, hidden=True)
             if part.dims and not all(dim.replay for dim in part.dims):
                 part.dims = None
             return part
@@ -81,4 +81,4 @@ class Saved:
             code = call("first", code) if real else call("at", code, literal(0).code)
         if kind in ("bool", "string", "number"):
             code = call("as_bool" if single else f"{kind}_of", code)
-        return Scalar(code)
+        return Scalar(code, form=value.form)

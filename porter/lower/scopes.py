@@ -9,6 +9,7 @@ import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from porter.lower.state import PASS_IT
 from porter.lower.values import Const, Definition, Global, NotLowerable
 from porter.model.source import Binding, Origin, Package, Wrapper
 from porter.read.python.source import bound, parse
@@ -20,6 +21,9 @@ class Assigned:
 
     node: ast.expr
     module: Wrapper
+
+
+Found = Global | Definition | Assigned
 
 
 class Scopes:
@@ -36,14 +40,31 @@ class Scopes:
         self._comments: dict[str, dict[int, str]] = {}
 
     def classes(self) -> Iterator[tuple[Wrapper, ast.ClassDef]]:
-        """The top-level subclasses of ``torch.autograd.Function``."""
-        for name, tree in self.trees.items():
-            module = self.modules[name]
-            for node in tree.body:
-                if isinstance(node, ast.ClassDef) and any(
-                    self.dotted(module, base) in _FUNCTION_BASES for base in node.bases
-                ):
-                    yield module, node
+        """The top-level subclasses of ``torch.autograd.Function``, and theirs."""
+        every = [
+            (self.modules[name], node)
+            for name, tree in self.trees.items()
+            for node in tree.body
+            if isinstance(node, ast.ClassDef)
+        ]
+        found = [node for module, node in every if self.is_direct(module, node)]
+        for base in found:
+            found += [
+                node
+                for module, node in every
+                if node not in found and any(self.names(module, b, base.name) for b in node.bases)
+            ]
+        return (pair for pair in every if pair[1] in found)
+
+    def is_direct(self, module: Wrapper, node: ast.ClassDef) -> bool:
+        return any(self.dotted(module, base) in _FUNCTION_BASES for base in node.bases)
+
+    def names(self, module: Wrapper, node: ast.AST, name: str) -> bool:
+        """Whether an expression may stand for the global that some wrapper calls ``name``."""
+        if isinstance(node, ast.Name):
+            origin = module.imports.get(node.id)
+            return name == (origin.attribute if origin else node.id)
+        return isinstance(node, ast.Attribute) and node.attr == name
 
     def dotted(self, module: Wrapper, node: ast.expr) -> str:
         """The full name of an imported object, or else what the expression's last part says."""
@@ -56,7 +77,7 @@ class Scopes:
         origin = module.imports.get(node.id)
         return origin.module if origin and origin.kind == "external" else node.id
 
-    def lookup(self, module: Wrapper, name: str) -> Global | Definition | Assigned:
+    def lookup(self, module: Wrapper, name: str) -> Found:
         origin = module.imports.get(name)
         if origin is not None and (origin.module, origin.attribute) != (module.name, name):
             return Global(origin)
@@ -71,7 +92,19 @@ class Scopes:
                 return Assigned(value, module)
             case [ast.AnnAssign(ast.Name(), _, value)] if value:
                 return Assigned(value, module)
-        raise NotLowerable(f"the global `{name}` has no single constant value")
+        raise NotLowerable(f"the global `{name}` has no single constant value", PASS_IT)
+
+    def followed(self, found: Found) -> Found:
+        """What an import from another wrapper leads to."""
+        origin = found.origin if isinstance(found, Global) else None
+        if (
+            origin
+            and origin.kind == "wrapper"
+            and origin.attribute
+            and origin.module in self.modules
+        ):
+            return self.followed(self.lookup(self.modules[origin.module], origin.attribute))
+        return found
 
     def member(self, origin: Origin, name: str) -> Global:
         if origin.kind == "external":

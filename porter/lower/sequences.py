@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from porter.lower import coerce, numbers
 from porter.lower.primitives import compute
 from porter.lower.trace import Trace
@@ -35,11 +37,11 @@ def subscript(trace: Trace, owner: Value, key: Value) -> Value:
     if len(bounds) != 3 or not all(isinstance(x, int | None) for x in bounds) or bounds[2] == 0:
         raise NotLowerable("a sequence is sliced at run-time positions")
     if isinstance(owner, Seq):
-        return Seq(owner.items[slice(*bounds)], owner.form)
+        return trace.sequence(owner.items[slice(*bounds)], owner.form)
     if key.step != NONE:
         raise NotLowerable("a shape is sliced with a step")
     ints, stop = coerce.as_ints(trace, owner), END if bounds[1] is None else bounds[1]
-    return trace.part(ints, compute("part", ints, bounds[0] or 0, stop))
+    return trace.part(ints, replace(compute("part", ints, bounds[0] or 0, stop), form=ints.form))
 
 
 def _look_up(
@@ -60,7 +62,7 @@ def method(trace: Trace, owner: Value, name: str, args: list[Value]) -> Value:
     if isinstance(owner, Table) and name == "get" and args:
         return _look_up(trace, owner.items, args[0], args[1] if args[1:] else NONE)
     if isinstance(owner, Table) and name == "keys":
-        return Seq(coerce.as_items(trace, owner))
+        return Seq(coerce.as_items(trace, owner), None)
     if type_of(owner) == "ints" and name == "numel":
         return product(trace, owner)
     raise NotLowerable(f"the method `{name}` of {describe(owner)} has no C++ form")

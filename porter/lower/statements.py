@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from porter.lower import coerce, indexing
 from porter.lower.expressions import SYMBOLS, Expressions, Keywords
@@ -13,6 +14,7 @@ from porter.lower.values import (
     Const,
     Context,
     Definition,
+    Frame,
     NotLowerable,
     Open,
     Raised,
@@ -20,6 +22,10 @@ from porter.lower.values import (
     Seq,
     Tensor,
     Value,
+    freeze,
+    map_members,
+    members_of,
+    type_of,
 )
 from porter.model.kernel import Comment
 
@@ -43,6 +49,7 @@ Step = ast.stmt | _Bind
 class Interpreter(Expressions):
     _steps = 0
     _depth = 0
+    in_backward = False
     _commented = 0  # the last line of the current function whose comment has been passed
 
     def invoke(self, function: Definition, args: list[Value], keywords: Keywords) -> Value:
@@ -54,19 +61,33 @@ class Interpreter(Expressions):
                 raise NotLowerable(f"it calls a function under `@{ast.unparse(decorator)}`")
         if self._depth > _DEEPEST_CALL:
             raise NotLowerable("its calls are recursive")
-        outer = self.trace.path.variables, self.module, self._commented, self.trace.line
-        self.trace.path.variables = dict(function.closure or {})
+        trace, caller = self.trace, self.trace.frame
+        caller.variables = trace.path.variables
+        seen = function.frame.variables if function.frame else {}
+        if seen is None:
+            raise NotLowerable("an inner function outlives the call that made it")
+        outer = self.module, self._commented, trace.line
+        trace.frame = frame = Frame(caller)
+        trace.path.variables = dict(seen)
         self.module, self._commented = function.module, getattr(node, "lineno", 0) - 1
         self._depth += 1
         try:
-            self.trace.path.variables.update(self._bind(node.args, args, keywords))
-            return self.evaluate(node.body) if isinstance(node, ast.Lambda) else self.run(node.body)
+            trace.path.variables.update(self._bind(node.args, args, keywords))
+            value = (
+                self.evaluate(node.body) if isinstance(node, ast.Lambda) else self.run(node.body)
+            )
         except NotLowerable as error:
             error.line = error.line if self._depth == 1 else 0
             raise
         finally:
             self._depth -= 1
-            self.trace.path.variables, self.module, self._commented, self.trace.line = outer
+            frame.variables = None if trace.path.variables else {}
+            trace.frame, trace.path.variables = caller, caller.variables
+            self.module, self._commented, trace.line = outer
+        for made in members_of(value):
+            if isinstance(made, Seq) and made.identity and made.identity.owner is frame:
+                made.identity.owner = caller
+        return value
 
     def _bind(self, signature: ast.arguments, args: list[Value], keywords: Keywords) -> Keywords:
         names = [argument.arg for argument in signature.posonlyargs + signature.args]
@@ -80,7 +101,13 @@ class Interpreter(Expressions):
         surplus = len(args) > len(names) and not signature.vararg
         if surplus or missing - set(defaults) or set(keywords) - set(names + only):
             raise NotLowerable("a call does not match the function's parameters")
-        return bound | keywords | {name: self.evaluate(defaults[name]) for name in sorted(missing)}
+        for value in (*args, *keywords.values()):
+            if isinstance(value, Seq) and value.form == "iterator":
+                raise NotLowerable("a function is passed an iterator, which can be read only once")
+        given = {
+            name: self.at_import(defaults[name], self.module, name) for name in sorted(missing)
+        }
+        return bound | keywords | given
 
     def run(self, steps: Sequence[Step]) -> Value:
         """Follows the steps to their end, or to a ``return``, whose value is the result."""
@@ -132,7 +159,9 @@ class Interpreter(Expressions):
                     raise NotLowerable(f"`with {name}` has no C++ form")
             return list(step.body)
         turns: list[Step] = []
-        for member in coerce.as_items(self.trace, self.evaluate(step.iter)):
+        members = self.evaluate(step.iter)
+        freeze(members)  # the loop would see a change
+        for member in coerce.as_items(self.trace, members):
             turns += [_Bind(step.target, member), *step.body]
         return [*turns, *step.orelse]
 
@@ -152,18 +181,17 @@ class Interpreter(Expressions):
         elif isinstance(step, ast.Assert):
             self._assert(step)
         elif isinstance(step, ast.Raise):
-            raise Raised(_message(step.exc))
+            raise Raised(_exception(step.exc))
         elif isinstance(step, ast.Expr):
             self._expression(step.value)
         elif isinstance(step, ast.FunctionDef) and not step.decorator_list:
-            variables = self.trace.path.variables
-            variables[step.name] = Definition(step, self.module, variables)
-        elif not isinstance(step, ast.Pass | ast.Delete):
+            self.trace.path.variables[step.name] = self._Lambda(step)
+        elif not isinstance(step, ast.Pass) and not _deletes_names(step):
             raise NotLowerable(f"`{ast.unparse(step).splitlines()[0]:.50}` has no C++ form")
 
     def _assert(self, step: ast.Assert) -> None:
         flag = self.condition(step.test)
-        message = _message(step.msg) if step.msg else f"assert {ast.unparse(step.test)}"
+        message = f"AssertionError: {_message(step.msg) if step.msg else ast.unparse(step.test)}"
         if flag is False:
             raise Raised(message)
         if isinstance(flag, Scalar):
@@ -174,28 +202,46 @@ class Interpreter(Expressions):
             case ast.Call(ast.Attribute(ast.Name(name), "append"), [member]) if isinstance(
                 owner := self.trace.path.variables.get(name), Seq
             ):
-                self._rebind(owner, Seq((*owner.items, self.evaluate(member))))
+                self._change(owner, (*owner.items, self.evaluate(member)))
             case _:
                 self.evaluate(node)
 
-    def _rebind(self, old: Seq, new: Seq) -> None:
-        """Changes a list in place, as far as its names in this function go."""
-        if self._depth > 1 and old.items:
-            raise NotLowerable("a helper changes a list in place")
+    def _change(self, old: Seq, items: tuple[Value, ...]) -> Seq:
+        """Changes a list in place, wherever it is held."""
+        if not old.identity or old.identity.owner is not self.trace.frame:
+            raise NotLowerable("a list changes while a caller, a loop or a later call holds it")
+        new = replace(old, items=items)
+
+        def changed(value: Value) -> Value:
+            return new if isinstance(value, Seq) and value.identity is old.identity else value
+
         for scope in (self.trace.path.variables, self.trace.path.context):
-            scope.update({name: new for name, value in scope.items() if value is old})
+            scope.update({name: map_members(value, changed) for name, value in scope.items()})
+        return new
 
     def _update(self, step: ast.AugAssign) -> None:
         symbol = SYMBOLS[type(step.op)]
         target, operand = self.trace.present(self.evaluate(step.target)), self.evaluate(step.value)
         if not isinstance(target, Tensor):
-            self.assign(step.target, self.binary(symbol, target, operand))
+            self.assign(step.target, self._updated(target, self.binary(symbol, target, operand)))
             return
         self.tensors.binary(symbol, target, operand, in_place=True)
         if isinstance(step.target, ast.Subscript):
             owner = self.evaluate(step.target.value)
             if isinstance(owner, Tensor) and target.storage != owner.storage:
                 self.assign(step.target, target)  # the subscript gave a copy
+
+    def _updated(self, old: Value, new: Value) -> Value:
+        """``+=`` changes a list in place, and makes a new tuple or number."""
+        if isinstance(old, Seq) and isinstance(new, Seq) and old.form not in ("tuple", "size"):
+            return self._change(old, new.items)
+        form = old.form if isinstance(old, Seq | Scalar) and type_of(old) == "ints" else "tuple"
+        if form in ("tuple", "size"):
+            return new
+        names = sum(each == old for each in self.trace.held())
+        if form is None or names > 1 or self._depth > 1:
+            raise NotLowerable("a list that has another name changes in place")
+        return new
 
     def assign(self, target: ast.expr, value: Value) -> None:
         path = self.trace.path
@@ -205,9 +251,13 @@ class Interpreter(Expressions):
             if any(isinstance(part, ast.Starred) for part in target.elts):
                 raise NotLowerable("a starred name is assigned")
             members = coerce.as_items(self.trace, value, len(target.elts))
+            if any(isinstance(part, ast.Subscript) for part in target.elts):
+                freeze(Seq(members))  # a later target would get a list as it was before
             for part, member in zip(target.elts, members, strict=True):
                 self.assign(part, member)
         elif isinstance(target, ast.Attribute) and self.evaluate(target.value) == Context():
+            if self.in_backward and target.attr in path.context and value != NONE:
+                raise NotLowerable(f"`backward` changes `ctx.{target.attr}` for its next call")
             self.trace.path.context[target.attr] = self.trace.named(target.attr, value)
         elif isinstance(target, ast.Subscript):
             self._store(self.evaluate(target.value), self.evaluate(target.slice), value)
@@ -220,11 +270,24 @@ class Interpreter(Expressions):
                 raise Raised("index out of range")
             items = list(owner.items)
             items[key.value] = value
-            self._rebind(owner, Seq(tuple(items)))
+            self._change(owner, tuple(items))
         elif isinstance(owner, Open) or isinstance(self.trace.present(owner), Tensor):
             indexing.put(self.tensors, coerce.as_tensor(self.trace, owner), key, value)
         else:
             raise NotLowerable("an element of a run-time sequence is assigned")
+
+
+def _deletes_names(step: ast.stmt) -> bool:
+    return isinstance(step, ast.Delete) and not any(
+        isinstance(part, ast.Subscript) for part in ast.walk(step)
+    )
+
+
+def _exception(node: ast.expr | None) -> str:
+    """A message that starts with a built-in exception's name is raised as that one."""
+    name = getattr(node.func if isinstance(node, ast.Call) else node, "id", "")
+    named = name.endswith("Error") and name != "RuntimeError" and hasattr(builtins, name)
+    return f"{name}: " * named + _message(node)
 
 
 def _message(node: ast.expr | None) -> str:

@@ -66,7 +66,7 @@ class Tensors:
         if name in ("ndim", "T"):
             return self.method(tensor, "dim" if name == "ndim" else "t", [], {})
         if name == "data":
-            return tensor
+            return self.method(tensor, "detach", [], {})
         if name in ("dtype", "device", "is_cuda", "is_cpu"):
             return compute(name, tensor)
         if name == "requires_grad":
@@ -79,7 +79,8 @@ class Tensors:
     def shape(self, tensor: Tensor) -> Seq | Scalar:
         if tensor.dims is not None:
             return Seq(tensor.dims, "size")
-        ints, rank = replace(compute("shape", tensor), shape_of=tensor), self.rank(tensor)
+        ints, rank = compute("shape", tensor), self.rank(tensor)
+        ints = replace(ints, shape_of=tensor, form="size")
         if rank is None:
             return ints
         return Seq(tuple(compute("at", ints, axis) for axis in range(rank)), "size")
@@ -97,7 +98,10 @@ class Tensors:
                 return replace(compute("dim", tensor), rank=(tensor.code, -1, True))
             if name in DTYPES and name == DTYPES[name].short:
                 return self.method(tensor, "to", [literal(DTYPES[name])], {})
-            if name == "detach" or (name == "contiguous" and tensor.dense):
+            if name == "detach":  # another object in Python, and the same one in the kernel
+                tensor.twinned = True
+                return replace(tensor)
+            if name == "contiguous" and tensor.dense:
                 return tensor
             if name == "is_contiguous" and tensor.dense:
                 return Const(True)
@@ -164,7 +168,9 @@ class Tensors:
         replay = all(value.replay for value in named.values())
         if op.returns in (("int",), ("bool",), ("double",)):
             value = Scalar(code, op.infer(op.value, functools.partial(known, op, values)), replay)
-            return trace.named(op.name, replace(value, replay=False)) if op.has_effects else value
+            if op.has_effects:
+                return trace.named(op.name, replace(value, replay=False))
+            return value if op.value is not None else trace.named(op.name, value)  # read it now
         if set(op.returns) != {"tensor"}:
             raise NotLowerable(f"`{op.name}` returns a {op.result}")
         if isinstance(source, Tensor) and ("self" in op.writes or op.resizes):
@@ -188,6 +194,9 @@ class Tensors:
         is_view, hollow = bool(op.view and shared), literal(0) in (dims or ())
         result = self.trace.tensor(code, shape, dtype, repeatable=replay and (is_view or hollow))
         result.storage = storage if is_view else storage + result.storage
+        if is_view and op.layout != "unknown" or op.view is None:  # it may return its operand
+            for tensor in (result, *shared):
+                tensor.twinned = True
         result.dims, result.dense = dims, kept or op.layout == "dense"
         if op.view is False and len(op.returns) == 1:
             self.trace.allocated.add(result.code)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +16,9 @@ from porter.lower.values import (
     NUMBERS,
     Choice,
     Const,
+    Form,
+    Frame,
+    Identity,
     NotLowerable,
     Operand,
     Part,
@@ -24,11 +27,13 @@ from porter.lower.values import (
     Seq,
     Tensor,
     Value,
+    freeze,
     literal,
     map_operands,
+    members_of,
     type_of,
 )
-from porter.model.formula import Formula, apply
+from porter.model.formula import Formula, apply, walk, without
 from porter.model.kernel import (
     Assign,
     Block,
@@ -91,6 +96,7 @@ class Trace:
         self.autocast = literal(False)  # whether the call is under automatic mixed precision
         self.block: list[Step] = []
         self.path = Path()
+        self.frame = Frame(None)
         self.line = 0
         self.depth = 0  # of branches around the current statement
         self.bindings: dict[Binding, None] = {}  # those called, in order
@@ -104,6 +110,18 @@ class Trace:
         self.parts: set[Part] = set()  # the elements and slices of parameters that are read
         self.asked: dict[str, set[str]] = defaultdict(set)  # types that parameters are tested for
         self.scaled: set[str] = set()  # tentative numbers that stand where a tensor could
+        self.late_dtypes: list[Formula] = []  # chosen by what InferDtype cannot see
+
+    def sequence(self, items: Iterable[Value], form: Form | None) -> Seq:
+        """A new tuple or list."""
+        return Seq(tuple(items), form, Identity(self.frame) if form == "list" else None)
+
+    def held(self) -> Iterator[Value]:
+        """All that a variable or ``ctx`` holds, in this call and in those that wait for it."""
+        scopes, frame = [self.path.variables, self.path.context], self.frame
+        while frame := frame.caller:  # type: ignore[assignment]
+            scopes.append(frame.variables or {})
+        return (part for scope in scopes for value in scope.values() for part in members_of(value))
 
     def do(self, code: Expression) -> None:
         self.block.append(Step(code, self.line))
@@ -159,6 +177,11 @@ class Trace:
 
     def reshape(self, tensor: Tensor, shape: Formula) -> None:
         """Records a change of shape in place."""
+        sizes = [each.code for each in self.held() if isinstance(each, Scalar)]
+        if tensor.twinned or tensor.code in variables(*sizes):
+            raise NotLowerable("a shape changes in place while another name depends on it")
+        for flag in [flag for flag in self.path.flags if tensor.code in variables(flag)]:
+            del self.path.flags[flag]
         if self.depth and shape != tensor.shape:
             shape = None  # it happens on one side of a branch only
         tensor.shape, tensor.dims, tensor.repeatable = shape, None, False
@@ -174,6 +197,8 @@ class Trace:
 
     def named(self, name: str, value: Any) -> Any:
         """Gives a value the name of the Python variable that receives it."""
+        if isinstance(value, Seq) and value.form == "iterator":
+            raise NotLowerable(f"`{name}` holds an iterator, which can be read only once")
         if isinstance(value, Operand) and value.code in self.temporaries:
             assert isinstance(value.code, Variable)
             self.temporaries.remove(value.code)
@@ -289,11 +314,16 @@ class _Join:
                     joined[name] = self.merge(name, left.get(name), right.get(name))
         either = then.path.proved | otherwise.path.proved
         path.proved = {p for p in either if then.path.proves(p) and otherwise.path.proves(p)}
+        path.flags = dict(then.path.flags.items() & otherwise.path.flags.items())
+        path.ranks = {code: n for code, n in path.ranks.items() if self._keeps_rank(code)}
         value = self.merge("result", then.value, otherwise.value)
         if then.block or otherwise.block:
             sides = {"then": tuple(then.block), "otherwise": tuple(otherwise.block)}
             trace.block.append(Branch(self.flag.code, trace.line, self.flag.replay, **sides))
         return value
+
+    def _keeps_rank(self, code: Variable) -> bool:
+        return all(side.path.ranks.get(code) == self.trace.path.ranks[code] for side in self.sides)
 
     def merge(self, name: str, left: Value | None, right: Value | None) -> Any:
         """None stands for a side that has no such value."""
@@ -307,13 +337,16 @@ class _Join:
     def _merge(self, name: str, left: Any, right: Any) -> Value:
         given = [value for value in (left, right) if value is not None]
         first, last = given[0], given[-1]
-        if first == last and type_of(first) == type_of(last) and not self._is_local(first):
+        if _identities(first) != _identities(last):  # a change of either might show in the result
+            freeze(Seq((first, last)))
+        if first == last and not self._is_local(first):
             return first
         if isinstance(first, Tensor) and isinstance(last, Tensor):
             return self._tensors(name, left, right)
         if isinstance(first, Seq) and isinstance(last, Seq) and len(first.items) == len(last.items):
             columns = [v.items if v else (None,) * len(first.items) for v in (left, right)]
-            return Seq(tuple(self.merge(name, a, b) for a, b in zip(*columns, strict=True)))
+            items = tuple(self.merge(name, a, b) for a, b in zip(*columns, strict=True))
+            return Seq(items, first.form if first.form == last.form else None, first.identity)
         lists = all(isinstance(value, Scalar) and "ints" in value.type for value in given)
         scalars = list(map(_as_scalar, (left, right), self.sides, (lists, lists)))
         types = {"ints"} if lists else {scalar.type for scalar in scalars if scalar}
@@ -330,9 +363,7 @@ class _Join:
 
     def _is_local(self, value: Value) -> bool:
         """Whether the value names a variable of one of the branches."""
-        found: list[Expression] = []
-        if self.locals:
-            map_operands(value, lambda part: found.append(part.code) or part)  # type: ignore[func-returns-value]
+        found = [part.code for part in members_of(value) if isinstance(part, Operand)]
         return bool(self.locals & variables(*found))
 
     def _hoist(self, name: str, type: Type, values: Iterable[Any], replay: bool) -> Variable:
@@ -349,15 +380,20 @@ class _Join:
         given = [tensor for tensor in (left, right) if tensor]
         first, last = given[0], given[-1]
         replay = self.flag.replay and first.replay and last.replay
+        dtype = apply("pick", self.flag.formula, first.dtype, last.dtype)
+        if first.dtype != last.dtype and None in walk(without("shape", self.flag.formula)):
+            self.trace.late_dtypes.append(dtype)
+        for tensor in given:
+            tensor.twinned |= tensor.code not in self.locals
         return Tensor(
             self._hoist(name, "tensor", (left, right), replay),
             apply("pick", self.flag.formula, first.shape, last.shape),
-            apply("pick", self.flag.formula, first.dtype, last.dtype),
+            dtype,
             tuple(dict.fromkeys(first.storage + last.storage)),
             dense=first.dense and last.dense,
             repeatable=replay,
             maybe_unset=len(given) == 1 or first.maybe_unset or last.maybe_unset,
-            non_differentiable=first.non_differentiable and last.non_differentiable,
+            twinned=first.twinned or last.twinned,
             given=first.given | last.given,
         )
 
@@ -371,7 +407,12 @@ class _Join:
         else:
             code = self._hoist(name, type, sides, replay)
         formula = apply("pick", self.flag.formula, first.formula, last.formula)
-        return Scalar(code, formula, replay, first.given | last.given)
+        form = first.form if first.form == last.form else None
+        return Scalar(code, formula, replay, first.given | last.given, form=form)
+
+
+def _identities(value: Value) -> list[Identity]:
+    return [each.identity for each in members_of(value) if isinstance(each, Seq) and each.identity]
 
 
 def as_dynamic(number: Scalar) -> Scalar:

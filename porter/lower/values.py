@@ -8,7 +8,7 @@ the operator's inputs.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ from porter.model.op import Type
 from porter.model.source import Origin, Wrapper
 
 NUMBERS = ("bool", "int", "double", "number")
+Form = Literal["tuple", "list", "size", "set", "iterator"]
 Part = tuple[str, Expression | None]  # a parameter, and one element or slice of it if not all
 
 
@@ -26,6 +27,11 @@ class NotLowerable(Exception):
     """The function cannot become a native operator. ``line`` is filled in on the way out."""
 
     line = 0
+
+    def __init__(self, reason: str, remedy: str = "") -> None:
+        """``remedy`` says what would make it native, where rewriting the line is not the way."""
+        super().__init__(reason)
+        self.remedy = remedy
 
 
 class Untyped(NotLowerable):
@@ -48,9 +54,31 @@ class Raised(Exception):
     """The path being followed ends in an exception, with this message."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Const:
     value: Any
+
+    def __eq__(self, other: object) -> bool:
+        """1, 1.0 and True are three constants."""
+        return isinstance(other, Const) and repr(self.value) == repr(other.value)
+
+    def __hash__(self) -> int:
+        return hash(repr(self.value))
+
+
+@dataclass(eq=False)
+class Frame:
+    """One call of a Python function."""
+
+    caller: Frame | None
+    variables: dict[str, Value] | None = None  # while it waits for a call of its own
+
+
+@dataclass(eq=False)
+class Identity:
+    """One list object. Only the call that made it may change it, as no other holds it then."""
+
+    owner: Frame | None
 
 
 NONE = Const(None)
@@ -75,6 +103,7 @@ class Scalar:
     rank: tuple[Variable, int, bool] | None = None  # the tensor's, if this flag is as given
     shape_of: Tensor | None = None
     members: tuple[Operand, ...] | None = None  # of a list that is written out
+    form: Form | None = field(default=None, compare=False)  # of a list; unknown for a parameter
 
     @property
     def type(self) -> Type:
@@ -100,7 +129,7 @@ class Tensor:
     dims: tuple[Scalar, ...] | None = None
     dense: bool = False
     repeatable: bool = False
-    non_differentiable: bool = False
+    twinned: bool = False  # another of these may stand for the same tensor object
     maybe_unset: bool = False  # only one side of a branch defines it
     given: frozenset[Part] = frozenset()
 
@@ -117,7 +146,8 @@ class Tensor:
 @dataclass(frozen=True)
 class Seq:
     items: tuple[Value, ...]
-    form: Literal["tuple", "list", "size"] = field(default="tuple", compare=False)
+    form: Form | None = "tuple"  # None: a branch decides
+    identity: Identity | None = field(default=None, compare=False)  # of a list that may change
 
 
 @dataclass(frozen=True)
@@ -145,7 +175,7 @@ class Global:
 class Definition:
     node: ast.FunctionDef | ast.Lambda | ast.ClassDef
     module: Wrapper = field(compare=False)
-    closure: dict[str, Value] | None = field(default=None, compare=False)
+    frame: Frame | None = None  # the call whose variables it sees
 
 
 @dataclass(frozen=True)
@@ -208,26 +238,41 @@ def type_of(value: Value | None) -> Type | None:
     return value.code.type if isinstance(value, Scalar | Tensor) else None
 
 
-def map_operands(value: Value, change: Callable[[Operand], Value]) -> Any:
-    """The value with ``change`` applied to each run-time value that it holds."""
+def map_members(value: Value, change: Callable[[Value], Value]) -> Any:
+    """The value with ``change`` applied to all that it holds, and then to itself."""
 
     def inner(part: Value) -> Any:
-        return map_operands(part, change)
+        return map_members(part, change)
 
     match value:
-        case Scalar() | Tensor():
-            return change(value)
         case Seq(items):
-            return replace(value, items=tuple(map(inner, items)))
+            value = replace(value, items=tuple(map(inner, items)))
         case Table(items):
-            return Table(tuple((key, inner(item)) for key, item in items))
+            value = Table(tuple((key, inner(item)) for key, item in items))
         case Choice(a, b, c) | Slice(a, b, c):
-            return type(value)(inner(a), inner(b), inner(c))
+            value = type(value)(inner(a), inner(b), inner(c))
         case Method(owner, name):
-            return Method(inner(owner), name)
-        case Definition(closure=closure) if closure:
-            raise NotLowerable("a closure outlives the call or branch that made it")
-    return value
+            value = Method(inner(owner), name)
+    return change(value)
+
+
+def map_operands(value: Value, change: Callable[[Operand], Value]) -> Any:
+    """The value with ``change`` applied to each run-time value that it holds."""
+    return map_members(value, lambda part: change(part) if isinstance(part, Operand) else part)
+
+
+def members_of(value: Value) -> Iterator[Value]:
+    """The value, and all that it holds."""
+    found: list[Value] = []
+    map_members(value, lambda member: found.append(member) or member)  # type: ignore[func-returns-value]
+    return iter(found)
+
+
+def freeze(value: Value) -> None:
+    """From now on, a change of any list in the value keeps the function a PyLayer."""
+    for member in members_of(value):
+        if isinstance(member, Seq) and member.identity:
+            member.identity.owner = None
 
 
 def describe(value: Value) -> str:

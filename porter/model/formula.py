@@ -129,7 +129,8 @@ def apply(function: str, *operands: Any) -> Any:
         case "&&" | "||", (int(constant), other) | (other, int(constant)):
             return int(bool(constant)) if bool(constant) == (function == "||") else truth(other)
         case "&&" | "||", (a, b):
-            return _node(function, "flag", a, b) if is_size(a) and is_size(b) else None
+            known = [side if is_size(side) else None for side in (a, b)]  # one side may decide
+            return _node(function, "flag", *known) if known != [None, None] else None
         case "!", (Apply("!", (inner,)),):
             return truth(inner)
         case "!", (a,):

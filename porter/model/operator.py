@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from porter.diagnostics import Location
 from porter.model.formula import Formula
@@ -65,6 +65,16 @@ class Gradient:
 
 
 @dataclass(frozen=True)
+class ModuleVariable:
+    """A global whose value an operator was made with."""
+
+    module: str  # as the port calls it
+    name: str
+    value: Any = field(compare=False)  # ``...`` stands for a function
+    in_backward: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True)
 class Operator:
     name: str  # as registered with Paddle
     python_name: str  # of its function in the port's ``_ops``
@@ -82,6 +92,16 @@ class Operator:
     doc: str = ""
     amp_dtype: str | None = None  # what floating inputs are cast to under automatic mixed precision
     keeps_bindings: bool = False  # the functions that it calls stay operators of their own too
+    variables: tuple[ModuleVariable, ...] = ()
+    eager_only: bool = False  # a graph could not tell the dtype of a result
+    dense_only: bool = False  # its caller may pass it the strides of its inputs
+    built_upon: bool = False  # other code inherits or calls the class's methods
+
+    @property
+    def keeps_class(self) -> bool:
+        """Whether some calls of the autograd function run it as a PyLayer."""
+        guards = (self.guarded, self.variables, self.eager_only, self.dense_only)
+        return any(guards) or self.built_upon
 
     @property
     def guarded(self) -> tuple[Argument, ...]:

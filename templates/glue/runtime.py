@@ -1,8 +1,11 @@
 """Calls this package's operators, in eager mode and in static graphs."""
 
+import builtins
 import numbers
 import operator
+import re
 import sys
+import warnings
 
 import paddle
 from paddle.base import core
@@ -41,7 +44,10 @@ def call(name, inputs, attrs, outputs):
     """Runs an operator, or adds it to the graph being built, and returns its outputs."""
     _build.load_library()
     if _eager() or not _in_legacy_graph():
-        return _run(name, *inputs.values(), *attrs.values())
+        try:
+            return _run(name, *inputs.values(), *attrs.values())
+        except RuntimeError as error:
+            raise _as_in_the_original(error) from None
     helper = LayerHelper(name)
     results = {output: helper.create_variable(dtype="float32") for output in outputs}
     helper.append_op(type=name, inputs=inputs, outputs=results, attrs=attrs)
@@ -51,6 +57,15 @@ def call(name, inputs, attrs, outputs):
         result.stop_gradient = True
     # Paddle 2 asks for the gradient operator of whatever makes a model's output, constant or not.
     return [result.detach() for result in results.values()]
+
+
+def _as_in_the_original(error):
+    """A message from C++ starts with its exception's name. Paddle's own failures are OSErrors."""
+    text = str(error).strip().removeprefix("(PreconditionNotMet) ")
+    named = re.match(r"(\w+Error): ", text)
+    kind = getattr(builtins, named[1], RuntimeError) if named else RuntimeError
+    bases = (kind,) if issubclass(kind, OSError) else (kind, OSError)
+    return type(kind.__name__, bases, {})(text[named.end() :] if named else text)
 
 
 def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
@@ -94,6 +109,78 @@ def finish(constant=(), differentiable=()):
 
 def needs_grad(tensor):
     return tensor is not None and not tensor.stop_gradient
+
+
+class _Sealed(type):
+    def __init__(cls, name, bases, members):
+        if any(base.__bases__ != (object,) for base in bases):
+            for member in members:
+                cls._refuse(member)
+
+    def __setattr__(cls, name, value):
+        cls._refuse(name)
+        super().__setattr__(name, value)
+
+    def _refuse(cls, member):
+        if member in ("forward", "backward", "setup_context"):
+            raise TypeError(
+                f"{cls.__name__} runs as a native operator, whose {member} cannot be replaced. "
+                "Convert with --autograd pylayer."
+            )
+
+
+class Native(metaclass=_Sealed):
+    """An autograd function whose forward and backward are an operator."""
+
+
+class shortcut:
+    """An ``apply`` that calls an operator. It serves one class, with the methods that it had."""
+
+    def __init__(self, apply):
+        self.apply = apply
+
+    def __set_name__(self, owner, name):
+        self.owner, self.methods = owner, (owner.forward, owner.backward)
+
+    def __get__(self, instance, owner):
+        if owner is self.owner and (owner.forward, owner.backward) == self.methods:
+            return self.apply
+        return super(self.owner, owner).apply
+
+
+def holds(module, name, value):
+    """Whether a global of this package has the value that an operator was made with."""
+    return _equal(getattr(sys.modules.get(__package__ + module), name, ...), value)
+
+
+def _equal(found, value):
+    if value is ...:  # a function
+        return callable(found)
+    if not isinstance(found, type(value)) or isinstance(found, bool) != isinstance(value, bool):
+        return False
+    if isinstance(value, dict):
+        return _equal(list(found.items()), list(value.items()))
+    if isinstance(value, (list, tuple)):
+        return len(found) == len(value) and all(map(_equal, found, value))
+    return found == value
+
+
+def watch(outputs, module, name, value):
+    """Stops a backward pass that would compute with a global's earlier value."""
+
+    def check(gradient):
+        if not holds(module, name, value):
+            message = f"{name} changed between forward and backward; use --autograd pylayer."
+            warnings.warn(message, stacklevel=2)  # Paddle drops the text of a hook's exception
+            raise RuntimeError(message)
+
+    for output in outputs:
+        if _eager() and not output.stop_gradient:
+            output.register_hook(check)
+
+
+def are_dense(*tensors):
+    return not _eager() or all(x.is_contiguous() for x in tensors if _is_tensor(x))
 
 
 def _constant(value):

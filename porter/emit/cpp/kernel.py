@@ -74,6 +74,7 @@ def _code(expression: Expression) -> Code:
         case Constant(value, kind):
             is_index = kind == "int" and isinstance(value, int) and value >= 0
             specs = ["index"] * is_index + ["name", "dtype", "constant"] * (kind == "dtype")
+            specs += ["constant"] * (kind in ("int", "double") and value != 0)
             return Code(text := print_constant(value), dict.fromkeys(specs, text))
         case Call(Parameter() as parameter, operands):
             declared = print_type(replace(parameter.cpp_type, const=False, reference=""))

@@ -7,7 +7,7 @@ from typing import Any
 
 import libcst as cst
 
-from porter.emit.python.kinds import dotted
+from porter.emit.python.glue import print_variable
 from porter.emit.python.rewrite import Report, code
 from porter.model.operator import Operator
 
@@ -21,43 +21,47 @@ def shape_classes(
 
     Whatever stays is the same node as before, so its position can still be looked up.
     """
-    body: list[cst.CSTNode] = []
-    for node in module.body:
-        is_class = isinstance(node, cst.ClassDef)
-        body += _shaped(node, lowered.get(node.name.value), report) if is_class else [node]  # type: ignore[arg-type,union-attr]
+    body = [
+        _shaped(each, lowered.get(each.name.value), report)
+        if isinstance(each, cst.ClassDef)
+        else each
+        for each in module.body
+    ]
     return module.with_changes(body=body)
 
 
-def _shaped(node: cst.ClassDef, operator: Operator | None, report: Report) -> list[cst.ClassDef]:
-    """The class. Where its operator has guards, the PyLayer behind them follows it."""
+def _shaped(node: cst.ClassDef, operator: Operator | None, report: Report) -> cst.ClassDef:
+    """Its methods stay where some call may need them, behind an ``apply`` for the others."""
     methods = {s.name.value: s for s in node.body.body if isinstance(s, cst.FunctionDef)}
     if "forward" not in methods:
-        return [node]
-    dropped = set(_AUTOGRAD_METHODS if operator else ())
+        return node
+    replaced = operator is not None and not operator.keeps_class
+    dropped = set(_AUTOGRAD_METHODS if replaced else ())
     if "symbolic" in methods and methods["symbolic"].decorators:
         effect = "the port exports with paddle.jit.save"
         report("P505", methods["symbolic"].name, name="symbolic", effect=effect)
         dropped.add("symbolic")
-    general = f"_{node.name.value.lstrip('_')}ForOtherTypes"
     body: list[cst.CSTNode] = []
     for statement in node.body.body:
         name = statement.name.value if isinstance(statement, cst.FunctionDef) else ""
         if operator and name == "forward":
-            body.append(_apply(methods[name], operator, general, "setup_context" not in methods))
-        elif name not in dropped:
+            body.append(_apply(methods[name], operator, "setup_context" not in methods))
+            statement = statement.with_changes(leading_lines=[cst.EmptyLine(indent=False)])
+        if name not in dropped:
             body.append(statement)
-    shaped = _with_body(node, body)
-    if operator is None:
-        return [shaped]
-    bare = cst.MaybeSentinel.DEFAULT
-    shaped = shaped.with_changes(bases=(), lpar=bare, rpar=bare)
-    layer = _with_body(
-        node, [method for name, method in methods.items() if name in _AUTOGRAD_METHODS]
-    )
-    layer = layer.with_changes(
-        name=cst.Name(general), decorators=(), leading_lines=[cst.EmptyLine()] * 2
-    )
-    return [shaped, layer] if operator.guarded else [shaped]
+    node = _with_body(node, body)
+    native = [cst.Arg(cst.parse_expression("_runtime.Native"))]
+    return node.with_changes(bases=native) if replaced else node
+
+
+def _guards(operator: Operator) -> list[str]:
+    """What must hold of a call for the operator to compute what the Python does."""
+    tests = [f'_compat.has_type({a.name}, "{word}")' for a in operator.guarded for word in a.guards]
+    tests += [f"_runtime.holds({print_variable(each)})" for each in operator.variables]
+    tests += ["paddle.in_dynamic_mode()"] * operator.eager_only
+    if operator.dense_only:
+        tests.append(f"_runtime.are_dense({', '.join(str(i.argument) for i in operator.inputs)})")
+    return tests
 
 
 def _with_body(node: cst.ClassDef, body: list[Any]) -> cst.ClassDef:
@@ -67,20 +71,18 @@ def _with_body(node: cst.ClassDef, body: list[Any]) -> cst.ClassDef:
     return node.with_changes(body=node.body.with_changes(body=body))
 
 
-def _apply(
-    forward: cst.FunctionDef, operator: Operator, general: str, has_context: bool
-) -> cst.FunctionDef:
+def _apply(forward: cst.FunctionDef, operator: Operator, has_context: bool) -> cst.FunctionDef:
     parameters, function = forward.params, operator.python_name
-    named = list(parameters.params[has_context:])
+    named = [*parameters.posonly_params, *parameters.params][has_context:]
+    parameters = parameters.with_changes(posonly_params=(), posonly_ind=cst.MaybeSentinel.DEFAULT)
     arguments = [parameter.name.value for parameter in named]
     if isinstance(parameters.star_arg, cst.Param):
         arguments.append(f"*{parameters.star_arg.name.value}")
     arguments += [parameter.name.value for parameter in parameters.kwonly_params]
     joined = _laid_out(arguments, 76 - len(function))
     body = [cst.parse_statement(f"return _ops.{function}({joined})")]
-    if tests := [
-        f'_compat.has_type({a.name}, "{word}")' for a in operator.guarded for word in a.guards
-    ]:
+    if tests := _guards(operator):
+        general = f"super({operator.function}, {operator.function})"
         test = " and ".join(tests)
         test = test if len(test) <= 80 else "\n    " + "\n    and ".join(tests) + "\n"
         test = f"({test})" if tests[1:] else test
@@ -94,11 +96,11 @@ def _apply(
         header = cst.ensure_type(header, cst.FunctionDef)
         forward = forward.with_changes(whitespace_before_params=header.whitespace_before_params)
         named = list(header.params.params)
-    static = [d for d in forward.decorators if dotted(d.decorator) == "staticmethod"]
+    decorator = "_runtime.shortcut" if operator.keeps_class else "staticmethod"
     return forward.with_changes(
         name=cst.Name("apply"),
         params=parameters.with_changes(params=named),
-        decorators=static or [cst.Decorator(cst.Name("staticmethod"))],
+        decorators=[cst.Decorator(cst.parse_expression(decorator))],
         body=cst.IndentedBlock(body),
     )
 

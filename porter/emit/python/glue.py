@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import keyword
+import math
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 from porter.emit.layout import WIDTH, wrap_python
 from porter.lower.plan import Plan
-from porter.model.operator import Argument, Attribute, Operator
+from porter.model.dtype import DType
+from porter.model.operator import Argument, Attribute, ModuleVariable, Operator
 from porter.model.source import Binding, Enumeration, Package
 from porter.resources import TEMPLATES, render
 
@@ -34,10 +37,9 @@ def emit_python_glue(package: Package, plan: Plan) -> dict[str, str]:
     }
     for module, port_name in package.extension_modules.items():
         parts = port_name.split(".")[1:]
-        ported = [(op.function, op.python_name) for op in plan.plain if op.module == module]
-        missing = [
-            (b.name, _refusal(b)) for b in plan.bindings if b.module == module and b.blockers
-        ]
+        ported = [(_named(op.function), op.python_name) for op in plan.plain if op.module == module]
+        blocked = [each for each in plan.bindings if each.module == module and each.blockers]
+        missing = [(_named(each.name), _refusal(each)) for each in blocked]
         files["/".join(parts) + ".py"] = render(
             "glue/extension.py.j2",
             name=_docstring(module),
@@ -48,6 +50,34 @@ def emit_python_glue(package: Package, plan: Plan) -> dict[str, str]:
             partial=any(binding.module == module for binding in package.left_out),
         )
     return files
+
+
+def print_variable(variable: ModuleVariable) -> str:
+    """The arguments of ``_runtime.holds``."""
+    inner = "".join(variable.module.partition(".")[1:])
+    return f'"{inner}", "{variable.name}", {_literal(variable.value)}'
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return _list(list(map(_literal, value)))
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_literal, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, set):
+        return "{" + ", ".join(sorted(map(_literal, value))) + "}"
+    if isinstance(value, DType):
+        return f"_runtime.paddle.{value.python}"
+    if isinstance(value, float) and math.isinf(value):
+        return f'float("{value}")'
+    return "..." if value is ... else repr(value)
+
+
+def _named(name: str) -> str:
+    """A keyword can be a function's name only for ``getattr``."""
+    is_plain = name.isidentifier() and not keyword.iskeyword(name)
+    return name if is_plain else f"globals()[{json.dumps(name)}]"
 
 
 def _enum(enumeration: Enumeration) -> str:
@@ -82,6 +112,11 @@ def _function(operator: Operator) -> dict[str, object]:
         "differentiable": [each.name for each in operator.outputs if each.differentiable],
     }
     body.append(f"_runtime.finish({', '.join(f'{k}={_list(v)}' for k, v in groups.items() if v)})")
+    body += [
+        f"_runtime.watch({_list(groups['differentiable'])}, {print_variable(each)})"
+        for each in operator.variables
+        if each.in_backward
+    ]
     body += [f"_runtime.store({out.writes}, {out.name})" for out in operator.outputs if out.writes]
     body += [f"return {operator.result}"] * (operator.result != "None")
     header = f"def {operator.python_name}({', '.join(_signature(operator.arguments))}):"

@@ -18,8 +18,10 @@ from porter.emit.python.imports import finish, is_third_party, names_read
 from porter.emit.python.layout import wrap_lines
 from porter.emit.python.statements import StatementRewriter
 from porter.model.operator import Operator
-from porter.model.source import Package, Wrapper
+from porter.model.source import Origin, Package, Wrapper
 from porter.rules.python.table import PythonRules, load_python_rules
+
+_RUNTIME = Origin("wrapper", "<runtime>")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ def emit_python(
     rules = load_python_rules(config)
     ports = {("wrapper", wrapper.name): wrapper.port_name for wrapper in package.wrappers}
     ports.update({("extension", name): port for name, port in package.extension_modules.items()})
+    ports[_RUNTIME.kind, _RUNTIME.module] = f"{package.name}._runtime"
     wrappers = [*package.wrappers, *_missing_packages(package)]
     files: dict[str, str] = {}
     diagnostics: list[Diagnostic] = []
@@ -47,7 +50,8 @@ def emit_python(
             classes = {name: f for (owner, name), f in lowered.items() if owner == wrapper.name}
             try:
                 module = _rewritten(wrapper, classes, rules, defined, diagnostics)
-                text = finish(wrapper, module, _asked_of(wrapper, package, attributes), ports)
+                linked = replace(wrapper, imports={"_runtime": _RUNTIME, **wrapper.imports})
+                text = finish(linked, module, _asked_of(wrapper, package, attributes), ports)
             except (cst.ParserSyntaxError, RecursionError):
                 raise PorterError(
                     f"{wrapper.location.file} is nested too deeply, or its syntax is too new.",

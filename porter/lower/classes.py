@@ -1,0 +1,65 @@
+"""What the wrappers do with an autograd function's class, besides calling its ``apply``."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from porter.lower.scopes import Scopes, methods_of
+from porter.lower.values import NotLowerable
+from porter.model.source import Wrapper
+from porter.read.python.source import bound
+
+_METHODS = ("forward", "backward", "setup_context")
+_WRITE_OUT = "write `forward` and `backward` once each, in a direct subclass of `Function`"
+
+
+def require_plain(scopes: Scopes, module: Wrapper, node: ast.ClassDef) -> None:
+    """Raises NotLowerable unless the methods in the class's text are the ones that run."""
+    members = [name for statement in node.body for name in bound(statement)]
+    siblings = [name for statement in scopes.trees[module.name].body for name in bound(statement)]
+    replaced = [m for m in _METHODS if members.count(m) != (m in methods_of(node))]
+    replaced += [
+        use.attr if isinstance(use, ast.Attribute) else "forward"
+        for use in _uses(scopes, node)
+        if _sets_method(use)
+    ]
+    reasons = {
+        "it inherits from another class than `Function`": node.bases[1:]
+        or not scopes.is_direct(module, node),
+        "it has no `forward` of its own": "forward" not in members,
+        "a decorator or a metaclass may change it": node.decorator_list or node.keywords,
+        "it has its own `apply`": "apply" in members,
+        f"`{node.name}` is defined more than once": siblings.count(node.name) > 1,
+        f"its `{min(replaced, default='')}` is replaced": replaced,
+    }
+    if reason := next((reason for reason, holds in reasons.items() if holds), ""):
+        raise NotLowerable(reason, _WRITE_OUT)
+
+
+def is_built_upon(scopes: Scopes, node: ast.ClassDef) -> bool:
+    """Whether other code may inherit or call its methods, so that they must stay."""
+    inside = {
+        part for name in _METHODS for part in ast.walk(methods_of(node).get(name, ast.Pass()))
+    }
+    return any(
+        use.attr in _METHODS if isinstance(use, ast.Attribute) else True
+        for use in _uses(scopes, node)
+        if use not in inside
+    )
+
+
+def _uses(scopes: Scopes, node: ast.ClassDef) -> Iterator[ast.AST]:
+    """The nodes that hold the class's name, other than calls of it."""
+    for name, tree in scopes.trees.items():
+        module = scopes.modules[name]
+        for parent in ast.walk(tree) if node.name in module.text else ():
+            children = (c for c in ast.iter_child_nodes(parent) if c != getattr(parent, "func", 0))
+            if any(scopes.names(module, child, node.name) for child in children):
+                yield parent
+
+
+def _sets_method(use: ast.AST) -> bool:
+    if isinstance(use, ast.Attribute):
+        return use.attr in (*_METHODS, "apply") and not isinstance(use.ctx, ast.Load)
+    return isinstance(use, ast.Call) and getattr(use.func, "id", "") == "setattr"
