@@ -216,7 +216,6 @@ class Function:
     result: Type
     body: Block
     kernel: bool = False  # __global__
-    cuda: bool = False  # defined in a unit that nvcc compiles
     external: bool = False  # a plain function that another unit can declare and call
     owner: str = ""  # the qualified class of a method
     bases: tuple[str, ...] = ()  # of that class
@@ -225,7 +224,7 @@ class Function:
 
 @dataclass(frozen=True)
 class Program:
-    """The functions of one translation unit, or of a whole extension."""
+    """The functions of an extension."""
 
     functions: Mapping[str, Function] = field(default_factory=dict)
     origins: Mapping[str, str] = field(default_factory=dict)  # instantiation -> its template
@@ -234,18 +233,6 @@ class Program:
     def find(self, key: str) -> Function | None:
         """The definition; for a template instantiated in another unit, the template itself."""
         return self.functions.get(key) or self.functions.get(self.origins.get(key, ""))
-
-
-def merge(programs: Iterable[Program]) -> Program:
-    functions: dict[str, Function] = {}
-    origins: dict[str, str] = {}
-    startup: list[Node] = []
-    for program in programs:
-        for key, function in program.functions.items():
-            functions.setdefault(key, function)
-        origins.update(program.origins)
-        startup += program.startup
-    return Program(functions, origins, tuple(startup))
 
 
 def parts(node: Node) -> Iterable[Node | None]:

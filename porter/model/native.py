@@ -5,14 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from porter.diagnostics import Diagnostic, Location
+from porter.model.ir import Program
 from porter.model.source import Binding, CppType, Enumeration
 from porter.model.tokens import Tokens
-
-if TYPE_CHECKING:
-    from porter.model.ir import Program
 
 Family = Literal["torch", "cuda"]
 Build = Literal["cuda", "cpu"]
@@ -76,7 +74,6 @@ class Forwarder:
     """A function that stands in for a bound lambda, template or static function."""
 
     name: str  # qualified
-    key: str
     extension: str
     path: str
     offset: int  # within the binding block that it replaces

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Literal
 
 from porter.diagnostics import Diagnostic, diagnose
@@ -27,15 +27,6 @@ _DEVICES: dict[str, Literal["any", "cpu", "gpu"]] = {
 }
 
 
-@dataclass
-class Entry:
-    """A registration, and the builds of its extension that make it."""
-
-    registration: Registration
-    extension: str
-    builds: set[Build] = field(default_factory=set)
-
-
 class Binder:
     def __init__(
         self,
@@ -53,28 +44,28 @@ class Binder:
             for declaration in unit.declarations:
                 self._defined[unit.extension, unit.build] |= declaration.keys
 
-    def bind(self, entries: Iterable[Entry]) -> tuple[Binding, ...]:
-        groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    def bind(self, entries: Iterable[Registration]) -> tuple[Binding, ...]:
+        groups: dict[tuple[str, str], list[Registration]] = defaultdict(list)
         for entry in entries:
-            groups[entry.registration.module, entry.registration.name.split(".")[0]].append(entry)
+            groups[entry.module, entry.name.split(".")[0]].append(entry)
         return tuple(self._binding(*name, group) for name, group in groups.items())
 
-    def _binding(self, module: str, name: str, entries: list[Entry]) -> Binding:
-        declared = next((e for e in entries if e.registration.keywords), entries[0]).registration
+    def _binding(self, module: str, name: str, entries: list[Registration]) -> Binding:
+        declared = next((e for e in entries if e.keywords), entries[0])
         chosen = self._choose(name, entries)
-        blockers = [problem for entry in entries for problem in entry.registration.problems]
+        blockers = [problem for entry in entries for problem in entry.problems]
         self.owners[f"{module}.{name}"] = (chosen or entries)[0].extension
         self.owners.setdefault(module, (chosen or entries)[0].extension)
-        targets = [e.registration.target for e in chosen if e.registration.target]
+        targets = [e.target for e in chosen if e.target]
         if not targets:
             reason = "nothing implements it for the CPU or for CUDA"
             blockers = blockers or [diagnose("P211", declared.location, name=name, reason=reason)]
             return Binding(
                 name, module, declared.location, (), CppType("void"), (), (), "", tuple(blockers)
             )
-        devices = [_DEVICES[entry.registration.dispatch_key] for entry in chosen]
-        if len(set(devices)) < len(devices) or len({e.registration.name for e in chosen}) > 1:
-            blockers.append(diagnose("P212", chosen[-1].registration.location, name=name))
+        devices = [_DEVICES[entry.dispatch_key] for entry in chosen]
+        if len(set(devices)) < len(devices) or len({e.name for e in chosen}) > 1:
+            blockers.append(diagnose("P212", chosen[-1].location, name=name))
         target = targets[0]
         parameters = _parameters(target, declared.keywords)
         blockers += _type_problems(name, declared, parameters, target)
@@ -84,8 +75,7 @@ class Binder:
             defined = any(own.key in self._defined[entry.extension, b] for b in entry.builds)
             if own.name and not defined:
                 reason = f"no source defines `{own.name}` with this signature"
-                place = entry.registration.location
-                blockers.append(diagnose("P211", place, name=name, reason=reason))
+                blockers.append(diagnose("P211", entry.location, name=name, reason=reason))
         members = () if target.cpp_result.returns == "list" else target.cpp_result.members
         return Binding(
             name=name,
@@ -99,27 +89,25 @@ class Binder:
             blockers=tuple(blockers),
         )
 
-    def _choose(self, name: str, entries: list[Entry]) -> list[Entry]:
+    def _choose(self, name: str, entries: list[Registration]) -> list[Registration]:
         """The registrations that a call from Python can arrive at first."""
-        usable = []
+        distinct: dict[tuple[str, str], Registration] = {}
         for entry in entries:
-            key, place = entry.registration.dispatch_key, entry.registration.location
-            if key in _DEVICES:
-                usable += [entry] if entry.registration.target else []
-            elif key != "Meta":
-                self.diagnostics.append(diagnose("P216", place, name=name, key=key))
-        # Of two registrations of one function, the first is tried first.
-        distinct = {(e.registration.dispatch_key, _key(e)): e for e in reversed(usable)}
-        usable = [entry for entry in usable if any(entry is e for e in distinct.values())]
+            key = entry.dispatch_key
+            if key in _DEVICES and entry.target:
+                # Of two registrations of one function, the first is tried first.
+                distinct.setdefault((key, entry.target.key), entry)
+            elif key not in _DEVICES and key != "Meta":
+                self.diagnostics.append(diagnose("P216", entry.location, name=name, key=key))
+        usable = list(distinct.values())
         with_cuda = [entry for entry in usable if "cuda" in entry.builds]
-        autograd = [e for e in usable if e.registration.dispatch_key.startswith("Autograd")]
+        autograd = [e for e in usable if e.dispatch_key.startswith("Autograd")]
         return autograd or with_cuda or usable
 
     def _implementation(
-        self, name: str, entry: Entry, target: Target, signature: Target
+        self, name: str, entry: Registration, target: Target, signature: Target
     ) -> Implementation:
-        registration = entry.registration
-        device = _DEVICES[registration.dispatch_key]
+        device = _DEVICES[entry.dispatch_key]
         on_cpu = "cpu" in entry.builds and (
             not target.name or target.key in self._defined[entry.extension, "cpu"]
         )
@@ -131,28 +119,25 @@ class Binder:
         return Implementation(called, device, not on_cpu, target.key)
 
     def _forward(
-        self, name: str, entry: Entry, target: Target, signature: Target, on_cpu: bool
+        self, name: str, entry: Registration, target: Target, signature: Target, on_cpu: bool
     ) -> str:
-        registration = entry.registration
         taken = {forwarder.name.rpartition("::")[2] for forwarder in self.forwarders}
         stem = re.sub(r"\W|^(?=\d)", "_", name) + "_binding"
         own = next(n for i in range(len(taken) + 2) if (n := f"{stem}{i or ''}") not in taken)
-        tokens, (start, end) = self._tokens(registration.path), target.text
+        tokens, (start, end) = self._tokens(entry.path), target.text
         if target.name:  # the span is its template arguments
             last = tokens.at(end) - 1
-            start = (
-                tokens[tokens.partner.get(last, last)].start if tokens[last].text == ">" else end
-            )
+            opening = tokens[tokens.partner.get(last, last)]
+            start = opening.start if tokens[last].text == ">" else end
         else:  # the inside of a lambda's body
             start, end = start + 1, end - 1
         margin = re.search(r"\n([ \t]*)\Z", source := tokens.text[start:end])
-        scope = (*registration.namespace, "")  # the glue cannot reach into an unnamed namespace
+        scope = (*entry.namespace, "")  # the glue cannot reach into an unnamed namespace
         forwarder = Forwarder(
             name="::".join([*scope[: scope.index("")], own]),
-            key=target.key,
             extension=entry.extension,
-            path=registration.path,
-            offset=registration.offset,
+            path=entry.path,
+            offset=entry.offset,
             uses=target.uses,
             result=signature.cpp_result,
             parameters=tuple(
@@ -169,10 +154,6 @@ class Binder:
         )
         self.forwarders.append(forwarder)
         return forwarder.name
-
-
-def _key(entry: Entry) -> str:
-    return entry.registration.target.key if entry.registration.target else ""
 
 
 def _types(target: Target) -> list[CppType]:

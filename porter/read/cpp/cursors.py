@@ -28,6 +28,8 @@ RECORDS = frozenset({CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.U
 CLASS_TEMPLATES = frozenset(
     {CursorKind.CLASS_TEMPLATE, CursorKind.CLASS_TEMPLATE_PARTIAL_SPECIALIZATION}
 )
+CLASSES = RECORDS | CLASS_TEMPLATES
+SCOPES = frozenset({CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC, CursorKind.UNEXPOSED_DECL})
 
 # In the order of libclang's CXBinaryOperatorKind and CXUnaryOperatorKind.
 _BINARY = (
@@ -104,6 +106,10 @@ def is_number_argument(function: Cursor, position: int) -> bool:
 
 def is_inline(function: Cursor) -> bool:
     return bool(_api("clang_Cursor_isFunctionInlined", ctypes.c_uint, Cursor)(function))
+
+
+def is_kernel(function: Cursor) -> bool:
+    return any(kind_of(child) == CursorKind.CUDAGLOBAL_ATTR for child in children_of(function))
 
 
 def children_of(cursor: Cursor) -> list[Cursor]:
@@ -261,5 +267,5 @@ def owner_name(record: Cursor) -> str:
 
 
 def bases_of(record: Cursor) -> list[Cursor]:
-    children = list(record.get_children()) or list(template_of(record).get_children())
+    children = children_of(record) or children_of(template_of(record))
     return [child for child in children if kind_of(child) == CursorKind.CXX_BASE_SPECIFIER]

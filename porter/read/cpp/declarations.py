@@ -12,12 +12,10 @@ from clang.cindex import Cursor, CursorKind, LinkageKind, TranslationUnit, TypeK
 from porter.model.native import Declaration
 from porter.model.tokens import Tokens
 from porter.read.cpp import cursors
-from porter.read.cpp.cursors import FUNCTIONS, children_of, function_key, kind_of
+from porter.read.cpp.cursors import CLASSES, FUNCTIONS, children_of, function_key, kind_of
 from porter.read.cpp.parse import descendants, file_name, is_own
 from porter.read.cpp.sources import Sources
 
-CLASSES = cursors.RECORDS | cursors.CLASS_TEMPLATES
-_SCOPES = (CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC, CursorKind.UNEXPOSED_DECL)
 _ALIASES = (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL, CursorKind.ENUM_DECL)
 _REFERENCES = (
     CursorKind.CALL_EXPR,
@@ -83,7 +81,7 @@ def _top_level(scope: Cursor, sources: Sources) -> Iterator[tuple[Cursor, Cursor
     for cursor in filter(is_own, children_of(scope)):
         if _is_instantiation(cursor):
             continue
-        if kind_of(cursor) not in _SCOPES:
+        if kind_of(cursor) not in cursors.SCOPES:
             yield cursor, cursor
             continue
         tokens = sources.tokens(file_name(cursor.location))
@@ -131,17 +129,18 @@ class DeclarationReader:
     def __init__(self, sources: Sources, observe: Observer) -> None:
         self._sources = sources
         self._observe = observe
-        self._keys: dict[int, tuple[Cursor, tuple[str, ...]]] = {}
+        self._keys: dict[Cursor, tuple[str, ...]] = {}
         self._instances: dict[str, set[str]] = {}
 
     def read(self, span: Span) -> Declaration:
         names, keys, uses, registers = [], set(), set(), set()
-        bodies = []
-        linkages = set()
+        bodies, linkages, announces = [], set(), set()
         for cursor in span.cursors:
             uses |= self.uses(cursor)
             kind = kind_of(cursor)
             if not cursor.is_definition():
+                if kind in FUNCTIONS:
+                    announces.add(function_key(cursor))
                 continue
             if kind in FUNCTIONS or kind in CLASSES or kind in (CursorKind.VAR_DECL, *_ALIASES):
                 names.append(cursors.qualified_name(cursor))
@@ -166,11 +165,7 @@ class DeclarationReader:
             "strong" if "strong" in linkages else "weak" if "weak" in linkages else "none",
             tuple(bodies),
             any(map(is_binding_block, span.cursors)),
-            frozenset(
-                function_key(cursor)
-                for cursor in span.cursors
-                if kind_of(cursor) in FUNCTIONS and not cursor.is_definition()
-            ),
+            frozenset(announces),
         )
 
     def uses(self, cursor: Cursor) -> set[str]:
@@ -203,15 +198,14 @@ class DeclarationReader:
         if name not in self._instances:
             self._instances[name] = set()
             definition = function.get_definition()
-            if definition is not None and not is_kernel(definition):
+            if definition is not None and not cursors.is_kernel(definition):
                 self._instances[name] = self.uses(definition)
         return self._instances[name]
 
     def _keys_of(self, target: Cursor) -> tuple[str, ...]:
         """The key of one of the project's globals, and for a member also that of its class."""
-        known = self._keys.get(target.hash)
-        if known and known[0] == target:
-            return known[1]
+        if target in self._keys:
+            return self._keys[target]
         keys: tuple[str, ...] = ()
         if kind_of(target) != CursorKind.PARM_DECL and is_own(target):
             parent = target.semantic_parent
@@ -219,12 +213,8 @@ class DeclarationReader:
                 keys = (key_of(target), key_of(parent))
             elif parent is not None and kind_of(parent) not in FUNCTIONS:
                 keys = (key_of(target),)
-        self._keys[target.hash] = (target, keys)
+        self._keys[target] = keys
         return keys
-
-
-def is_kernel(function: Cursor) -> bool:
-    return any(kind_of(child) == CursorKind.CUDAGLOBAL_ATTR for child in children_of(function))
 
 
 def _linkage(cursor: Cursor) -> Literal["none", "weak", "strong"]:
@@ -244,7 +234,7 @@ def _runs_at_startup(cursor: Cursor) -> bool:
     if record._kind_id == TypeKind.RECORD.value and is_own(record.get_declaration()):
         return not record.is_pod()
     calls = (call.referenced for call in descendants(cursor, [CursorKind.CALL_EXPR]))
-    return cursor.type.get_canonical().is_pod() and any(c is not None and is_own(c) for c in calls)
+    return record.is_pod() and any(c is not None and is_own(c) for c in calls)
 
 
 def _addresses(cursor: Cursor) -> set[str]:

@@ -14,15 +14,15 @@ from porter.model import ir
 from porter.model.native import Build, Declaration, File, Include, Native, Unit
 from porter.model.source import Enumeration, Extension, Project, Variant
 from porter.model.tokens import Tokens
-from porter.read.cpp.bindings import Binder, Entry
+from porter.read.cpp.bindings import Binder
 from porter.read.cpp.clashes import find_clashes
 from porter.read.cpp.context import Context, Openings, Rewritten, unterminated_macros
 from porter.read.cpp.declarations import DeclarationReader, is_binding_block, spans
-from porter.read.cpp.ir.program import read_program
+from porter.read.cpp.ir.program import ProgramReader
 from porter.read.cpp.marks import Mark, Marks
 from porter.read.cpp.parse import Parser
 from porter.read.cpp.problems import Problem, assign, compiler_problems
-from porter.read.cpp.registrations import RegistrationReader
+from porter.read.cpp.registrations import Registration, RegistrationReader
 from porter.rules.cpp.table import CppRules
 
 Rewrite = Callable[[Tokens, CppRules, Context], Rewritten]
@@ -54,12 +54,11 @@ class _Reader:
         self._sources = self._parser.sources
         self._marks = Marks(self._sources, rules)
         self._units: list[Unit] = []
-        self._programs: dict[str, list[ir.Program]] = defaultdict(list)
-        self._known: dict[str, set[str]] = defaultdict(set)
+        self._programs: dict[str, ir.Program] = {}
         self._declarations: dict[tuple[Variant, str, int], Declaration] = {}
         self._includes: dict[str, dict[int, Include]] = defaultdict(dict)
-        self._entries: dict[tuple[object, ...], Entry] = {}
-        self._made_by: dict[tuple[str, str], list[Entry]] = {}
+        self._entries: dict[tuple[object, ...], Registration] = {}
+        self._made_by: dict[tuple[str, str], list[Registration]] = {}
         self._first_built: dict[str, Extension] = {}
         self._enumerations: list[Enumeration] = []
         self._problems: list[Problem] = []
@@ -71,14 +70,12 @@ class _Reader:
             with_cuda[source] = self._read_unit(extension.name, "cuda", source, extension.build)
             first = self._first_built.setdefault(source, extension)
             if not self._reads_alike(source, first.build, extension.build):
-                place, names = (
-                    self._sources.location(source, 0),
-                    f"{first.name} and {extension.name}",
-                )
+                place = self._sources.location(source, 0)
+                names = f"{first.name} and {extension.name}"
                 self._diagnostics.append(diagnose("P220", place, names=names))
-        variant = extension.cpu_build
-        for source in map(self._sources.absolute, variant.sources if variant else ()):
-            assert variant is not None
+        if (variant := extension.cpu_build) is None:
+            return
+        for source in map(self._sources.absolute, variant.sources):
             if source in with_cuda and self._reads_alike(source, extension.build, variant):
                 self._units.append(replace(with_cuda[source], build="cpu"))
                 for entry in self._made_by[extension.name, source]:
@@ -115,11 +112,10 @@ class _Reader:
         made = self._made_by[extension, source] = []
         for found in registrations.registrations:
             identity = (found.module, found.name, found.location, found.target and found.target.key)
-            made.append(self._entries.setdefault(identity, Entry(found, extension)))
+            made.append(self._entries.setdefault(identity, found))
             made[-1].builds.add(build)
-        program = read_program(parsed, self._path_of, self._known[extension])
-        self._programs[extension].append(program)
-        self._known[extension].update(program.functions)
+        earlier = self._programs.get(extension, ir.Program())
+        self._programs[extension] = ProgramReader(parsed, self._sources, earlier).read()
         self._units.append(Unit(extension, build, source, files, tuple(declarations)))
         return self._units[-1]
 
@@ -136,43 +132,27 @@ class _Reader:
                     self._includes[path][include.token] = include
         return tuple(dict.fromkeys(files))
 
-    def _path_of(self, name: str) -> str | None:
-        path = self._sources.absolute(name)
-        return self._sources.shown(path) if path in self._sources.files else None
-
     def finish(self, rewrite: Rewrite) -> Native:
-        rewritten = dict(self._rewrite(rewrite))
+        files = dict(self._rewrite(rewrite))
         clashes = find_clashes(self._units)
         binder = Binder(self._units, clashes.renamed, self._sources.tokens)
         bindings = binder.bind(self._entries.values())
         lambdas = [
-            (target.key, entry.registration.path, *target.text)
+            (target.key, entry.path, *target.text)
             for entry in self._entries.values()
-            if (target := entry.registration.target) and not target.name
+            if (target := entry.target) and not target.name
         ]
         blame = assign(self._problems, self._units, lambdas)
         if not bindings and (errors := [p.diagnostic for p in self._problems if p.source]):
             place = errors[0].location
             raise PorterError(f"{place.file}:{place.line}: {errors[0].message}", errors[0].remedy)
-        diagnostics = [
-            *self._diagnostics,
-            *blame.general,
-            *clashes.diagnostics,
-            *binder.diagnostics,
-        ]
+        diagnostics = self._diagnostics + blame.general + clashes.diagnostics + binder.diagnostics
         return Native(
             bindings=bindings,
-            programs={name: ir.merge(parts) for name, parts in self._programs.items()},
+            programs=self._programs,
             blocked={key: tuple(found) for key, found in blame.blocked.items()},
             diagnostics=tuple(dict.fromkeys(diagnostics)),
-            files={
-                path: File(
-                    self._sources.tokens(path),
-                    result.edits,
-                    tuple(self._includes[path].values()),
-                )
-                for path, result in rewritten.items()
-            },
+            files=files,
             units=tuple(self._units),
             forwarders=tuple(binder.forwarders),
             flawed=frozenset(blame.flawed),
@@ -182,7 +162,7 @@ class _Reader:
             enumerations=tuple(dict.fromkeys(self._enumerations)),
         )
 
-    def _rewrite(self, rewrite: Rewrite) -> Iterator[tuple[str, Rewritten]]:
+    def _rewrite(self, rewrite: Rewrite) -> Iterator[tuple[str, File]]:
         files, marks = self._sources.files, self._marks
         own = {path: Openings.of(tokens.text) for path, tokens in files.items()}
         openings: dict[str, Openings] = defaultdict(Openings)
@@ -215,7 +195,7 @@ class _Reader:
             for offset, mark in context.marks.items():
                 if mark.rules and offset in context.other:
                     self._report(mark, "P205")
-            yield path, result
+            yield path, File(files[path], result.edits, tuple(self._includes[path].values()))
         for mark in marks.pasted:
             if mark.name not in ("kCPU", "kCUDA"):
                 self._report(mark, "P204", reason="a macro pastes the name together")

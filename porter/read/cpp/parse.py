@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import functools
 import hashlib
 import os
@@ -14,10 +13,9 @@ import tempfile
 import weakref
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from clang import cindex
-from clang.cindex import Cursor, CursorKind, SourceLocation, TranslationUnit
+from clang.cindex import Cursor, CursorKind, SourceLocation, SourceRange, TranslationUnit
 
 from porter.diagnostics import PorterError
 from porter.model.native import header_family
@@ -25,9 +23,7 @@ from porter.model.source import Project, Variant
 from porter.model.tokens import Tokens
 from porter.read.cpp.sources import Sources
 from porter.resources import TEMPLATES
-
-if TYPE_CHECKING:
-    from porter.rules.cpp.table import CppRules
+from porter.rules.cpp.table import CppRules
 
 _VIRTUAL = "/porter-prelude"  # exists only in libclang's memory
 RULES_HEADER = f"{_VIRTUAL}/torch.h"
@@ -147,10 +143,8 @@ def _for_clang(tokens: Tokens) -> str:
         for index, token in enumerate(tokens.items):
             if token.text == "<<<":
                 closing = tokens.launch_end(index)
-                for a, b in (
-                    (token.start, token.end),
-                    (tokens[closing].start, tokens[closing + 2].end),
-                ):
+                for first, last in ((token, token), (tokens[closing], tokens[closing + 2])):
+                    a, b = first.start, last.end
                     text = text[:a] + "".join(sorted(text[a:b], key=str.isspace)) + text[b:]
     return text
 
@@ -193,10 +187,9 @@ _INTACT: set[Path] = set()
 
 def _is_intact(compiled: Path) -> bool:
     """libclang may crash on a damaged file, so it is checked once in each process."""
+    recorded = compiled.with_suffix(".sum")
     with contextlib.suppress(OSError, UnicodeError):
-        if compiled not in _INTACT and compiled.with_suffix(".sum").read_text() == _checksum(
-            compiled
-        ):
+        if compiled not in _INTACT and recorded.read_text() == _checksum(compiled):
             _INTACT.add(compiled)
     return compiled in _INTACT
 
@@ -233,15 +226,8 @@ def is_own(cursor: Cursor) -> bool:
 
 def spelled(location: SourceLocation, unit: TranslationUnit) -> tuple[str, int]:
     """Where a token is written. For one in a macro's body, that is not where the macro is used."""
-    library = cindex.conf.lib
-    tokens, count = ctypes.POINTER(cindex.Token)(), ctypes.c_uint()
-    extent = cindex.SourceRange.from_locations(location, location)
-    library.clang_tokenize(unit, extent, ctypes.byref(tokens), ctypes.byref(count))
-    if not count.value:
-        return "", 0
-    place = library.clang_getTokenLocation(unit, tokens[0])
-    library.clang_disposeTokens(unit, tokens, count)
-    return file_name(place), place.offset
+    token = next(unit.get_tokens(extent=SourceRange.from_locations(location, location)), None)
+    return (file_name(place := token.location), place.offset) if token else ("", 0)
 
 
 def descendants(cursor: Cursor, kinds: Collection[CursorKind]) -> list[Cursor]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from clang.cindex import Cursor, CursorKind, LinkageKind
 
 from porter.diagnostics import Diagnostic, Location, diagnose
+from porter.model.native import Build
 from porter.model.source import CppType, Enumeration, Parameter
 from porter.read.cpp import cursors
 from porter.read.cpp.cursors import children_of, function_key, kind_of
@@ -35,6 +36,7 @@ class Target:
 
 @dataclass
 class Registration:
+    extension: str
     module: str
     name: str
     location: Location
@@ -46,6 +48,7 @@ class Registration:
     keywords: list[tuple[str, str | None]] = field(default_factory=list)  # with Python defaults
     doc: str = ""
     problems: list[Diagnostic] = field(default_factory=list)
+    builds: set[Build] = field(default_factory=set)  # those of its extension that make it
 
 
 class RegistrationReader:
@@ -62,8 +65,7 @@ class RegistrationReader:
             return
         body = body_of(block)
         for statement in children_of(body) if body is not None else [block]:
-            calls = descendants(statement, [CursorKind.CALL_EXPR])
-            calls = [statement, *calls] if kind_of(statement) == CursorKind.CALL_EXPR else calls
+            calls = _find(statement, CursorKind.CALL_EXPR)
             names = {call.spelling for call in calls}
             if "enum_" in names and not names & {"class_", "def_submodule"}:
                 self._read_enumeration(statement, calls)
@@ -115,15 +117,14 @@ class RegistrationReader:
             self._refuse(call, "its name is not a string literal")
             return
         annotations = descendants(block, [CursorKind.ANNOTATE_ATTR])
-        _, library, key = [*(annotations[0].spelling.split() if annotations else []), "", "", ""][
-            :3
-        ]
+        _, library, key, *_ = (annotations[0].spelling.split() if annotations else []) + [""] * 3
         namespace, _, name = label.partition("(")[0].strip().rpartition("::")
         is_pybind = call.referenced.semantic_parent.spelling == "module_"
         if not is_pybind and not (namespace or library):
             self._refuse(call, "it lies outside the TORCH_LIBRARY block")
             return
         entry = Registration(
+            extension=self._extension,
             module=self._extension if is_pybind else f"torch.ops.{namespace or library}",
             name=name,
             location=self._location(first),

@@ -12,6 +12,7 @@ from porter.model.source import Project, Variant
 from porter.model.tokens import Tokens
 from porter.read.limits import MAX_EXPRESSION_MARKS
 from porter.read.text import read_source
+from porter.read.tree import relative
 
 _HEADERS = (".h", ".hh", ".hpp", ".cuh", ".inl")
 
@@ -50,7 +51,7 @@ class Sources:
 
     def shown(self, path: str) -> str:
         """The path as diagnostics give it."""
-        return os.path.relpath(path, self.project.root).replace(os.sep, "/")
+        return relative(path, self.project.root)
 
     def location(self, path: str, offset: int) -> Location:
         return Location(self.shown(path), self.tokens(path).line(offset))

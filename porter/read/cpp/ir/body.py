@@ -62,7 +62,7 @@ class BodyReader:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
         self._types = unit.types
-        self._variables: dict[int, list[tuple[Cursor, ir.Variable]]] = {}
+        self._variables: dict[Cursor, ir.Variable] = {}
         self._names: Counter[str] = Counter()
         self._this = ir.THIS
         self._depth = 0
@@ -184,13 +184,11 @@ class BodyReader:
         self._names[name] += 1
         count = self._names[name]
         variable = ir.Variable(self._types(cursor.type), f"{name}#{count}" if count > 1 else name)
-        self._variables.setdefault(cursor.hash, []).append((cursor, variable))
+        self._variables.setdefault(cursor, variable)
         return variable
 
     def _bindings(self, cursor: Cursor) -> tuple[ir.Variable, ...]:
-        return tuple(
-            self._declare(name) for name in _of_kind(children_of(cursor), K.UNEXPOSED_DECL)
-        )
+        return tuple(map(self._declare, _of_kind(children_of(cursor), K.UNEXPOSED_DECL)))
 
     # Expressions
 
@@ -257,9 +255,8 @@ class BodyReader:
         if target is None:  # a template's parameter, which has its argument below it
             given = [child for child in children_of(cursor) if _is_expression(child)]
             return self.expression(given[-1]) if given else ir.Opaque(type_)
-        for declaration, variable in self._variables.get(target.hash, ()):
-            if declaration == target:
-                return variable
+        if target in self._variables:
+            return self._variables[target]
         kind = kind_of(target)
         if kind in cursors.FUNCTIONS:
             users = self._unit.is_users(target)
@@ -303,7 +300,7 @@ class BodyReader:
         parameters = tuple(self._declare(child) for child in _of_kind(children, K.PARM_DECL))
         captures: list[ir.Node] = []
         for child in _of_kind(children, K.VARIABLE_REF):
-            if not self._variables.get(child.referenced.hash):  # [name = value]
+            if child.referenced not in self._variables:  # [name = value]
                 captures += self._statement(child.referenced)
         kept = [self._types(field.type) for field in cursor.type.get_fields()]
         copies = any(not each.reference and each.category != "pointer" for each in kept)
@@ -324,7 +321,9 @@ class BodyReader:
             head = inner[0]
         call = ir.Call(type_, "", tuple(arguments), line=cursor.location.line)
         if callee is not None and kind_of(callee) == K.CONSTRUCTOR:
-            return self._construct(call, callee)
+            if arguments and (callee.is_copy_constructor() or callee.is_move_constructor()):
+                return arguments[0]
+            return replace(self._signed(call, callee), constructs=True)
         if head is None:
             return ir.Braces(type_, call.arguments)
         direct = kind_of(head) in (K.DECL_REF_EXPR, K.MEMBER_REF_EXPR)
@@ -342,11 +341,6 @@ class BodyReader:
             virtual=callee.is_virtual_method(),
             declared_at=callee.location.line,
         )
-
-    def _construct(self, call: ir.Call, callee: Cursor) -> ir.Expression:
-        if call.arguments and (callee.is_copy_constructor() or callee.is_move_constructor()):
-            return call.arguments[0]
-        return replace(self._signed(call, callee), constructs=True)
 
     def _resolved(self, call: ir.Call, callee: Cursor, head: Cursor) -> ir.Expression:
         call = self._signed(call, callee)

@@ -1,10 +1,10 @@
-"""Reads the user's functions in a translation unit into :mod:`porter.ir`."""
+"""Reads the user's functions in a translation unit into ``model.ir``."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Callable, Container, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 
 from clang.cindex import Cursor, CursorKind, Diagnostic, LinkageKind, TranslationUnit
 
@@ -13,41 +13,29 @@ from porter.model import ir
 from porter.read.cpp import cursors
 from porter.read.cpp.cursors import function_key, kind_of
 from porter.read.cpp.ir.body import BodyReader
-
-__all__ = ["function_key", "read_program"]
+from porter.read.cpp.parse import file_name
+from porter.read.cpp.sources import Sources
 
 # Kernels are often instantiated for hundreds of sizes. Instantiations that differ only in numbers
 # are read this many times, and then share the last one's tree.
 _NUMBERED_COPIES = 3
 _NUMBER_IN_USR = re.compile(r"#V[a-zA-Z](?<!b)-?\d+")
-_SCOPES = frozenset({CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC, CursorKind.UNEXPOSED_DECL})
 
 
-def read_program(
-    unit: TranslationUnit, path_of: Callable[[str], str | None], known: Container[str] = ()
-) -> ir.Program:
-    """``path_of`` gives the user's name for a file of clang's, or None for a library's.
+class ProgramReader:
+    """Adds a unit to the ``earlier`` ones of its extension, whose functions are not read again."""
 
-    Functions whose keys are ``known``, from the extension's other units, are not read again.
-    """
-    return _UnitReader(unit, path_of, known).read()
-
-
-class _UnitReader:
-    def __init__(
-        self, unit: TranslationUnit, path_of: Callable[[str], str | None], known: Container[str]
-    ) -> None:
+    def __init__(self, unit: TranslationUnit, sources: Sources, earlier: ir.Program) -> None:
         self._unit = unit
-        self._path_of = path_of
-        self._known = known
+        self._sources = sources
+        self._earlier = earlier
         self._paths: dict[int, str | None] = {}
-        self._keys: dict[int, list[tuple[Cursor, str]]] = {}
+        self._keys: dict[Cursor, str] = {}
         self._pending: list[tuple[str, Cursor]] = []
-        self._queued: set[str] = set()
-        self._copies: Counter[str] = Counter()
-        self._last_copy: dict[str, str] = {}
+        self._queued = set(earlier.functions)
+        self._copies: dict[str, list[str]] = defaultdict(list)
         self._selective: dict[str, bool] = {}
-        self._functions: dict[str, ir.Function] = {}
+        self._functions = dict(earlier.functions)
         self._origins: dict[str, str] = {}
         self._errors = [
             (error.location.file.name, error.location.line)
@@ -57,7 +45,7 @@ class _UnitReader:
         self.types = cursors.Types(self.is_users)
 
     def read(self) -> ir.Program:
-        startup: list[ir.Node] = []
+        startup = list(self._earlier.startup)
         templates = []
         for cursor, templated in self._declarations(self._unit.cursor, False):
             if cursor.kind == CursorKind.VAR_DECL:
@@ -71,48 +59,39 @@ class _UnitReader:
         # libclang does not show explicit instantiations, which other units may call.
         instantiated = set(self._origins.values())
         for cursor in templates:
-            in_source = cursor.location.file.name == self._unit.spelling
-            kinds = map(kind_of, cursors.children_of(cursor) if in_source else ())
-            is_kernel = CursorKind.CUDAGLOBAL_ATTR in kinds
-            if in_source and not (is_kernel and function_key(cursor) in instantiated):
+            if cursor.location.file.name == self._unit.spelling and not (
+                cursors.is_kernel(cursor) and function_key(cursor) in instantiated
+            ):
                 self.key(cursor)
         self._drain()
-        return ir.Program(self._functions, self._origins, tuple(startup))
+        return ir.Program(
+            self._functions, {**self._earlier.origins, **self._origins}, tuple(startup)
+        )
 
     def is_users(self, cursor: Cursor) -> bool:
         return self._path(cursor) is not None
 
     def key(self, function: Cursor) -> str:
         """The key of one of the user's functions, whose definition will be read."""
-        candidates = self._keys.setdefault(function.hash, [])
-        for cursor, key in candidates:
-            if cursor == function:
-                return key
+        if function in self._keys:
+            return self._keys[function]
         key = origin = function_key(function)
         if cursors.template_of(function) != function:
             key = self._instance_key(function, origin)
             self._origins[key] = origin
-        candidates.append((function, key))
-        if key not in self._queued and key not in self._known:
-            definition = function.get_definition()
-            if definition is not None:
-                self._queued.add(key)
-                self._pending.append((key, definition))
+        self._keys[function] = key
+        if key not in self._queued and (definition := function.get_definition()) is not None:
+            self._queued.add(key)
+            self._pending.append((key, definition))
         return key
 
     def add_lambda(self, cursor: Cursor, tree: ir.Lambda) -> None:
         """Makes a lambda that captures nothing known as a function, for a binding to name."""
         key = function_key(cursor)
-        results = [
-            node.value.type for node in tree.body if isinstance(node, ir.Return) and node.value
-        ]
-        result = results[0] if results else ir.UNKNOWN
-        self._functions.setdefault(
-            key,
-            ir.Function(
-                key, key, "lambda", self._place(cursor), tree.parameters, result, tree.body
-            ),
-        )
+        results = (n.value.type for n in tree.body if isinstance(n, ir.Return) and n.value)
+        result, place = next(results, ir.UNKNOWN), self._place(cursor)
+        function = ir.Function(key, key, "lambda", place, tree.parameters, result, tree.body)
+        self._functions.setdefault(key, function)
 
     def _instance_key(self, function: Cursor, origin: str) -> str:
         usr = function.get_usr()
@@ -120,27 +99,25 @@ class _UnitReader:
         family = _NUMBER_IN_USR.sub("", key)
         if family == key or key in self._origins:
             return key
-        self._copies[family] += 1
-        if self._copies[family] > _NUMBERED_COPIES and not self._selects_code(function, origin):
-            return self._last_copy[family]
-        self._last_copy[family] = key
-        return key
+        copies = self._copies[family]
+        if len(copies) < _NUMBERED_COPIES or self._selects_code(function, origin):
+            copies.append(key)
+        return copies[-1]
 
     def _drain(self) -> None:
         while self._pending:
             key, cursor = self._pending.pop()
-            function = self._function(key, cursor)
-            if function is not None:
+            if function := self._function(key, cursor):
                 self._functions[key] = function
 
     def _function(self, key: str, cursor: Cursor) -> ir.Function | None:
-        children = list(cursor.get_children())
+        children = cursors.children_of(cursor)
         kinds = [kind_of(child) for child in children]
         if CursorKind.COMPOUND_STMT not in kinds and CursorKind.CXX_TRY_STMT not in kinds:
             return None
         parameters, body = BodyReader(self).function(cursor, children)
         parent = cursor.semantic_parent
-        is_method = parent.kind in cursors.RECORDS | cursors.CLASS_TEMPLATES
+        is_method = parent.kind in cursors.CLASSES
         bases = cursors.bases_of(parent) if is_method else []
         return ir.Function(
             key=key,
@@ -151,7 +128,6 @@ class _UnitReader:
             result=self.types(cursor.result_type),
             body=body,
             kernel=CursorKind.CUDAGLOBAL_ATTR in kinds,
-            cuda=self._unit.spelling.endswith(".cu"),
             external=cursor.kind == CursorKind.FUNCTION_DECL
             and cursor.linkage == LinkageKind.EXTERNAL
             and key not in self._origins
@@ -172,22 +148,22 @@ class _UnitReader:
             if 500 <= cursor._kind_id < 600 or not self.is_users(cursor):
                 continue  # the preprocessor's records, and libraries
             kind = kind_of(cursor)
-            if kind in _SCOPES or kind in cursors.RECORDS:
+            if kind in cursors.SCOPES or kind in cursors.RECORDS:
                 yield from self._declarations(cursor, templated)
             elif kind in cursors.CLASS_TEMPLATES:
                 yield from self._declarations(cursor, True)
             elif kind == CursorKind.VAR_DECL or (
                 kind in cursors.FUNCTIONS and cursor.is_definition()
             ):
-                yield (
-                    cursor,
-                    templated or kind_of(cursor.semantic_parent) in cursors.CLASS_TEMPLATES,
-                )
+                in_template = kind_of(cursor.semantic_parent) in cursors.CLASS_TEMPLATES
+                yield cursor, templated or in_template
 
     def _path(self, cursor: Cursor) -> str | None:
+        """The file as diagnostics name it, or None for a library's."""
         file = cursors.file_of(cursor)
         if file not in self._paths:
-            self._paths[file] = self._path_of(cursor.location.file.name) if file else None
+            path = self._sources.absolute(file_name(cursor.location))
+            self._paths[file] = self._sources.shown(path) if path in self._sources.files else None
         return self._paths[file]
 
     def _place(self, cursor: Cursor) -> Location:
