@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import Path
 
 from porter.diagnostics import PorterError
@@ -83,7 +84,8 @@ def _module_name(code: str, files: Iterable[Path], fallback: str) -> str:
             nodes = list(ast.walk(parse_script(path)))
         except PorterError:
             continue
-        package = [folder.name for folder in _packages(path)][::-1]
+        packages = takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents)
+        package = [folder.name for folder in packages][::-1]
         imports: dict[str, str] = {}
         for node in nodes:
             if isinstance(node, ast.Import):
@@ -102,10 +104,3 @@ def _module_name(code: str, files: Iterable[Path], fallback: str) -> str:
         if name and name.rpartition(".")[2] not in local and name.split(".")[0] != "torch":
             return name
     return fallback
-
-
-def _packages(path: Path) -> Iterable[Path]:
-    for folder in path.parents:
-        if not (folder / "__init__.py").exists():
-            return
-        yield folder

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import keyword
 import os
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from porter.diagnostics import Diagnostic, Location, PorterError, describe, diagnose
 from porter.model.names import canonical_name
 from porter.model.source import Extension, Project, Variant
-from porter.read.limits import MAX_FILE_BYTES, MAX_PARENT_FOLDERS, MAX_SOURCES
+from porter.read.limits import MAX_PARENT_FOLDERS, MAX_SOURCES
 from porter.read.project.bare import REGISTRATION, bare_recipes, read_code
 from porter.read.project.config import configured_recipes, read_config
 from porter.read.project.setup.interpreter import Place
 from porter.read.project.setup.recipes import Recipe, read_script
+from porter.read.python.layout import identifier
 from porter.read.text import read_source
 from porter.read.tree import HEADERS, UNITS, list_files, relative
 
@@ -202,9 +203,7 @@ def _discover(search: _Search, files: list[Path]) -> None:
 def _outer_scripts(root: Path) -> list[Path]:
     """The ``setup.py`` files above ``root``, nearest first, up to the top of its repository."""
     scripts = []
-    for inner, folder in zip(
-        [root, *root.parents], root.parents[:MAX_PARENT_FOLDERS], strict=False
-    ):
+    for inner, folder in pairwise([root, *root.parents[:MAX_PARENT_FOLDERS]]):
         if os.path.exists(inner / ".git"):
             break
         if os.path.isfile(folder / "setup.py"):
@@ -214,8 +213,8 @@ def _outer_scripts(root: Path) -> list[Path]:
 
 def _mentions(path: Path, pattern: str) -> bool:
     try:
-        return path.stat().st_size <= MAX_FILE_BYTES and bool(re.search(pattern, read_source(path)))
-    except (PorterError, OSError):
+        return bool(re.search(pattern, read_source(path)))
+    except PorterError:
         return False
 
 
@@ -243,10 +242,7 @@ def _is_unit(path: Path) -> bool:
 
 
 def _identifier(text: str) -> str:
-    name = re.sub(r"\W", "_", text, flags=re.ASCII)
-    if not name.strip("_"):
-        return "extension"
-    return f"_{name}" if name[0].isdigit() or keyword.iskeyword(name) else name
+    return identifier(text) if re.search("[A-Za-z0-9]", text) else "extension"
 
 
 def _variant(recipe: Recipe, base: Path) -> Variant:

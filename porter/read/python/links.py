@@ -79,10 +79,8 @@ class Linker:
 
     def _load(self, source: Source, node: ast.Assign) -> Link | None:
         """``name = load(...)``, also through a helper, which shows in how ``name`` is used."""
-        target = node.targets[0]
-        if len(node.targets) > 1 or not isinstance(target, ast.Name):
-            return None
-        if not isinstance(node.value, ast.Call):
+        target, *others = node.targets
+        if others or not isinstance(target, ast.Name) or not isinstance(node.value, ast.Call):
             return None
         extension = self.loaded_by(source, node.value)
         if extension is None:

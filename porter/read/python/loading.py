@@ -133,13 +133,12 @@ class Relinker:
                 continue
             if link:
                 lines += self._line(link)
-                continue
-            if getattr(node, "level", 0) and not self._is_guarded(node):
+            elif getattr(node, "level", 0) and not self._is_guarded(node):
                 lines += self._absent(node, alias)
-                continue
-            rest.append(alias)
-            if (name := local_name(alias)) in self.source.absolute and name != "*":
-                self.origins.setdefault(name, Origin("external", self.source.absolute[name]))
+            else:
+                rest.append(alias)
+                if (name := local_name(alias)) in self.source.absolute and name != "*":
+                    self.origins.setdefault(name, Origin("external", self.source.absolute[name]))
         if rest:
             copy = type(node)(**{**dict(ast.iter_fields(node)), "names": rest})
             lines.insert(0, ast.unparse(copy))
@@ -257,9 +256,7 @@ class Relinker:
 def _free_names(statement: ast.stmt) -> set[str]:
     names = loaded([statement])
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        for node in ast.walk(statement):
-            if isinstance(node, ast.arg):
-                names.discard(node.arg)
+        names -= {node.arg for node in ast.walk(statement) if isinstance(node, ast.arg)}
     return names
 
 

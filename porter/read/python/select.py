@@ -42,7 +42,7 @@ def select(linker: Linker, only: Collection[str] = ()) -> Selection:
         root = project.root
     selection = Selection(root)
     if only:
-        seeds = [source for source in seeds if _mentions(source, only)]
+        seeds = [source for source in seeds if _mentions(source.text, only)]
     selection.whole = {source.path: source for source in seeds}
     near = _common_folder(linker, seeds, root)
     if seeds and not only:
@@ -68,9 +68,7 @@ def _users(linker: Linker, files: list[Path]) -> Iterator[Source]:
     words = {name.rpartition(".")[2] for name in linker.functions} | {"cpp_extension"}
     words |= {name for functions in linker.functions.values() for name in functions}
     for path in files:
-        if words.isdisjoint(re.findall(r"\w+", read_source(path))):
-            continue
-        if source := linker.source(path):
+        if _mentions(read_source(path), words) and (source := linker.source(path)):
             calls = (node for node in source.nodes if isinstance(node, ast.Call))
             if (
                 any(link.extension for link in linker.links(source))
@@ -80,19 +78,17 @@ def _users(linker: Linker, files: list[Path]) -> Iterator[Source]:
                 yield source
 
 
-def _mentions(source: Source, names: Collection[str]) -> bool:
-    return not set(names).isdisjoint(re.findall(r"\w+", source.text))
+def _mentions(text: str, names: Collection[str]) -> bool:
+    return not set(names).isdisjoint(re.findall(r"\w+", text))
 
 
 def _is_script(source: Source) -> bool:
     """Whether a file outside every package does work of its own when it is imported."""
     if (source.path.parent / "__init__.py").is_file():
         return False
-    for statement in source.tree.body:
-        if isinstance(statement, ast.ClassDef) and any(
-            source.qualified(base).startswith("torch.autograd") for base in statement.bases
-        ):
-            return False
+    bases = (base for s in source.tree.body if isinstance(s, ast.ClassDef) for base in s.bases)
+    if any(source.qualified(base).startswith("torch.autograd") for base in bases):
+        return False
     for statement in source.tree.body:
         if isinstance(statement, ast.For | ast.While | ast.With):
             return "load_library" not in ast.unparse(statement)
@@ -137,7 +133,7 @@ def _add_imported(linker: Linker, selection: Selection, near: Path | None) -> No
             used = loaded([source.tree]) | asked.get(source.path, set())
             links = [link for link in links if link.local.partition(".")[0] in used]
         found = [
-            (link.file, _wanted(linker, source, link))
+            (link.file, _wanted(source, link))
             for link in links
             if link.file and not _only_loads(linker, source, link)
         ]
@@ -171,7 +167,7 @@ def _only_loads(linker: Linker, source: Source, link: Link) -> bool:
     return bool(uses) and all(id(node) in inside for node in uses)
 
 
-def _wanted(linker: Linker, source: Source, link: Link) -> set[str]:
+def _wanted(source: Source, link: Link) -> set[str]:
     if link.attribute == "*":
         return loaded([source.tree])
     return {link.attribute} if link.attribute else source.attributes.get(link.local, set())

@@ -6,6 +6,7 @@ import ast
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from porter.rules.python.table import GAP
@@ -121,9 +122,7 @@ class Edits:
     def __init__(self, source: Source) -> None:
         self._lines = source.text.encode().split(b"\n")
         self._data = source.text.encode()
-        self._starts = [0]
-        for line in self._lines:
-            self._starts.append(self._starts[-1] + len(line) + 1)
+        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
         self._edits: list[tuple[int, int, str]] = []
         self.appended = ""
 

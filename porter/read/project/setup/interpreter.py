@@ -1,6 +1,6 @@
 """Evaluates a build script's syntax tree to find the extensions that it declares.
 
-The script never runs. Only the operations of ``setup_values`` have a result; all others give
+The script never runs. Only the operations of ``values`` have a result; all others give
 ``UNKNOWN``. A condition that cannot be decided is recorded, and the caller says which way it goes.
 """
 
@@ -11,7 +11,6 @@ import contextlib
 import operator
 import re
 import sys
-import warnings
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -31,6 +30,7 @@ from porter.read.project.setup.values import (
     known,
     weight,
 )
+from porter.read.python.source import parse
 from porter.read.text import read_source
 
 Scope = ChainMap[str, Any]
@@ -97,9 +97,7 @@ class _Jump(Exception):
 
 def parse_script(path: Path) -> ast.Module:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(read_source(path))
+        return parse(read_source(path))
     except SyntaxError as error:
         raise PorterError(f"{path}:{error.lineno}: {error.msg}.", "Fix the syntax.") from None
     except (RecursionError, MemoryError):
