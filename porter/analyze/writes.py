@@ -84,7 +84,7 @@ class _Body:
         self._results: list[set[tuple[_Field, _Origin]]] = [self._summary.result]
         # A variable that others can see, or that a goto may reach again, keeps all its values.
         self._shared: set[str] = set()
-        self._jumps = ir.Jump("goto") in (n for n in ir.walk(function.body) if type(n) is ir.Jump)
+        self._jumps = ir.Jump("goto") in ir.walk(function.body)
 
     def run(self) -> Summary:
         given = {_RECEIVER: ir.THIS, **dict(enumerate(self._function.parameters))}
@@ -200,9 +200,7 @@ class _Body:
         if expression.type.handle and expression.type.category != "unknown":
             return _NOTHING
         match expression:
-            case ir.Variable(type_) if type_.reference:
-                return self._evaluate(expression)
-            case ir.Member(type_) if type_.reference:
+            case ir.Variable(type_) | ir.Member(type_) if type_.reference:
                 return self._evaluate(expression)
             case ir.Member(base=base):
                 return self._place(base)
@@ -284,10 +282,13 @@ class _Body:
         self._block(tree.body)
         return frozenset(self._results.pop())
 
+    def _named(self, value: ir.Expression) -> ir.Expression:
+        """For a variable that was declared as a lambda, that lambda."""
+        return self._lambdas.get(value.name, value) if isinstance(value, ir.Variable) else value
+
     def _call(self, call: ir.Call) -> _Leads:
         target = call.target
-        tree = self._lambdas.get(target.name) if isinstance(target, ir.Variable) else target
-        if target and isinstance(tree, ir.Lambda):
+        if target and isinstance(tree := self._named(target), ir.Lambda):
             for parameter, argument in zip(tree.parameters, call.arguments, strict=False):
                 self._bind(parameter, argument)
             return self._evaluate(target)
@@ -307,10 +308,7 @@ class _Body:
     def _feed_lambdas(self, call: ir.Call) -> None:
         """A lambda that is handed on may be called with anything that goes with it."""
         for argument in call.arguments:
-            tree = (
-                self._lambdas.get(argument.name) if isinstance(argument, ir.Variable) else argument
-            )
-            if isinstance(tree, ir.Lambda):
+            if isinstance(tree := self._named(argument), ir.Lambda):
                 others = _union(self._value(x) for x in call.arguments if x is not argument)
                 for parameter in tree.parameters:
                     if parameter.type.handle or parameter.type.reference:
@@ -362,13 +360,11 @@ class _Body:
         declared = [ir.Type("unknown", reference=True)] * bool(call.receiver) + [*call.parameters]
         declared += [operand.type for operand in operands[len(declared) :]]
         values = list(map(self._argument, operands, declared))
-        for index, (leads, type_) in enumerate(zip(values, declared, strict=False)):
-            if effect.writes is None:
-                is_receiver = index == 0 and call.receiver is not None
-                if not is_receiver and not _is_read_only(type_):
-                    self._write(leads)
-            elif index in effect.writes:
-                self._write(leads)
+        written = effect.writes
+        if written is None:
+            arguments = range(bool(call.receiver), len(values))
+            written = tuple(index for index in arguments if not _is_read_only(declared[index]))
+        self._write(_union(leads for index, leads in enumerate(values) if index in written))
         if effect.resizes:
             self._summary.resized.update(origin for _, origin in values[0])
         if effect.keeper is not None and _holds_handles(operands[effect.keeper].type):
@@ -421,15 +417,10 @@ def _is_read_only(type_: ir.Type) -> bool:
         return _is_read_only(target) if target.handle else target.const
     if not type_.handle:
         return type_.const or not type_.reference
-    return (
-        bool(type_.arguments)
-        and not type_.fields
-        and any(
-            argument.const or (argument.category == "pointer" and _is_read_only(argument))
-            for argument in type_.arguments[:1]
-            if argument.category != "tensor"
-        )
-    )
+    if type_.fields or not type_.arguments or type_.arguments[0].category == "tensor":
+        return False
+    content = type_.arguments[0]
+    return content.const or (content.category == "pointer" and _is_read_only(content))
 
 
 def _addressed(expression: ir.Expression) -> ir.Expression | None:

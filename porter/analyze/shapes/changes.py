@@ -22,11 +22,8 @@ class Changes:
 
     def variables(self, function: ir.Function, block: ir.Block) -> set[str]:
         """The names of those assigned, directly or through a reference or a pointer."""
-        names = set()
-        for node in ir.walk(block):
-            for target in self._targets(function, node):
-                names |= holders(target)
-        return names
+        targets = (target for node in ir.walk(block) for target in self._targets(function, node))
+        return set().union(*map(holders, targets))
 
     def assigns(self, function: ir.Function, variable: ir.Variable) -> bool:
         """Whether the function may assign to a variable of its caller's through a parameter."""
@@ -53,9 +50,8 @@ class Changes:
     def function_resizes(self, function: ir.Function) -> bool:
         if function.key not in self._resizes:
             self._resizes[function.key] = False
-            self._resizes[function.key] = not function.kernel and self.resizes(
-                function, function.body
-            )
+            if not function.kernel:
+                self._resizes[function.key] = self.resizes(function, function.body)
         return self._resizes[function.key]
 
     def _targets(self, function: ir.Function, node: ir.Node) -> Iterator[ir.Expression]:

@@ -111,13 +111,12 @@ class Flow(abc.ABC):
         self.state = after
         frame.guard, frame.breaks, frame.continues = saved
 
-    def block(self, block: ir.Block) -> Value:
+    def block(self, block: ir.Block) -> None:
         for node in block:
             if not self.state.alive:
                 break
             self.step()
             self._statement(node)
-        return None
 
     def _statement(self, node: ir.Node) -> None:
         match node:
@@ -191,11 +190,8 @@ class Flow(abc.ABC):
                 (ir.Call(receiver=ir.Variable() as target, arguments=(size,)) as call,),
                 (ir.Operation(operator="++" | "x++", operands=(stepped,)),),
             ) if stepped == counter and call.base_name in ("push_back", "emplace_back"):
-                start, end, place = (
-                    self.evaluate(counter),
-                    self.evaluate(bound),
-                    self.locate(target),
-                )
+                start, end = self.evaluate(counter), self.evaluate(bound)
+                place = self.locate(target)
                 self.bind(counter, _COUNTER)
                 item = self.evaluate(size)
                 self.bind(counter, start)
@@ -219,8 +215,7 @@ class Flow(abc.ABC):
                 self.bind(variable, item if len(loop.variables) == 1 else None)
             self._body(loop.body)
 
-        is_short = isinstance(items, Items) and len(items.items) <= _UNROLLED
-        if isinstance(items, Items) and is_short and not _jumps(loop.body):
+        if isinstance(items, Items) and len(items.items) <= _UNROLLED and not _jumps(loop.body):
             for index, item in enumerate(items.items):
                 once(place.part(index) if place else item)
             if len(loop.variables) > 1:
@@ -247,9 +242,8 @@ class Flow(abc.ABC):
         plain = all(
             is_size(value := self.state.load(p)) or isinstance(value, float) for p in changed
         )
-        nodes = list(ir.walk([loop]))
         exits = any(isinstance(node, ir.Return) for node in _own((loop,)))
-        closures = any(isinstance(node, ir.Call) and node.target for node in nodes)
+        closures = any(isinstance(node, ir.Call) and node.target for node in ir.walk([loop]))
         if plain and not (exits or closures or self.changes.resizes(self.frame.function, (loop,))):
             for place in changed:
                 self.state.forget(place)

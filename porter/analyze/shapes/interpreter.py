@@ -18,13 +18,7 @@ from porter.analyze.shapes.changes import Changes, holders, is_mutable
 from porter.analyze.shapes.flow import Flow, Frame, GaveUp
 from porter.analyze.shapes.values import Place, Value
 from porter.model import ir
-from porter.model.formula import (
-    Input,
-    Items,
-    apply,
-    is_shape,
-    is_size,
-)
+from porter.model.formula import Input, Items, apply, is_shape, is_size
 from porter.model.op import SORTS
 from porter.model.source import Parameter
 
@@ -86,10 +80,9 @@ class _Interpreter(Flow):
                     return self._library.constant(name) if type_.base_name == "ScalarType" else None
                 return value
             case ir.Variable():
-                return self._load(self.locate(expression))
-            case ir.Member(base=base, name=name):
-                step = int(name == "second") if base.type.name == "std::pair" else name
-                return v.part(self.evaluate(base), step)
+                return self.state.load(self.locate(expression))
+            case ir.Member(base=base):
+                return v.part(self.evaluate(base), _step(expression))
             case ir.Operation():
                 return self._operation(expression)
             case ir.Call():
@@ -111,9 +104,8 @@ class _Interpreter(Flow):
                 place = Place(self.frame.number, name)
                 bound = self.state.load(place)
                 return bound if type_.reference and isinstance(bound, Place) else place
-            case ir.Member(base=base, name=name) if outer := self.locate(base):
-                is_pair = base.type.name == "std::pair"
-                return outer.part(int(name == "second") if is_pair else name)
+            case ir.Member(base=base) if outer := self.locate(base):
+                return outer.part(_step(expression))
             case ir.Operation(operator="cast", operands=(inner,)) if not _converts(expression):
                 return self.locate(inner)
             case ir.Operation(operator="[]" | "*", operands=(base, *index)) if (
@@ -136,19 +128,15 @@ class _Interpreter(Flow):
     def argument(self, expression: ir.Expression, declared: ir.Type) -> Value:
         if expression.type.category == "array" and declared.category == "pointer":
             items = self.evaluate(expression)
-            return (
-                items if isinstance(items, str) else v.Position(items, 0, self.locate(expression))
-            )
+            if isinstance(items, str):
+                return items
+            return v.Position(items, 0, self.locate(expression))
         value = self.evaluate(expression)
         return (self.locate(expression) if is_mutable_reference(declared) else None) or value
 
-    def _load(self, place: Place | None) -> Value:
-        return self.state.load(place) if place else None
-
     def _peek(self, expression: ir.Expression) -> Value:
         """The value, where the expression's effects have been or will be run elsewhere."""
-        simple = (ir.Constant, ir.Variable, ir.Global)
-        if isinstance(expression, simple):
+        if isinstance(expression, ir.Constant | ir.Variable | ir.Global):
             return self.evaluate(expression)
         for node in ir.walk([expression]):
             if isinstance(node, ir.Operation) and node.operator in ir.ASSIGNMENTS | ir.INCREMENTS:
@@ -229,20 +217,16 @@ class _Interpreter(Flow):
         if symbol == "[]" or (symbol in ("*", "->") and len(values) == 1):
             index = values[1] if symbol == "[]" else 0
             if isinstance(value, v.Position):
-                items = self._load(value.place) if value.place else value.items
+                items = self.state.load(value.place) if value.place else value.items
                 return v.part(items, apply("+", value.index, index))
             if isinstance(value, v.Maybe):
                 return value.value
             if isinstance(value, Place):
                 return self.state.load(value)
+            if symbol == "[]":
+                return v.part(value, index)
             # ``*optional->`` is one step in the source and two here.
-            return (
-                v.part(value, index)
-                if symbol == "[]"
-                else value
-                if isinstance(value, v.Tensor)
-                else None
-            )
+            return value if isinstance(value, v.Tensor) else None
         if symbol == ",":
             return values[-1]
         if len(values) == 2:
@@ -331,7 +315,7 @@ class _Interpreter(Flow):
         result = self.run(Frame(callee, number), callee.body, {**given, ir.THIS: this})
         self._calls.pop()
         if call.constructs:
-            result = self._load(this)
+            result = self.state.load(this)
         elif is_mutable_reference(callee.result):  # the caller may assign through it
             self._lose([x for x in (this, *given.values()) if not _holds_tensor(self, x)])
         self.state.variables = {k: x for k, x in self.state.variables.items() if k[0] != number}
@@ -383,26 +367,22 @@ class _Interpreter(Flow):
 
 
 def _standard_function(call: ir.Call, values: list[Value]) -> Value:
-    name = call.base_name
-    if name in ("make_tuple", "make_pair", "tie", "forward_as_tuple"):
-        return Items(tuple(values))
-    if name in ("min", "max") and len(values) == 2 and call.type.category == "int":
-        return apply(name, *values)
-    if (
-        name == "accumulate"
-        and len(values) == 4
-        and call.arguments[-1].type.base_name == "multiplies"
-    ):
-        first, last, start = values[:3]
-        if isinstance(first, v.Position) and isinstance(last, v.Position):
-            return apply(
-                "*", start, apply(".numel", v.between(first.items, first.index, last.index))
-            )
-    if name == "get" and values:
-        return v.part(values[0], call.index)
-    if name == "make_optional" and values:
-        return v.Maybe(1, values[0])
-    return values[0] if name in ("forward", "move") and len(values) == 1 else None
+    match call.base_name, values:
+        case "make_tuple" | "make_pair" | "tie" | "forward_as_tuple", _:
+            return Items(tuple(values))
+        case "min" | "max" as name, [a, b] if call.type.category == "int":
+            return apply(name, a, b)
+        case "accumulate", [v.Position() as first, v.Position() as last, start, _]:
+            if call.arguments[-1].type.base_name == "multiplies":
+                factors = v.between(first.items, first.index, last.index)
+                return apply("*", start, apply(".numel", factors))
+        case "get", [items, *_]:
+            return v.part(items, call.index)
+        case "make_optional", [value, *_]:
+            return v.Maybe(1, value)
+        case "forward" | "move", [value]:
+            return value
+    return None
 
 
 def _arithmetic(symbol: str, left: Value, right: Value) -> Value:
@@ -421,6 +401,11 @@ def _cast(value: Value, before: ir.Type, after: ir.Type) -> Value:
         if narrow or after.name.startswith("at::") or not is_size(value):
             return int(value) if isinstance(value, float) and abs(value) < 2**31 else None
     return value
+
+
+def _step(member: ir.Member) -> Value:
+    """A pair is held as a list of two."""
+    return int(member.name == "second") if member.base.type.name == "std::pair" else member.name
 
 
 def _converts(cast: ir.Operation) -> bool:

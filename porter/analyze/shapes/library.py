@@ -11,15 +11,7 @@ from porter.analyze.shapes import values as v
 from porter.analyze.shapes.values import Value
 from porter.model import ir
 from porter.model.dtype import OF_NUMBERS, is_whole
-from porter.model.formula import (
-    Absent,
-    Input,
-    Items,
-    apply,
-    is_shape,
-    is_size,
-    sort_of,
-)
+from porter.model.formula import Absent, Input, Items, apply, is_shape, is_size, sort_of
 from porter.model.op import Op, OpParameter
 
 _LISTS = frozenset({"vector", "ArrayRef", "initializer_list", "array"})
@@ -64,10 +56,8 @@ class RuleCall:
 
     def _tensor(self, position: int) -> v.Tensor:
         shape, dtype = self._op.infer_tensor(position, self._given)
-        if not self._op.shape and [each.type for each in self._op.operands] == [
-            "Tensor",
-            "Indices",
-        ]:
+        declared = [each.type for each in self._op.operands]
+        if not self._op.shape and declared == ["Tensor", "Indices"]:
             shape = self._indexed()
         sources = self._values if self._op.gradient is None else self._op.gradient
         tracked = any(v.is_tracked(self._values.get(name)) for name in sources)
@@ -107,18 +97,15 @@ class RuleCall:
         given = self._values.get(name.name)
         kind = self._parameters.get(name.name, OpParameter("", "")).kind
         if name.aspect == "given":
-            return (
-                given.given
-                if isinstance(given, v.Maybe)
-                else given and int(given is not Absent.VALUE)
-            )
+            if isinstance(given, v.Maybe):
+                return given.given
+            return given and int(given is not Absent.VALUE)
         value = v.present(given) if kind == "tensor" else _optional(given)
         if not name.aspect or kind == "options" or value is Absent.VALUE:
             return value
         if kind == "number":
-            return (
-                Items(()) if name.aspect == "shape" else _number_type(self._operands.get(name.name))
-            )
+            operand = self._operands.get(name.name)
+            return Items(()) if name.aspect == "shape" else _number_type(operand)
         return _aspect(value, name.aspect)  # type: ignore[no-any-return]
 
 
@@ -196,9 +183,9 @@ def container_query(
     if isinstance(items, v.Maybe):
         if name == "value_or":
             return v.pick(items.given, items.value, values[0] if values else None)
-        return {"has_value": items.given, "operator bool": items.given, "value": items.value}.get(
-            name
-        )
+        if name in ("has_value", "operator bool"):
+            return items.given
+        return items.value if name == "value" else None
     if name == "slice" and values:
         whole = len(values) < 2 or values[1] == -1
         end = v.rank(items) if whole else apply("+", values[0], values[1])

@@ -17,7 +17,9 @@ class State:
     def copy(self) -> State:
         return State(dict(self.variables), self.alive)
 
-    def load(self, place: Place) -> Value:
+    def load(self, place: Place | None) -> Value:
+        if place is None:
+            return None
         value = self.variables.get((place.frame, place.name))
         for step in place.path:
             value = v.part(value, step)
@@ -60,8 +62,7 @@ class State:
                 return other
             if other == tensor or (other.identities == identities and len(other.identities) == 1):
                 return replace(other, shape=shape)
-            known = v.pick(None, other.shape, shape, widen=True)
-            return replace(other, shape=known)
+            return replace(other, shape=v.pick(None, other.shape, shape, widen=True))
 
         self.variables = {key: v.map_tensors(old, change) for key, old in self.variables.items()}
 

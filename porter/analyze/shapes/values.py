@@ -144,16 +144,10 @@ def _either(condition: Any, a: Any, b: Any, widen: bool) -> Value:
     if widen and sort_of(a) == "dtype" and a in formula.walk(b):
         # After one round of a loop, promoting again changes nothing.
         return a if getattr(a, "function", "") == "settled" else Apply("settled", (b,), "dtype")
-    if (
-        sort_of(a) == "dtype"
-        and isinstance(condition, Apply)
-        and formula.without("shape", condition) is None
-    ):
-        condition, a, b = (
-            apply("!", condition),
-            b,
-            a,
-        )  # InferDtype takes the first: not the early return
+    is_dtype_choice = sort_of(a) == "dtype" and isinstance(condition, Apply)
+    if is_dtype_choice and formula.without("shape", condition) is None:
+        # InferDtype takes the first: not the early return.
+        condition, a, b = apply("!", condition), b, a
     chosen = None if widen else apply("pick", condition, a, b)
     return blank(a) if chosen is None and is_shape(a) and rank(a) == rank(b) else chosen
 
@@ -164,11 +158,9 @@ def _given(value: Value) -> Value:
 
 def blank(value: Value) -> Value:
     """A list of the same length, of which nothing else is known."""
-    return (
-        Items((None,) * len(value.items))
-        if isinstance(value, Items)
-        else apply("unknown", rank(value))
-    )
+    if isinstance(value, Items):
+        return Items((None,) * len(value.items))
+    return apply("unknown", rank(value))
 
 
 def is_tracked(value: Value) -> bool:
