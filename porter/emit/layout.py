@@ -34,28 +34,26 @@ def _parts(line: str, opening: int, commas: list[int], closing: int) -> list[str
 
 def wrap_cpp(line: str) -> list[str]:
     """Continues a list on further lines, indented by four, filling each."""
-    while len(line) > WIDTH:
-        found = _outermost_list(line)
-        if found is None:
+    found = _outermost_list(line) if len(line) > WIDTH else None
+    if found is None:
+        return [line]
+    opening, commas, closing = found
+    while not commas and line[opening + 1] in "{" and line[closing - 1] == "}":
+        inner = _outermost_list(line[opening + 1 : closing])
+        if inner is None or inner[0] != 0:
             break
-        opening, commas, closing = found
-        while not commas and line[opening + 1] in "{" and line[closing - 1] == "}":
-            inner = _outermost_list(line[opening + 1 : closing])
-            if inner is None or inner[0] != 0:
-                break
-            commas = [opening + 1 + comma for comma in inner[1]]
-            opening, closing = opening + 1, closing - 1
-        indent = " " * (len(line) - len(line.lstrip()) + 4)
-        parts = _parts(line, opening, commas, closing)
-        parts = [f"{part}," for part in parts[:-1]] + [parts[-1] + line[closing:]]
-        lines = [indent + parts[0]]
-        for part in parts[1:]:
-            if len(lines[-1]) + 1 + len(part) <= WIDTH:
-                lines[-1] += f" {part}"
-            else:
-                lines.append(indent + part)
-        return [line[: opening + 1], *(piece for each in lines for piece in wrap_cpp(each))]
-    return [line]
+        commas = [opening + 1 + comma for comma in inner[1]]
+        opening, closing = opening + 1, closing - 1
+    indent = " " * (len(line) - len(line.lstrip()) + 4)
+    parts = _parts(line, opening, commas, closing)
+    parts = [f"{part}," for part in parts[:-1]] + [parts[-1] + line[closing:]]
+    lines = [indent + parts[0]]
+    for part in parts[1:]:
+        if len(lines[-1]) + 1 + len(part) <= WIDTH:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(indent + part)
+    return [line[: opening + 1], *(piece for each in lines for piece in wrap_cpp(each))]
 
 
 def wrap_python(line: str, width: int = WIDTH) -> list[str]:

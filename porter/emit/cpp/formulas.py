@@ -47,14 +47,10 @@ def print_formula(formula: Formula, name: Callable[[Input], str], outer: int = 0
             return f"{inner(shape, ATOM)}[{inner(axis)}]"
         case Apply(method, (shape, *operands)) if method[0] == ".":
             return f"{inner(shape, ATOM)}{method}({listed(*operands)})"
+        case Apply("unknown", operands):
+            return f"port::Shape::unknown({listed(*operands)})"
         case Apply(function, operands):
-            scope = (
-                ""
-                if "::" in function
-                else "port::Shape::"
-                if function == "unknown"
-                else "port::shape::"
-            )
+            scope = "" if "::" in function else "port::shape::"
             return f"{scope}{function}({listed(*operands)})"
     unknown = formula is None or (isinstance(formula, float) and not math.isfinite(formula))
     return "port::Dim::unknown()" if unknown else print_constant(formula)

@@ -172,9 +172,8 @@ class _Writer:
             for key, first, last in declaration.bodies:
                 if key in self._native.blocked:
                     name = key.partition(" ")[0].rpartition(":")[2]
-                    yield Edit(
-                        first, last, f'{{ throw std::runtime_error("{name} is not ported"); }}'
-                    )
+                    body = f'{{ throw std::runtime_error("{name} is not ported"); }}'
+                    yield Edit(first, last, body)
                     if key in self._selection.reached:
                         self.diagnostics += self._native.blocked[key]
                         self.diagnostics.append(diagnose("P221", declaration.location, name=name))
