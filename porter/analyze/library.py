@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from porter.model import ir
 from porter.model.formula import Formula
 from porter.model.op import Op
 from porter.rules.cpp.table import CppRules
 
+Use = Literal["written", "resized", "kept", "returned", "pointed", "copied", "checked", "measured"]
+"""What a function does with a tensor. The last four depend on its layout."""
+
+_LAYOUT_USES: dict[str, Use] = {
+    **dict.fromkeys(("data", "data_ptr", "const_data_ptr", "mutable_data_ptr"), "pointed"),
+    **dict.fromkeys(
+        ("stride", "strides", "storage_offset", "as_strided", "is_contiguous"), "measured"
+    ),
+    "contiguous": "copied",
+}
 _TORCH = ("at::", "c10::", "torch::")
 # Functions that take pointers, iterators or references to mutable data, and only read it.
 _READERS = frozenset({
@@ -95,6 +107,23 @@ class Library:
 
 def never_returns(call: ir.Call) -> bool:
     return not call.keys and call.receiver is None and call.base_name in _NEVER_RETURN
+
+
+def layout_uses(body: ir.Block) -> Iterator[tuple[int, Use]]:
+    """The calls that depend on their tensor's layout, by identity. Some only insist on one."""
+    checks = [node for node in ir.walk(body) if _is_check(node)]
+    tested = set(map(id, ir.walk(next(filter(None, ir.parts(each)), None) for each in checks)))
+    for node in ir.walk(body):
+        if isinstance(node, ir.Call) and node.receiver and node.base_name in _LAYOUT_USES:
+            use = _LAYOUT_USES[node.base_name]
+            yield id(node), "checked" if use == "measured" and id(node) in tested else use
+
+
+def _is_check(node: ir.Node) -> bool:
+    def fails(part: ir.Node | None) -> bool:
+        return part == ir.Jump("throw") or (isinstance(part, ir.Call) and never_returns(part))
+
+    return isinstance(node, ir.If | ir.Operation) and any(map(fails, ir.parts(node)))
 
 
 def only_reads(call: ir.Call) -> bool:

@@ -3,7 +3,8 @@
 Every expression is given the set of parameters whose memory it may lead to. An assignment is a
 write when its target is a plain value (a number, or a struct of numbers) reached through such an
 expression; a target that is itself a pointer or a tensor only passes the set on. Each function is
-summarised once, and what cannot be followed counts as written unless it is ``const``.
+summarised once, and what cannot be followed counts as written unless it is ``const``. The same sets
+tell which parameters are kept after the call, and whose layout is looked at.
 """
 
 from __future__ import annotations
@@ -11,9 +12,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from porter.analyze.calls import CallGraph
-from porter.analyze.library import Library
+from porter.analyze.library import Library, Use, layout_uses
 from porter.model import ir
 
 _Field = tuple[str, str]  # (class, name)
@@ -26,16 +28,21 @@ _RECEIVER = -1
 
 @dataclass
 class Summary:
-    written: set[_Origin] = field(default_factory=set)
-    resized: set[_Origin] = field(default_factory=set)
+    uses: set[tuple[Use, _Origin]] = field(default_factory=set)
     result: set[tuple[_Field, _Origin]] = field(default_factory=set)
     stored: dict[int, _Leads] = field(default_factory=dict)  # what a reference is left leading to
 
     def writes(self, position: int) -> bool:
-        return any(index == position for index, _ in self.written)
+        return "written" in self.uses_of(position)
 
     def resizes(self, position: int) -> bool:
-        return any(index == position for index, _ in self.resized)
+        return "resized" in self.uses_of(position)
+
+    def uses_of(self, position: int) -> set[Use]:
+        uses = {use for use, (index, _) in self.uses if index == position}
+        if any(index == position for _, (index, _) in self.result):
+            uses.add("returned")
+        return uses
 
 
 class Writes:
@@ -84,6 +91,8 @@ class _Body:
         self._results: list[set[tuple[_Field, _Origin]]] = [self._summary.result]
         # A variable that others can see, or that a goto may reach again, keeps all its values.
         self._shared: set[str] = set()
+        self._statics = {n.variable.name for n in ir.walk(function.body) if _is_static(n)}
+        self._layouts = dict(layout_uses(function.body))
         self._jumps = ir.Jump("goto") in ir.walk(function.body)
 
     def run(self) -> Summary:
@@ -140,6 +149,8 @@ class _Body:
                     self._value(node)
 
     def _add(self, name: str, leads: _Leads) -> None:
+        if name in self._statics:
+            self._note("kept", leads)
         if leads:
             self._leads[name, self._versions.get(name, 0)] |= leads
 
@@ -262,8 +273,11 @@ class _Body:
                     leads = _flatten(leads)
             case ir.Member(base=base, name=name, owner=owner):
                 self._store(base, _inside(leads, (owner, name) if owner else _WHOLE))
-            case ir.Global(type_) if not _is_read_only(type_):
-                self._write(leads)
+            case ir.Global(type_):
+                self._note("kept", leads)
+                self._write(_NOTHING if _is_read_only(type_) else leads)
+            case ir.Call(ir.Type(reference=True), arguments=(), receiver=None):  # registry()
+                self._note("kept", leads)
             case ir.Operation(operator="?:", operands=(_, first, second)):
                 self._store(first, leads)
                 self._store(second, leads)
@@ -275,7 +289,10 @@ class _Body:
                         self._store(part, _flatten(leads))
 
     def _write(self, leads: _Leads) -> None:
-        self._summary.written.update(origin for _, origin in leads)
+        self._note("written", leads)
+
+    def _note(self, use: Use, leads: _Leads) -> None:
+        self._summary.uses.update((use, origin) for _, origin in leads)
 
     def _run_lambda(self, tree: ir.Lambda) -> _Leads:
         self._results.append(set())
@@ -336,8 +353,8 @@ class _Body:
         def translate(leads: Iterable[tuple[_Field, _Origin]]) -> _Leads:
             return _union(_inside(resolve(x), s) if s != _WHOLE else resolve(x) for s, x in leads)
 
-        self._write(_union(map(resolve, summary.written)))
-        self._summary.resized.update(origin for _, origin in _union(map(resolve, summary.resized)))
+        for use, origin in summary.uses:
+            self._note(use, resolve(origin))
         for index, leads in summary.stored.items():
             if leads and index in given:
                 self._store(given[index], translate(leads))
@@ -366,7 +383,9 @@ class _Body:
             written = tuple(index for index in arguments if not _is_read_only(declared[index]))
         self._write(_union(leads for index, leads in enumerate(values) if index in written))
         if effect.resizes:
-            self._summary.resized.update(origin for _, origin in values[0])
+            self._note("resized", values[0])
+        if id(call) in self._layouts:
+            self._note(self._layouts[id(call)], values[0])
         if effect.keeper is not None and _holds_handles(operands[effect.keeper].type):
             self._store(operands[effect.keeper], _flatten(_union(values)))
         shared = values if effect.shares is None else [values[index] for index in effect.shares]
@@ -375,6 +394,10 @@ class _Body:
 
 def _union(sets: Iterable[_Leads]) -> _Leads:
     return _NOTHING.union(*sets)
+
+
+def _is_static(node: ir.Node) -> TypeGuard[ir.Declare]:
+    return isinstance(node, ir.Declare) and node.static
 
 
 def _inside(leads: _Leads, slot: _Field) -> _Leads:

@@ -1,7 +1,8 @@
 """Builds the operator that stands for one bound function.
 
-An operator may not change its inputs, so it works on a copy of each tensor that the function
-writes and returns that copy. Its Python function then stores the copy in the caller's tensor.
+In a graph an operator may not change its inputs, so it works on a copy of each tensor that the
+function writes and returns that copy, which its Python function stores in the caller's tensor. In
+eager mode it borrows the caller's own tensors.
 """
 
 from __future__ import annotations
@@ -12,7 +13,9 @@ from porter.lower.bound import call_binding
 from porter.lower.parameters import Typing
 from porter.lower.primitives import call, compute
 from porter.lower.saving import Saved
+from porter.lower.scopes import Scopes
 from porter.lower.signature import declare
+from porter.lower.strides import passed_views, tells_strides
 from porter.lower.trace import Trace
 from porter.lower.values import NONE, Choice, NotLowerable, Scalar, Seq, Tensor, Value, literal
 from porter.model.formula import Items
@@ -57,7 +60,7 @@ def lower_binding(binding: Binding) -> Operator:
     singles = [Variable(each.name, "tensor") for each in inputs if not each.is_list]
     results: list[Expression] = [
         call(
-            "output",
+            "result" if any(map(_is_shared, binding.parameters)) else "output",
             code,
             *[call("tensors", *singles)] * (not output.hidden and output.name not in writes),
         )
@@ -65,6 +68,7 @@ def lower_binding(binding: Binding) -> Operator:
     ]
     narrow = {parameter.name for parameter in binding.parameters if parameter.kind == "float"}
     listed = ", ".join(parts)
+    listed = next((each.name for each in binding.parameters if each.is_result), listed)
     forms = {"none": "None", "value": listed, "tuple": f"({listed},)", "list": f"[{listed}]"}
     return Operator(
         name="",
@@ -92,13 +96,39 @@ def lower_binding(binding: Binding) -> Operator:
     )
 
 
+def _is_shared(parameter: Parameter) -> bool:
+    return parameter.written or parameter.resized or parameter.kept or parameter.returned
+
+
+def with_loans(operator: Operator, scopes: Scopes) -> Operator:
+    """Says which arguments an eager call lends.
+
+    One that is not dense still goes as a dense copy, unless its layout is meant to matter: Paddle's
+    users expect every operator to take a transposed tensor.
+    """
+    [binding] = operator.bindings
+    numbers = any(each.kind in ("int", "ints") for each in binding.parameters)
+    told, views = numbers and tells_strides(scopes, binding), passed_views(scopes, binding)
+    arguments = []
+    for argument, parameter in zip(operator.arguments, binding.parameters, strict=True):
+        meant = told or parameter.name in views
+        strided = {"free": _is_shared(parameter), "measured": True}.get(parameter.layout, meant)
+        strided = strided or parameter.kept
+        viewed = parameter.layout == "assumed" and parameter.name in views and not told
+        shared = strided or _is_shared(parameter)
+        arguments.append(
+            replace(argument, shared=shared, strided=strided, kept=parameter.kept, viewed=viewed)
+        )
+    return replace(operator, arguments=tuple(arguments))
+
+
 def _plain(output: Output, writes: str | None) -> Output:
     return replace(output, differentiable=False, writes=writes)
 
 
 def _copy(trace: Trace, parameter: Parameter) -> Tensor:
     given = trace.inputs[parameter.name]
-    copy = trace.tensor(call("clone", given.code), given.shape, given.dtype, dense=True)
+    copy = trace.tensor(call("writable", given.code), given.shape, given.dtype, dense=True)
     trace.named(f"new_{parameter.name}", copy)
     return copy
 
@@ -106,7 +136,12 @@ def _copy(trace: Trace, parameter: Parameter) -> Tensor:
 def _returned(saved: Saved, value: Value) -> str:
     """Makes a result an output, and gives the Python that reads it back."""
     if isinstance(value, Tensor):
-        return saved.output(value).code.name
+        name = saved.output(value).code.name
+        [binding] = saved.trace.bindings
+        given = [
+            each.name for each in binding.parameters if each.returned and each.kind == "tensor"
+        ]
+        return f"_runtime.itself({name}, {', '.join(given)})" if given else name
     if isinstance(value, Choice):
         assert isinstance(value.then, Tensor)
         value.then.shape = value.then.shape and Items((None,))  # it may be the placeholder

@@ -23,6 +23,7 @@ from porter.lower.values import (
     Tensor,
     Value,
     literal,
+    tensors_of,
 )
 from porter.model.dtype import DType
 from porter.model.formula import Input, Items, evaluate
@@ -49,6 +50,8 @@ def call_binding(
     borrowed = _borrow(trace, binding, given)
     passed = {p.name: _argument(trace, p, given[p.name]) for p in binding.parameters}
 
+    tensors = {name: tensors_of([value]) for name, (_, _, value) in passed.items()}
+
     def known(name: Input) -> Any:
         _, flag, value = passed[name.name]
         if name.aspect == "given":
@@ -66,9 +69,8 @@ def call_binding(
         if isinstance(value, Tensor) and parameter.resized and value not in borrowed:
             trace.reshape(value, shape)
             value.dense = False
-        for tensor in getattr(value, "members", None) or [value] if parameter.written else ():
-            if isinstance(tensor, Tensor):
-                trace.write(tensor)
+        for tensor in tensors[parameter.name] if parameter.written else ():
+            trace.write(tensor)
     is_tensor = (
         binding.returns == "value" and results[0].kind == "tensor" and not results[0].optional
     )
@@ -81,14 +83,14 @@ def call_binding(
         trace.check(
             same, f"{binding.name} changed an argument's shape; convert with --autograd pylayer"
         )
+    shared = [tensor for p in binding.parameters if p.returned for tensor in tensors[p.name]]
     if binding.returns in ("none", "value"):
-        return _result(trace, results[0], whole) if results else NONE
-    return Seq(
-        tuple(
-            _result(trace, result, call(binding.returns, whole, literal(position).code))
-            for position, result in enumerate(results)
-        )
-    )
+        return _result(trace, results[0], whole, shared) if results else NONE
+    members = [
+        _result(trace, result, call(binding.returns, whole, literal(position).code), shared)
+        for position, result in enumerate(results)
+    ]
+    return trace.sequence(members, "list" if binding.returns == "list" else "tuple")
 
 
 def _borrow(trace: Trace, binding: Binding, given: dict[str, Value]) -> dict[Tensor, Tensor]:
@@ -131,9 +133,14 @@ def _argument(
     return trace.let(parameter.name, Call(parameter, operands, "other")), flag, operand
 
 
-def _result(trace: Trace, result: Result, code: Variable | Call) -> Value:
+def _result(trace: Trace, result: Result, code: Variable | Call, shared: list[Tensor]) -> Value:
+    """``shared`` are the arguments that it may be, or be a view of."""
     if result.kind == "tensor":
-        facts: dict[str, Any] = {"storage": (Storage(opaque=True),), "maybe_unset": result.optional}
+        storage = (Storage(opaque=True), *(each for tensor in shared for each in tensor.storage))
+        facts: dict[str, Any] = {"storage": storage, "maybe_unset": result.optional}
+        facts["twinned"] = bool(shared)
+        for tensor in shared:
+            tensor.twinned = True
         if isinstance(code, Variable) and not result.optional:
             trace.temporaries.add(code)
             return Tensor(code, result.shape, result.dtype, **facts)

@@ -278,8 +278,8 @@ class Expressions:
                 raise NotLowerable("`is` compares objects")
             return same if isinstance(kind, ast.Is) else numbers.logical_not(same)
         if isinstance(kind, ast.In | ast.NotIn):
-            right = replace(right, form="tuple") if isinstance(right, Seq) else right  # or a set
-            members = coerce.as_items(self.trace, right)
+            among = replace(right, form="tuple") if isinstance(right, Seq) else right  # or a set
+            members = coerce.as_items(self.trace, among)
             equal = [numbers.compare(self.trace, "==", left, member) for member in members]
             same = numbers.connect(self.trace, "||", *(coerce.truth(self.trace, x) for x in equal))
             return same if isinstance(kind, ast.In) else numbers.logical_not(same)

@@ -115,6 +115,11 @@ class _Attempt:
         shape = f"({names}{',' * (len(returned) == 1)})" if isinstance(result, Seq) else names
         gradient, differentiable = self._gradient(forward, returned)
         guards = {name: self.typing.guards(self.trace, name) for name in self.typing.names}
+        for binding in self.trace.bindings:
+            if any(parameter.kept for parameter in binding.parameters):
+                raise NotLowerable(
+                    f"`{binding.name}` keeps a tensor", "pass it to each call instead"
+                )
         if not self.trace.bindings:
             raise NotLowerable("it calls no function of the extension", "move its work into one")
         operator = self._assemble(forward, shape, gradient, differentiable, guards)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from porter.diagnostics import Diagnostic, Location, PorterError, diagnose
-from porter.lower.binding import lower_binding
+from porter.lower.binding import lower_binding, with_loans
 from porter.lower.function import lower
 from porter.lower.parameters import parameters_of
 from porter.lower.scopes import Scopes, methods_of
@@ -102,7 +102,9 @@ def plan_operators(
     absorbed -= {binding for each in functions if each.keeps_bindings for binding in each.bindings}
     mentioned = set(_names_in_use(scopes, functions))
     kept = [
-        op for binding, op in plain.items() if binding not in absorbed or binding.name in mentioned
+        with_loans(op, scopes)
+        for binding, op in plain.items()
+        if binding not in absorbed or binding.name in mentioned
     ]
     taken = Names(["given", "load_library"])
     named = [_named(operator, package.name, taken) for operator in (*functions, *kept)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 from porter.lower.scopes import Scopes
 from porter.model.source import Binding
@@ -26,25 +25,32 @@ def tells_strides(scopes: Scopes, callee: ast.ClassDef | Binding) -> bool:
     )
 
 
-def passes_views(scopes: Scopes, binding: Binding) -> bool:
-    """Whether some call of it is given a view that the caller made and did not make dense."""
+def passed_views(scopes: Scopes, binding: Binding) -> set[str]:
+    """The parameters for which some call passes a view that it did not make dense."""
+    found = set()
     for name, tree in scopes.trees.items():
         module = scopes.modules[name]
         for function in ast.walk(tree) if binding.name in module.text else ():
             nodes = list(ast.walk(function)) if isinstance(function, ast.FunctionDef) else []
-            views = set(_names_of_views(nodes))
+            views = _names_of_views(nodes)
             for call in nodes:
                 if isinstance(call, ast.Call) and scopes.names(module, call.func, binding.name):
-                    given = [*call.args, *(keyword.value for keyword in call.keywords)]
-                    if any(_is_view(each) or getattr(each, "id", "") in views for each in given):
-                        return True
-    return False
+                    given = dict(zip((p.name for p in binding.parameters), call.args, strict=False))
+                    given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
+                    found |= {p for p, x in given.items() if _is_view(x) or ast.unparse(x) in views}
+    return found
 
 
-def _names_of_views(nodes: list[ast.AST]) -> Iterator[str]:
-    for node in nodes:
-        if isinstance(node, ast.Assign) and _is_view(node.value):
-            yield from (target.id for target in node.targets if isinstance(target, ast.Name))
+def _names_of_views(nodes: list[ast.AST]) -> set[str]:
+    """Of a function's variables, those that are given a view and never made dense."""
+    views, dense = set(), set()
+    for node in (node for node in nodes if isinstance(node, ast.Assign)):
+        for target in node.targets:
+            if _is_view(node.value):
+                views.add(ast.unparse(target))
+            elif getattr(getattr(node.value, "func", None), "attr", "") == "contiguous":
+                dense.add(ast.unparse(target))
+    return views - dense
 
 
 def _is_view(node: ast.expr) -> bool:

@@ -20,6 +20,7 @@ from porter.lower.values import (
     Tensor,
     Value,
     literal,
+    tensors_of,
 )
 from porter.model.dtype import DTYPES, DType
 from porter.model.formula import Input
@@ -161,7 +162,7 @@ class Tensors:
             ):
                 trace.prove(value)
         for name in op.writes:
-            for written in _tensors([named.get(name)]):
+            for written in tensors_of([named.get(name)]):
                 trace.write(written)
         codes = tuple(value.code if value else LEFT_OUT for value in values)
         code = Call(op, codes, "other" if op.returns[1:] else op.returns[0])
@@ -187,7 +188,7 @@ class Tensors:
 
     def _result(self, op: Op, values: Operands, code: Call, position: int, replay: bool) -> Tensor:
         shape, dtype = op.infer_tensor(position, functools.partial(known, op, values))
-        tensors, dims = _tensors(values), self._dims(op, values, position)
+        tensors, dims = tensors_of(values), self._dims(op, values, position)
         shared = tensors if op.view is None else tensors[: op.view]
         storage = tuple(dict.fromkeys(each for tensor in shared for each in tensor.storage))
         kept = op.layout == "kept" and all(tensor.dense for tensor in shared or tensors)
@@ -232,11 +233,6 @@ class Tensors:
         if in_place and not self.rules.find(f"{_OPERATORS[symbol]}_"):
             return self.call("copy_", [left, self.binary(symbol, left, right)], {})
         return self.call(_OPERATORS[symbol] + "_" * in_place, [left, right], {}, method=True)
-
-
-def _tensors(values: Operands) -> list[Tensor]:
-    members = [each for value in values for each in getattr(value, "members", None) or [value]]
-    return [each for each in members if isinstance(each, Tensor)]
 
 
 def _is_neutral(keyword: str, value: Value) -> bool:

@@ -8,7 +8,7 @@ the operator's inputs.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -266,6 +266,12 @@ def members_of(value: Value) -> Iterator[Value]:
     found: list[Value] = []
     map_members(value, lambda member: found.append(member) or member)  # type: ignore[func-returns-value]
     return iter(found)
+
+
+def tensors_of(operands: Iterable[Operand | None]) -> list[Tensor]:
+    """With those in lists."""
+    members = [each for value in operands for each in getattr(value, "members", None) or [value]]
+    return [each for each in members if isinstance(each, Tensor)]
 
 
 def freeze(value: Value) -> None:

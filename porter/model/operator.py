@@ -26,6 +26,10 @@ class Argument:
     default: str | None = None
     written: bool = False
     guards: tuple[str, ...] = ()  # the types that it must have for the operator to be used
+    shared: bool = False  # in eager mode the function gets the caller's memory, not a copy
+    strided: bool = False  # even where that is not dense
+    kept: bool = False
+    viewed: bool = False  # a caller passes a view, and the function reads its memory in order
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,11 @@ class Operator:
         """Whether some calls of the autograd function run it as a PyLayer."""
         guards = (self.guarded, self.variables, self.eager_only, self.dense_only)
         return any(guards) or self.built_upon
+
+    @property
+    def borrows(self) -> bool:
+        """Whether an eager call hands it the caller's own tensors."""
+        return any(argument.shared for argument in self.arguments)
 
     @property
     def guarded(self) -> tuple[Argument, ...]:

@@ -17,6 +17,9 @@ Kind = Literal[
 ]  # fmt: skip
 """What crosses a binding. Every integer type and enum is ``int``. Rows, which are lists of lists,
 cross only as results; ``other`` cannot cross."""
+Layout = Literal["free", "measured", "checked", "assumed"]
+"""How a function deals with a tensor's strides: it takes any, it reads them, it raises unless they
+are dense, or it goes through a pointer as if it knew them."""
 _INTEGERS = ("char", "short", "int", "long")
 _KINDS: dict[str, Kind] = {
     "Tensor": "tensor", "bool": "bool", "float": "float", "double": "double", "Scalar": "double",
@@ -107,6 +110,10 @@ class Parameter:
     written: bool = False  # the call may change the tensor's elements
     resized: bool = False  # the call may change its shape; ``shape`` is the new one
     shape: Formula = None
+    kept: bool = False  # the function may hold on to the tensor after the call
+    returned: bool = False  # a result may share its memory
+    is_result: bool = False  # the result is always this very tensor
+    layout: Layout = "free"
 
     @property
     def kind(self) -> Kind:

@@ -125,6 +125,27 @@ inline paddle::Place current_gpu() {
 #endif
 }
 
+// In an eager call, the caller's own tensors: one for each input, or null where a copy will do.
+inline std::vector<const paddle::Tensor*>& lent() {
+  thread_local std::vector<const paddle::Tensor*> tensors;
+  return tensors;
+}
+
+// In a graph, an operator may not change its inputs.
+inline paddle::Tensor writable(const paddle::Tensor& t) {
+  return lent().empty() ? port::clone(t) : t;
+}
+
+// In an eager call, a result may be an argument or a view of one.
+inline paddle::Tensor result(const paddle::Tensor& t,
+                             const std::vector<paddle::Tensor>& inputs = {}) {
+  for (const auto* given : lent()) {
+    const bool has_memory = given && t.defined() && t.numel() > 0;
+    if (has_memory && port::storage(t).IsSharedWith(port::storage(*given))) return t;
+  }
+  return port::output(t, inputs);
+}
+
 // A copy of a tensor's handle for a `Tensor&` parameter, which the callee may assign to.
 inline paddle::Tensor& handle(paddle::Tensor&& copy) { return copy; }
 

@@ -64,7 +64,9 @@ def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: b
     """``cuda`` and ``cpu`` say which builds the port has."""
     texts = [_operator(operator, cuda, cpu) for operator in operators]
     names = qualified_names(Tokens("\n".join(texts)))
-    helpers = _helpers({name[1] for name in names if name[0] == "glue" and name[1:]})
+    borrows = any(operator.borrows for operator in operators)
+    used = {name[1] for name in names if name[0] == "glue" and name[1:]}
+    helpers = _helpers(used | {"lent"} if borrows else used)
     names |= qualified_names(Tokens("\n".join(helpers))) | {("paddle", "Tensor")}
     bindings = dict.fromkeys(binding for operator in operators for binding in operator.bindings)
     text = render(
@@ -74,6 +76,7 @@ def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: b
         declarations=declarations(bindings, guarded=cpu),
         helpers=helpers,
         gradients=any(operator.gradient for operator in operators),
+        borrows=borrows,
         operators=texts,
     )
     return "".join(f"{piece}\n" for line in text.splitlines() for piece in wrap_cpp(line))

@@ -107,6 +107,8 @@ def _function(operator: Operator) -> dict[str, object]:
     body = [f"{_list(outputs)} = _runtime.call({call})"]
     if len(body[0].partition(" = ")[0]) > WIDTH // 3:
         body = [f"_outputs = _runtime.call({call})", f"{_list(outputs)} = _outputs"]
+    if operator.borrows:
+        body[:1] = [f"with _runtime.Loan({_loan(operator)}):", f"    {body[0]}"]
     groups = {
         "constant": [each.name for each in operator.outputs if not each.differentiable],
         "differentiable": [each.name for each in operator.outputs if each.differentiable],
@@ -126,6 +128,15 @@ def _function(operator: Operator) -> dict[str, object]:
         "doc": "\n    ".join(textwrap.wrap(_docstring(doc), WIDTH - 10, break_long_words=False)),
         "body": [piece for line in body for piece in wrap_python(line, WIDTH - 4)],
     }
+
+
+def _loan(operator: Operator) -> str:
+    tensors = [each.argument for each in operator.inputs if each.argument]
+    groups = {
+        role: [each.name for each in operator.arguments if getattr(each, role)]
+        for role in ("written", "strided", "kept", "viewed")
+    }
+    return _list(tensors) + "".join(f", {k}={_list(names)}" for k, names in groups.items() if names)
 
 
 def _list(names: Sequence[str]) -> str:

@@ -6,8 +6,10 @@ import ast
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from porter.model.names import snake_case
 from porter.model.source import Binding, Origin
 from porter.read.python.loading import Relinker
+from porter.read.python.source import bound, dotted, same_scope
 
 
 @dataclass(frozen=True)
@@ -16,12 +18,18 @@ class Registration:
 
     file: Relinker
     name: str
+    lists: bool = False  # ``name`` is a function that calls it, and makes a list of its results
+
+    def callable(self, name: str) -> str:
+        return name if self.lists else f"{name}.apply"
 
 
 def declare_functions(files: Iterable[Relinker]) -> dict[tuple[str, str], Registration]:
     """Replaces each ``register_autograd`` call by a class at the end of its file."""
-    found = {}
+    found, files = {}, list(files)
+    handed_on = {name for file in files for name in _handed_on(file)}
     for file in files:
+        taken = set(file.source.globals)
         for statement in file.source.tree.body:
             call = statement.value if isinstance(statement, ast.Expr) else None
             if not isinstance(call, ast.Call):
@@ -33,13 +41,56 @@ def declare_functions(files: Iterable[Relinker]) -> dict[tuple[str, str], Regist
             binding = _operator(file, given.get("op"))
             if binding is None or "backward" not in given:
                 continue
+            if any(each.kind == "tensors" for each in binding.parameters):
+                continue  # an autograd function gives the members of a list no gradient
             name = "".join(part.capitalize() for part in binding.name.split("_")) + "Function"
-            while name in file.source.globals or not name.isidentifier():
-                name = f"_{name}"
-            file.edits.statement(statement, [], comments=True)
-            file.edits.appended += _function_class(file, name, binding, given)
-            found[binding.module, binding.name] = Registration(file, name)
+            name = _fresh(name, taken)
+            hooks, lines = _hooks(file, given, snake_case(name), taken)
+            file.edits.statement(statement, lines, comments=True)
+            member = plain = f"{file.alias(file.origin(binding.module))}.{binding.name}"
+            if binding.module in handed_on:
+                plain = _fresh(f"_plain_{binding.name}", taken)
+                file.edits.appended += f"\n\n{plain} = {member}\n"
+            file.edits.appended += _function_class(file, name, binding, plain, hooks)
+            if lists := binding.returns == "list":
+                caller = _fresh(f"_{snake_case(name)}", taken)
+                file.edits.appended += (
+                    f"\n\ndef {caller}(*args, **kwargs):\n"
+                    f"    return list({name}.apply(*args, **kwargs))\n"
+                )
+                name = caller
+            found[binding.module, binding.name] = registration = Registration(file, name, lists)
+            if binding.module in handed_on:
+                file.edits.appended += f"\n\n{member} = {registration.callable(name)}\n"
     return found
+
+
+def _handed_on(file: Relinker) -> set[str]:
+    """The imported objects that are used whole, so that any of their members may be looked up."""
+    members = [node for node in file.source.nodes if isinstance(node, ast.Attribute)]
+    return {file.source.qualified(node) for node in {*members} - {node.value for node in members}}
+
+
+def _fresh(name: str, taken: set[str]) -> str:
+    while name in taken or not name.isidentifier():
+        name = f"_{name}"
+    taken.add(name)
+    return name
+
+
+def _hooks(
+    file: Relinker, given: Mapping[str, ast.expr], stem: str, taken: set[str]
+) -> tuple[dict[str, str], list[str]]:
+    """Names that still mean the registered functions at the file's end, and lines to set them."""
+    stores = [name for statement in file.source.tree.body for name in bound(statement)]
+    names, lines = {}, []
+    for role in ("backward", "setup_context"):
+        text = ast.unparse(given[role]) if role in given else "None"
+        if text != "None":
+            lasts = dotted(given[role]) and stores.count(text.partition(".")[0]) == 1
+            names[role] = text if lasts else _fresh(f"_{stem}_{role}", taken)
+            lines += [f"{names[role]} = {text}"] * (not lasts)
+    return names, lines
 
 
 def _operator(file: Relinker, node: ast.expr | None) -> Binding | None:
@@ -52,41 +103,50 @@ def _operator(file: Relinker, node: ast.expr | None) -> Binding | None:
 
 
 def _function_class(
-    file: Relinker, name: str, binding: Binding, given: Mapping[str, ast.expr]
+    file: Relinker, name: str, binding: Binding, plain: str, hooks: Mapping[str, str]
 ) -> str:
-    module = file.alias(file.origin(binding.module))
     torch = file.alias(Origin("external", "torch"), "torch")
     names = [parameter.name for parameter in binding.parameters]
     signature = [
         p.name if p.default is None else f"{p.name}={p.default}" for p in binding.parameters
     ]
-    count = len(binding.results)
+    count, lists = len(binding.results), binding.returns == "list"
     grads = "grad" if count == 1 else ", ".join(f"grad_{index}" for index in range(count))
     output = "output_" if "output" in names else "output"
     lines = [
         f"\n\nclass {name}({torch}.autograd.Function):",
         "    @staticmethod",
         f"    def forward(ctx, {', '.join(signature)}):",
-        f"        {output} = {module}.{binding.name}({', '.join(names)})",
+        f"        {output} = {plain}({', '.join(names)})",
     ]
-    if "setup_context" in given:
+    if "setup_context" in hooks:
         inputs = ", ".join(names) + "," * (len(names) == 1)
-        lines.append(f"        {ast.unparse(given['setup_context'])}(ctx, ({inputs}), {output})")
+        lines.append(f"        {hooks['setup_context']}(ctx, ({inputs}), {output})")
+    result, passed = (f"tuple({output})", f"[{grads}]") if lists else (output, grads)
     lines += [
-        f"        return {output}\n",
+        f"        return {result}\n",
         "    @staticmethod",
         f"    def backward(ctx, {grads}):",
-        f"        return {ast.unparse(given['backward'])}(ctx, {grads})\n",
+        f"        return {hooks['backward']}(ctx, {passed})\n",
     ]
     return "\n".join(lines)
 
 
 def redirect_operators(file: Relinker, functions: Mapping[tuple[str, str], Registration]) -> None:
     """Points each use of ``torch.ops.<namespace>`` at the port's module."""
+    aliases = {}
+    for statement in file.source.tree.body:  # name = torch.ops.<namespace>
+        if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
+            module = file.source.qualified(statement.value)
+            if module.startswith("torch.ops.") and module in file.layout.extensions:
+                aliases[statement.targets[0].id] = module
+    on_import = set(same_scope(file.source.tree))
     for node in file.source.nodes:  # outer nodes come first
         if not isinstance(node, ast.Attribute):
             continue
-        parts = file.source.qualified(node).split(".")
+        head, dot, rest = (dotted(node) or "").partition(".")
+        full = aliases[head] + dot + rest if head in aliases else file.source.qualified(node)
+        parts = full.split(".")
         module = ".".join(parts[:3])
         if parts[:2] != ["torch", "ops"] or module not in file.layout.extensions:
             continue
@@ -94,15 +154,14 @@ def redirect_operators(file: Relinker, functions: Mapping[tuple[str, str], Regis
             continue
         registration = functions.get((module, parts[3])) if parts[3:] else None
         if registration is None:
-            text = ".".join([file.alias(file.origin(module)), *parts[3:4]])
+            owner = head if head in aliases else file.alias(file.origin(module))
+            text = ".".join([owner, *parts[3:4]])
         elif registration.file is file:
-            text = f"{registration.name}.apply"
+            text = registration.callable(registration.name)
+            if node in on_import:  # the class stands further down
+                text = f"(lambda *args, **kwargs: {text}(*args, **kwargs))"
         else:
             owner = file.layout.original(registration.file.source.path)
-            text = f"{file.alias(Origin('wrapper', owner, registration.name))}.apply"
+            text = registration.callable(file.alias(Origin("wrapper", owner, registration.name)))
         file.edits.expression(node, text)
-    for statement in file.source.tree.body:  # name = torch.ops.<namespace>
-        if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
-            module = file.source.qualified(statement.value)
-            if module.startswith("torch.ops.") and module in file.layout.extensions:
-                file.origins[statement.targets[0].id] = file.origin(module)
+    file.origins.update({name: file.origin(module) for name, module in aliases.items()})
