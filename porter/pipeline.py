@@ -145,7 +145,7 @@ def _operator_entry(operator: Operator) -> OperatorEntry:
         ),
         tuple(binding.name for binding in operator.bindings),
         has_gradient=has_gradient,
-        infers_shapes=operator.infers_shapes,
+        infers_shapes=operator.infers_shapes and not operator.eager_only,
     )
 
 

@@ -33,6 +33,7 @@ def test_forms_and_their_reasons(port):
     [note] = [each for each in port.diagnostics if "Halving" in each.message]
     line = (FIXTURE / note.location.file).read_text().splitlines()[note.location.line - 1]
     assert line.strip() == "while times > 0:"
+    assert "cannot be trained through it" in note.message and "into C++" in note.remedy
     assert port.complete
 
 
@@ -67,7 +68,17 @@ REFUSALS = {
     "`torch.fft.fft` has no C++ form": "return torch.fft.fft(ext.product(x, x))",
     "made from a list of values": "return ext.product(x, torch.FloatTensor((2, 3)))",
     "recursive": "return forever(x)",
-    "indexed with a list": "return ext.product(x, x)[[0, 1]]",
+    "indexed with a list": "return ext.product(x, x)[[0] + [1]]",
+    "while a caller, a loop": "a = [x]\nfor b in a:\n    a[0] = b\nreturn ext.product(x, x)",
+    "another name changes": "a = list(x.shape)\nb = a\na += [1]\nreturn ext.product(x, x).view(b)",
+    "only once": "a = zip([x], [x])\nreturn ext.product(x, x) * len(list(a) + list(a))",
+    "another name depends": "y = ext.product(x, x)\ny.detach().unsqueeze_(0)\nreturn y",
+    "lives on": "return ext.product(x, TOTAL)",
+    "may be one tensor": "y = ext.product(x, x)\nreturn y, y",
+    "a branch decides": (
+        "y = ext.product(x, x)\nif other:\n    ctx.mark_non_differentiable(y)\nreturn y"
+    ),
+    "`del a[0]`": "a = [x, x]\ndel a[0]\nreturn ext.product(x, x) * len(a)",
 }
 
 
@@ -77,7 +88,7 @@ def refusals(tmp_path_factory):
     for name in ("setup.py", "kernels.cpp"):
         (source / name).write_text((FIXTURE / name).read_text())
     text = "import torch\nimport lowering_ext as ext\nSTATE = {'scale': 1}\nSTATE['scale'] = 2\n"
-    text += "def forever(x):\n    return forever(x)\n"
+    text += "TOTAL = torch.zeros(3)\ndef forever(x):\n    return forever(x)\n"
     for number, body in enumerate(REFUSALS.values()):
         text += (
             f"class F{number}(torch.autograd.Function):\n"

@@ -191,7 +191,7 @@ class Interpreter(Expressions):
 
     def _assert(self, step: ast.Assert) -> None:
         flag = self.condition(step.test)
-        message = f"AssertionError: {_message(step.msg) if step.msg else ast.unparse(step.test)}"
+        message = f"(AssertionError) {_message(step.msg) if step.msg else ast.unparse(step.test)}"
         if flag is False:
             raise Raised(message)
         if isinstance(flag, Scalar):
@@ -287,7 +287,7 @@ def _exception(node: ast.expr | None) -> str:
     """A message that starts with a built-in exception's name is raised as that one."""
     name = getattr(node.func if isinstance(node, ast.Call) else node, "id", "")
     named = name.endswith("Error") and name != "RuntimeError" and hasattr(builtins, name)
-    return f"{name}: " * named + _message(node)
+    return f"({name}) " * named + _message(node)
 
 
 def _message(node: ast.expr | None) -> str:

@@ -6,6 +6,7 @@ import ast
 
 from porter.lower.scopes import Scopes
 from porter.model.source import Binding
+from porter.read.python.source import bound
 
 _LAYOUT = ("stride", "storage_offset", "data_ptr")
 _SCATTERING = (  # the views whose elements are seldom side by side
@@ -37,25 +38,35 @@ def passed_views(scopes: Scopes, binding: Binding) -> set[str]:
                 if isinstance(call, ast.Call) and scopes.names(module, call.func, binding.name):
                     given = dict(zip((p.name for p in binding.parameters), call.args, strict=False))
                     given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
-                    found |= {p for p, x in given.items() if _is_view(x) or ast.unparse(x) in views}
+                    found |= {p for p, x in given.items() if _is_view(x, views)}
     return found
 
 
 def _names_of_views(nodes: list[ast.AST]) -> set[str]:
     """Of a function's variables, those that are given a view and never made dense."""
-    views, dense = set(), set()
-    for node in (node for node in nodes if isinstance(node, ast.Assign)):
-        for target in node.targets:
-            if _is_view(node.value):
-                views.add(ast.unparse(target))
-            elif getattr(getattr(node.value, "func", None), "attr", "") == "contiguous":
-                dense.add(ast.unparse(target))
+    views: set[str] = set()
+    dense = set()
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(_, "contiguous"))):
+                dense.add(name)
+            case ast.Assign([target], value) | ast.For(target, value) if _is_view(value, views):
+                views.update(bound(target))
     return views - dense
 
 
-def _is_view(node: ast.expr) -> bool:
-    if isinstance(node, ast.Subscript):
-        stepped = isinstance(node.slice, ast.Slice) and node.slice.step is not None
-        return stepped or isinstance(node.slice, ast.Tuple) or _is_view(node.value)
-    member = node.func if isinstance(node, ast.Call) else node
-    return isinstance(member, ast.Attribute) and member.attr in _SCATTERING
+def _is_view(node: ast.expr, views: set[str]) -> bool:
+    """Whether it may be one, or hold one."""
+    match node:
+        case ast.Name(name):
+            return name in views
+        case ast.IfExp(_, a, b):
+            return _is_view(a, views) or _is_view(b, views)
+        case ast.Tuple(members) | ast.List(members):
+            return any(_is_view(member, views) for member in members)
+        case ast.Subscript(base, key):
+            stepped = isinstance(key, ast.Slice) and key.step is not None
+            return stepped or isinstance(key, ast.Tuple) or _is_view(base, views)
+        case ast.Attribute(_, name) | ast.Call(ast.Attribute(_, name)):
+            return name in _SCATTERING
+    return False

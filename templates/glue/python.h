@@ -45,24 +45,24 @@ inline int64_t product(const std::vector<int64_t>& values) {
 
 // Python's %, whose result has the sign of the divisor.
 inline int64_t floor_mod(int64_t a, int64_t b) {
-  PD_CHECK(b != 0, "ZeroDivisionError: integer modulo by zero");
+  PD_CHECK(b != 0, "(ZeroDivisionError) integer modulo by zero");
   return (a % b + b) % b;
 }
 
 // Python's //, which rounds down.
 inline int64_t floor_div(int64_t a, int64_t b) {
-  PD_CHECK(b != 0, "ZeroDivisionError: integer division by zero");
+  PD_CHECK(b != 0, "(ZeroDivisionError) integer division by zero");
   return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
 inline double floor_quotient(double a, double b) {
-  PD_CHECK(b != 0, "ZeroDivisionError: float floor division by zero");
+  PD_CHECK(b != 0, "(ZeroDivisionError) float floor division by zero");
   const double rest = std::fmod(a, b);
   return std::round((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
 }
 
 inline double divisor(double value) {
-  PD_CHECK(value != 0, "ZeroDivisionError: division by zero");
+  PD_CHECK(value != 0, "(ZeroDivisionError) division by zero");
   return value;
 }
 

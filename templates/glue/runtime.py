@@ -63,8 +63,8 @@ def call(name, inputs, attrs, outputs):
 
 def _as_in_the_original(error):
     """A message from C++ starts with its exception's name. Paddle's own failures are OSErrors."""
-    text = str(error).strip().removeprefix("(PreconditionNotMet) ")
-    named = re.match(r"(\w+Error): ", text)
+    text = re.sub(r"^\(PreconditionNotMet\) | \(at \S+\)$", "", str(error).strip())
+    named = re.match(r"\((\w+Error)\) ", text)
     kind = getattr(builtins, named[1], RuntimeError) if named else RuntimeError
     bases = (kind,) if issubclass(kind, OSError) else (kind, OSError)
     return type(kind.__name__, bases, {})(text[named.end() :] if named else text)
@@ -140,6 +140,9 @@ class shortcut:
 
     def __init__(self, apply):
         self.apply = apply
+
+    def __call__(self, *args, **kwargs):  # to_static decorates its own version of it again
+        return self.apply(*args, **kwargs)
 
     def __set_name__(self, owner, name):
         self.owner, self.methods = owner, (owner.forward, owner.backward)

@@ -26,8 +26,7 @@ class Registration:
 
 def declare_functions(files: Iterable[Relinker]) -> dict[tuple[str, str], Registration]:
     """Replaces each ``register_autograd`` call by a class at the end of its file."""
-    found, files = {}, list(files)
-    handed_on = {name for file in files for name in _handed_on(file)}
+    found = {}
     for file in files:
         taken = set(file.source.globals)
         for statement in file.source.tree.body:
@@ -45,35 +44,28 @@ def declare_functions(files: Iterable[Relinker]) -> dict[tuple[str, str], Regist
                 continue  # an autograd function gives the members of a list no gradient
             name = "".join(part.capitalize() for part in binding.name.split("_")) + "Function"
             name = _fresh(name, taken)
-            hooks, lines = _hooks(file, given, snake_case(name), taken)
+            hooks, lines = _hooks(file, given, snake_case(name).strip("_"), taken)
             file.edits.statement(statement, lines, comments=True)
-            member = plain = f"{file.alias(file.origin(binding.module))}.{binding.name}"
-            if binding.module in handed_on:
-                plain = _fresh(f"_plain_{binding.name}", taken)
-                file.edits.appended += f"\n\n{plain} = {member}\n"
+            member = f"{file.alias(file.origin(binding.module))}.{binding.name}"
+            plain = _fresh(f"_plain_{binding.name}", taken)
+            file.edits.appended += f"\n\n{plain} = {member}\n"
             file.edits.appended += _function_class(file, name, binding, plain, hooks)
             if lists := binding.returns == "list":
-                caller = _fresh(f"_{snake_case(name)}", taken)
+                caller = _fresh(f"_{snake_case(name).strip('_')}", taken)
                 file.edits.appended += (
                     f"\n\ndef {caller}(*args, **kwargs):\n"
                     f"    return list({name}.apply(*args, **kwargs))\n"
                 )
                 name = caller
             found[binding.module, binding.name] = registration = Registration(file, name, lists)
-            if binding.module in handed_on:
-                file.edits.appended += f"\n\n{member} = {registration.callable(name)}\n"
+            # Whoever looks the operator up, by whatever way, gets its gradient too.
+            file.edits.appended += f"\n\n{member} = {registration.callable(name)}\n"
     return found
 
 
-def _handed_on(file: Relinker) -> set[str]:
-    """The imported objects that are used whole, so that any of their members may be looked up."""
-    members = [node for node in file.source.nodes if isinstance(node, ast.Attribute)]
-    return {file.source.qualified(node) for node in {*members} - {node.value for node in members}}
-
-
 def _fresh(name: str, taken: set[str]) -> str:
-    while name in taken or not name.isidentifier():
-        name = f"_{name}"
+    while name in taken or name[0].isdigit():
+        name = f"{name}_" if name.startswith("_") else f"_{name}"  # a class would mangle two
     taken.add(name)
     return name
 
