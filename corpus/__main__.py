@@ -77,9 +77,9 @@ def measure(row: Row, options: argparse.Namespace) -> None:
     for result in report.functions:
         if result.status in ("failed", "unverified"):
             row.left_out[result.status].append(result.name)
-    for problem in report.problems():
+    for problem in (*report.faults(), *report.unseen()):
         print(f"  {problem}", file=sys.stderr)
-    row.verdict = "parity" if report.passed else "no parity"
+    row.verdict = report.verdict.lower()
 
 
 def table(rows: list[Row]) -> str:

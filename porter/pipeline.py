@@ -28,6 +28,7 @@ from porter.model.source import Binding, Package, Project
 from porter.read.cpp.native import read_native
 from porter.read.project.find import read_project
 from porter.read.python.package import read_package
+from porter.read.text import source_digest
 from porter.read.tree import relative
 from porter.rules.cpp.table import load_cpp_rules
 
@@ -115,8 +116,15 @@ def _translate(
         autograd_functions=plan.autograd,
         diagnostics=tuple(sorted(found, key=lambda each: (each.location, each.code, each.message))),
         versions=dict(project.versions),
+        sources=_digests(project, [*native.files, *(each.path for each in package.wrappers)]),
     )
     return manifest, files, project
+
+
+def _digests(project: Project, names: Iterable[str]) -> dict[str, str]:
+    """Of the files that the port was made from, by which ``verify`` tells that it is stale."""
+    paths = {project.base / name for name in names} | {project.root / "porter.toml"}
+    return {relative(p, project.base): source_digest(p) for p in sorted(paths) if p.is_file()}
 
 
 def _modules(package: Package, plan: Plan) -> Iterable[ModuleEntry]:

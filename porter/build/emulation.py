@@ -65,10 +65,9 @@ NOTE = "Kernels ran on the CPU: launches, shared memory and device names were re
 
 
 def rewrite_kernels(tokens: Tokens) -> None:
-    for index in tokens.find("<"):
-        if tokens[index + 1] == tokens[index + 2] == "<" and tokens[index - 1] != "operator":
-            _rewrite_launch(tokens, index)
-    kernels = {_kernel_name(tokens, index) for index in tokens.find("__global__")}
+    for opener, closer in launches(tokens):
+        _rewrite_launch(tokens, opener, closer)
+    kernels = {kernel_name(tokens, index) for index in tokens.find("__global__")}
     for index in tokens.find(*kernels - {""}):
         _note_cast(tokens, index)
     for index in tokens.find("__shared__"):
@@ -93,15 +92,20 @@ def rename_macros(tokens: Tokens) -> None:
         tokens.output[index] = _RENAMED[tokens[index]]
 
 
-def _rewrite_launch(tokens: Tokens, opener: int) -> None:
+def launches(tokens: Tokens) -> Iterator[tuple[int, int]]:
+    """Where the ``<<<`` and the ``>>>`` of each launch start."""
+    for opener in tokens.find("<"):
+        if tokens[opener + 1] == tokens[opener + 2] == "<" and tokens[opener - 1] != "operator":
+            closer = opener + 3
+            while tokens[closer] not in ("", ";"):
+                if tokens.words[closer : closer + 4] == [">", ">", ">", "("]:
+                    yield opener, closer
+                    break
+                closer = (tokens.partner(closer) if tokens[closer] in "([{" else closer) + 1
+
+
+def _rewrite_launch(tokens: Tokens, opener: int, closer: int) -> None:
     """``k<<<c>>>(a)`` becomes ``launch([&](auto&... x) { k(x...); }).on(c)(a)``."""
-    closer = opener + 3
-    while tokens[closer] and tokens.words[closer : closer + 4] != [">", ">", ">", "("]:
-        if tokens[closer] == ";":
-            return
-        closer = (tokens.partner(closer) if tokens[closer] in "([{" else closer) + 1
-    if not tokens[closer]:
-        return
     start = tokens.postfix_start(opener - 1)
     tokens.output[start] = f"::cuda_on_cpu::launch([&](auto&... cuda_args) {{ {tokens[start]}"
     tokens.output[opener : opener + 3] = ["(cuda_args...); }).on(", "", ""]
@@ -111,7 +115,7 @@ def _rewrite_launch(tokens: Tokens, opener: int) -> None:
             tokens.output[index] = "nullptr"
 
 
-def _kernel_name(tokens: Tokens, index: int) -> str:
+def kernel_name(tokens: Tokens, index: int) -> str:
     while tokens[index] not in ("", ";", "{"):
         if tokens[index + 1] == "(":
             if not tokens[index].startswith(("__", "C10_LAUNCH_BOUNDS")):

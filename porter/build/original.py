@@ -15,6 +15,7 @@ from porter.build.claims import claim_cuda
 from porter.build.frameworks import Framework, Mode, probe
 from porter.build.staging import Built, Progress
 from porter.build.tokens import Tokens
+from porter.build.watch import Watch
 from porter.diagnostics import PorterError
 from porter.model.manifest import Manifest
 from porter.model.source import Extension
@@ -57,7 +58,10 @@ def build_original(
     mode: Mode,
     python: str | None = None,
     progress: Progress | None = None,
+    *,
+    checked: Collection[str] = (),
 ) -> Built:
+    """Accesses of memory are checked in the files that have a name in ``checked``."""
     torch = probe("torch", python)
     base = Path(os.path.normpath(port.resolve() / manifest.base))
     claim = mode == "emulated" and staging.has_cuda(manifest)
@@ -69,7 +73,8 @@ def build_original(
         if mode != "gpu":
             sources = {name: _emulate(text, claim) for name, text in sources.items()}
         root = staging.stage(sources)
-        toolchain = _Toolchain(torch, root, mode == "gpu", progress or (lambda _: None))
+        watch = Watch(bounds=frozenset(name for name in sources if Path(name).name in checked))
+        toolchain = _Toolchain(torch, root, mode == "gpu", watch, progress or (lambda _: None))
         wanted = _wanted(port / manifest.package, sources) if manifest.only else sources
         for name, library in toolchain.build(manifest.extensions, wanted).items():
             libraries[name] = name.replace(".", "/") + ".so"
@@ -174,8 +179,11 @@ def _emulate(source: bytes, claim: bool) -> bytes:
 class _Toolchain:
     """The commands that ``torch.utils.cpp_extension`` would run, on cached objects."""
 
-    def __init__(self, torch: Framework, root: Path, gpu: bool, progress: Progress) -> None:
+    def __init__(
+        self, torch: Framework, root: Path, gpu: bool, watch: Watch, progress: Progress
+    ) -> None:
         self.torch, self.root, self.gpu, self.progress = torch, root, gpu, progress
+        self.watch = watch
         self.precompile = True
         self.left_out: list[str] = []
         if not Path(torch.python_include, "Python.h").is_file():
@@ -243,6 +251,7 @@ class _Toolchain:
             command = [*builder.nvcc(), "-w", *_NVCC_FLAGS, *self.flags] if device else self.host
             command = [*command, *(own if device else staging.after_precompiled(own))]
         command = [*command, f"-DTORCH_EXTENSION_NAME={extension.name.rpartition('.')[2]}"]
+        command += self.watch.flags(self.root, source, variant.include_dirs, self.gpu)
         if staging.uses(self.root, Unit(source, (), variant.include_dirs), _TORCH_HEADERS):
             command += [f"-I{self.shims}", "-include", "old_aten.h"]
         return Unit(source, tuple(command), variant.include_dirs)

@@ -7,12 +7,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from porter.build import builder, builtin_kernels, emulation, partial, staging
+from porter.build import builder, builtin_kernels, emulation, partial, sites, staging
 from porter.build.builder import BuildError, Paddle, Unit
 from porter.build.claims import claim_cuda
 from porter.build.frameworks import Framework, Mode, probe
 from porter.build.staging import Built, Progress
 from porter.build.tokens import Tokens
+from porter.build.watch import Watch
 from porter.model.manifest import Manifest
 from porter.resources import render
 
@@ -29,12 +30,14 @@ def build_port(
     progress: Progress | None = None,
     *,
     suffix: str = "",
+    watch: Watch = Watch(),  # noqa: B008
 ) -> Built:
     """``suffix`` is added to every operator's name, so that two versions can share a process."""
     framework = probe("paddle", python)
     report = progress or (lambda _: None)
     package = manifest.package
     notes: list[str] = []
+    objects: list[Path] = []
     fallback = None
     with staging.environment_checked():
         plan = builder.read_plan(port / package)
@@ -44,11 +47,16 @@ def build_port(
                 name: _rename(name, text, plan["operators"], suffix) for name, text in files.items()
             }
         claim = mode == "emulated" and bool(plan["cuda"])
+        sources = {name: Tokens(text) for name, text in files.items() if name.startswith("csrc/")}
+        for name, tokens in sources.items() if plan["cuda"] and mode != "gpu" else ():
+            _emulate(name, tokens, claim)
+        marks = sites.mark(sources, plan["operators"], mode != "gpu") if watch.sites else []
+        texts = _sources(files) | {name: tokens.render() for name, tokens in sources.items()}
         if mode == "gpu":
             fallback = builtin_kernels.fallback_library(framework, report)
-            library = _build_native(files, framework, report)
+            library = _build_native(texts, framework, watch, report)
         else:
-            library, notes = _build_emulated(files, plan, framework, claim, report)
+            library, objects, notes = _build_emulated(texts, plan, framework, watch, report)
         files[_LIBRARY] = library.read_bytes()
         _append(files, "_build.py", render("package/staged_build.py.j2", library=_LIBRARY))
         if claim:
@@ -61,7 +69,8 @@ def build_port(
         if mode != "gpu" and plan["cuda"]:
             notes.append(emulation.NOTE)
         folder = staging.stage({f"{package}/{name}": text for name, text in files.items()})
-    return Built(folder, {package: folder / package / _LIBRARY}, tuple(notes), bool(fallback))
+    libraries = {package: folder / package / _LIBRARY}
+    return Built(folder, libraries, tuple(notes), bool(fallback), tuple(marks), tuple(objects))
 
 
 def _append(files: dict[str, bytes], name: str, text: str) -> None:
@@ -85,34 +94,38 @@ def _sources(files: dict[str, bytes]) -> dict[str, bytes]:
     return {name: text for name, text in files.items() if not name.endswith(".py")}
 
 
-def _build_native(files: dict[str, bytes], framework: Framework, progress: Progress) -> Path:
+def _build_native(
+    sources: dict[str, bytes], framework: Framework, watch: Watch, progress: Progress
+) -> Path:
     def starting(unit: Unit) -> Sequence[str]:
         progress(f"compiling the port's {unit.source}")
         return ()
 
-    return builder.build(staging.stage(_sources(files)), Paddle.at(framework.root), starting)
+    root = staging.stage(sources)
+    plan = {"format": builder.FORMAT, **builder.read_plan(root)}
+    for unit in plan["cuda"] or plan["cpu"] or ():
+        unit["flags"] += watch.flags(root, unit["source"], unit["include_dirs"], gpu=True)
+        unit.update(defines=[], include_dirs=unit["include_dirs"][1:])  # reading adds them again
+    root = staging.stage(sources | {"build.json": json.dumps(plan).encode()})
+    return builder.build(root, Paddle.at(framework.root), starting)
 
 
-def _emulate(name: str, source: bytes, claim: bool) -> bytes:
-    tokens = Tokens(source)
+def _emulate(name: str, tokens: Tokens, claim: bool) -> None:
     emulation.rewrite_kernels(tokens)
     if not name.startswith("csrc/port/"):  # the helpers deal in real places
         emulation.rename_macros(tokens)
         if claim:
             claim_cuda(tokens, "paddle")
-    return tokens.render()
 
 
 def _build_emulated(
-    files: dict[str, bytes], plan: dict, framework: Framework, claim: bool, progress: Progress
-) -> tuple[Path, list[str]]:
+    sources: dict[str, bytes], plan: dict, framework: Framework, watch: Watch, progress: Progress
+) -> tuple[Path, list[Path], list[str]]:
     if not plan["cuda"] and not plan["cpu"]:
         raise BuildError("build.json lists no source file.")
     paddle = Paddle.at(framework.root)
-    sources = _sources(files)
-    host = emulation.host_command(paddle.compile_flags())
-    if plan["cuda"]:
-        sources = {name: _emulate(name, text, claim) for name, text in sources.items()}
+    # A header that was precompiled with line tables serves units with and without them.
+    host = emulation.host_command([*paddle.compile_flags(), "-g1"])
     root = staging.stage(sources)
     units = []
     for entry in plan["cuda"] or plan["cpu"]:
@@ -120,6 +133,7 @@ def _build_emulated(
         flags = emulation.unit_flags(root, entry["source"], entry["include_dirs"], flags)
         if plan["cuda"]:
             flags += ["-DPORTER_CUDA_ON_CPU", "-include", f"{emulation.runtime_folder()}/{_PLACE}"]
+        flags += watch.flags(root, entry["source"], entry["include_dirs"], gpu=False)
         units.append(Unit(entry["source"], (*host, *flags), entry["include_dirs"]))
 
     def starting(unit: Unit) -> Sequence[str]:
@@ -131,4 +145,8 @@ def _build_emulated(
 
     objects, reasons = partial.compile_for_cpu(root, units, paddle.identity, starting)
     linked = [*objects.values(), emulation.runtime_object()]
-    return partial.link(linked, paddle.link_flags(), reasons), reasons
+    return (
+        partial.link(linked, [*paddle.link_flags(), *watch.link_flags()], reasons),
+        linked,
+        reasons,
+    )

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from porter.build import builder
 from porter.build.builder import BuildError, Unit
@@ -22,11 +23,25 @@ class NeedsGpu(BuildError):
 
 
 @dataclass(frozen=True)
+class Mark:
+    """A place in a port's C++ that notes when it runs."""
+
+    kind: Literal["launch", "kernel", "bound function"]
+    name: str
+    file: str
+    line: int
+    condition: str  # the last one before it in its function
+    operators: frozenset[str]  # those that lead there, as far as names show
+
+
+@dataclass(frozen=True)
 class Built:
     path: Path  # goes on sys.path
     libraries: Mapping[str, Path]  # by extension name, or by the port's package
     notes: tuple[str, ...] = ()
     builtins_on_cpu: bool = False  # Paddle has no kernels of its own for this GPU
+    marks: tuple[Mark, ...] = ()  # of a build that is watched
+    objects: tuple[Path, ...] = ()
 
 
 def has_cuda(manifest: Manifest) -> bool:

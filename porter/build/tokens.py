@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import re
 
 _TOKEN = re.compile(
@@ -38,6 +40,18 @@ class Tokens:
 
     def find(self, *words: str) -> list[int]:
         return [index for index, word in enumerate(self.words) if word in words]
+
+    @functools.cached_property
+    def lines(self) -> list[int]:
+        """Of each token, counted from 1."""
+        before = zip(["", *self.words], self.gaps, strict=True)
+        breaks = (word.count("\n") + gap.count("\n") for word, gap in before)
+        return [1 + count for count in itertools.accumulate(breaks)]
+
+    def text(self, start: int, end: int) -> str:
+        """Some tokens, on one line."""
+        spaced = (" " * bool(self.gaps[i]) + self.words[i] for i in range(start, end))
+        return "".join(spaced).strip()
 
     def starts_line(self, index: int) -> bool:
         return index == 0 or "\n" in re.sub(r"\\\r?\n", "", self.gaps[index])

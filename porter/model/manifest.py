@@ -79,6 +79,7 @@ class Manifest:
     diagnostics: tuple[Diagnostic, ...] = ()
     files: dict[str, str] = field(default_factory=dict)  # generated path -> SHA-256
     versions: dict[str, str] = field(default_factory=dict)  # of the original's distributions
+    sources: dict[str, str] = field(default_factory=dict)  # path below ``base`` -> its digest
 
     @property
     def complete(self) -> bool:

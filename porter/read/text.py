@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import re
 import stat
@@ -34,6 +35,12 @@ def read_source(path: Path) -> str:
     if "\0" in text:
         raise PorterError(f"{path} is not a text file.", "Save it as UTF-8.")
     return text
+
+
+def source_digest(path: Path) -> str:
+    """The same however the file was saved."""
+    lines = [line.rstrip() for line in read_source(path).rstrip().split("\n")]
+    return hashlib.sha256("\n".join(lines).encode(errors="replace")).hexdigest()[:16]
 
 
 def decode(data: bytes, *, python: bool = False) -> str:

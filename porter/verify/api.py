@@ -23,8 +23,9 @@ def verify(
     expected: str | os.PathLike[str] | None = None,
     strict: bool = False,
     progress: Callable[[str], None] | None = None,
+    source: str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Builds and runs the original and the port; ``Report.passed`` is the verdict.
+    """Builds and runs the original and the port; ``Report.verdict`` says what was seen.
 
     Args:
         target: A port's folder, or an operator or function of a port below the current folder.
@@ -37,8 +38,9 @@ def verify(
         shard: ``(2, 4)`` runs the second quarter of the cases.
         timeout: Seconds after which a call counts as hung.
         expected: Results of ``porter verify --save-expected``, to use in place of torch.
-        strict: Fails a check that the port, though not the original, had to skip.
+        strict: Lets only the verdict PARITY pass, and not PARTIAL.
         progress: Receives a line for each step.
+        source: The original's folder, if it has moved since the conversion.
 
     Raises:
         PorterError: The job could not start. A port that does not compile is a failed report.
@@ -58,4 +60,5 @@ def verify(
         expected=expected,
         strict=strict,
         progress=progress or (lambda _: None),
+        source=source,
     )

@@ -8,26 +8,26 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from porter.verify.cases import Call, arrays_of
-from porter.verify.compare import compare_all
+from porter.verify import memory
+from porter.verify.cases import Call, arrays_of, with_arrays
+from porter.verify.coverage import Coverage
 from porter.verify.expectations import Expectation, Trial
+from porter.verify.judging import attempt, judge, judge_eager, skip
 from porter.verify.process import CallFailed, Cause
 from porter.verify.report import CaseResult, CheckResult, Skip
 from porter.verify.target import Sides
 from porter.verify.workers.store import Array
 
-_EXCUSES = {  # by check
-    ("dtypes", Cause.NO_BUILTIN_KERNEL): Skip.NO_KERNEL,
-    ("second-order", Cause.NO_SECOND_DERIVATIVE): Skip.NATIVE,
-    ("second-order", Cause.NO_BUILTIN_DERIVATIVE): Skip.NO_DERIVATIVE,
-}
+_GRAPHS = {"static", "export"}
 _FREED_LAYER = "with paddle.grad only, since Paddle frees a PyLayer in the first backward()"
 
 
 class PortChecks:
     """``export`` leaves its verdict open until ``predict`` has run the models in a new process."""
 
-    def __init__(self, sides: Sides, folder: Path) -> None:
+    def __init__(self, sides: Sides, folder: Path, coverage: Coverage) -> None:
+        self.coverage = coverage
+        self.aliases: list[str] = []  # of the current case's results
         self.sides = sides
         self.folder = folder
         self.exports: list[tuple[CaseResult, Trial, str, str, list[str]]] = []
@@ -49,13 +49,16 @@ class PortChecks:
         result = CaseResult(call["function"], call["name"], mode=mode)
         if expectation.refusal or call["raises"]:
             result.checks.append(self.refusal(expectation))
-            return result
-        result.checks.append(_attempt("values", lambda: self.values(main, result)))
-        if result.status == "passed":
+        else:
+            result.checks.append(attempt("values", lambda: self.values(main, result)))
+        if result.status == "passed" and not call["raises"]:
             for trial in expectation.trials[1:]:
                 if trial.check.partition(":")[0] in checks:
                     result.checks.append(self.variation(trial))
             self.port_only(main, result, checks)
+        result.sites = self.coverage.take(self.sides.mode_of(call))
+        if "memory" in checks and not expectation.refusal:
+            result.checks.append(memory.bounds(self.sides, expectation))
         result.seconds = time.monotonic() - started
         return result
 
@@ -71,7 +74,7 @@ class PortChecks:
         if (refused := expectation.error) is None:
             return CheckResult("values", "failed", "the case says raises, but the original accepts")
         if Cause.NEEDS_GPU in refused.causes:
-            return _skip("values", Skip.NEEDS_GPU, str(refused))
+            return skip("values", Skip.NEEDS_GPU, str(refused))
         if not expectation.call["raises"]:
             return CheckResult(
                 "values", "failed", f"the original refuses: {refused}", log=refused.log
@@ -87,36 +90,36 @@ class PortChecks:
 
     def values(self, main: Trial, result: CaseResult) -> CheckResult:
         outcome = self.ask("run", main.call, **main.options)
-        result.operators = outcome["operators"]
+        result.operators, self.aliases = outcome["operators"], outcome["aliases"]
         if outcome["layers"]:
             self.layered.add((result.function, result.name))
         result.launches = outcome["launches"] if result.mode == "emulated" else None
-        return _judge_eager("values", main, outcome)
+        return judge_eager("values", main, outcome)
 
     def repeat(self, name: str, trial: Trial, **options: Any) -> CheckResult:
         outcome = self.ask("run", trial.call, **trial.options, **options)
         if name == "reference":
             outcome["values"] = {k: v for k, v in outcome["values"].items() if k in trial.values}
-        return _judge_eager(name, trial, outcome)
+        return judge_eager(name, trial, outcome)
 
     def stream(self, main: Trial) -> CheckResult:
         result = self.repeat("stream", main, stream=True)
         if result.status == "failed" and self.sides.built("paddle", "gpu").builtins_on_cpu:
             backward = any(label.startswith("grad of") for label in main.values)
             if self.ask("builtins", main.call, backward=backward)["names"]:
-                return _skip("stream", Skip.STREAMS, result.message)
+                return skip("stream", Skip.STREAMS, result.message)
         return result
 
     def variation(self, trial: Trial) -> CheckResult:
         if trial.skipped:
             return CheckResult(trial.check, "skipped", trial.skipped, reason=Skip.ORIGINAL)
-        result = _attempt(trial.check, lambda: self.repeat(trial.check, trial))
+        result = attempt(trial.check, lambda: self.repeat(trial.check, trial))
         raised = result.status == "failed" and not result.comparisons
         if raised and trial.check == "retain-graph" and self.has_layers(trial.call):
             again = dataclasses.replace(
                 trial, options={**trial.options, "backward": "twice by grad"}
             )
-            result = _attempt(trial.check, lambda: self.repeat(trial.check, again))
+            result = attempt(trial.check, lambda: self.repeat(trial.check, again))
             result.message = result.message or _FREED_LAYER
         return result
 
@@ -127,13 +130,20 @@ class PortChecks:
             if name in checks:
                 detail = eager_only[0] if obstacle is Skip.NO_SHAPES else ""
                 result.checks.append(
-                    _skip(name, obstacle, detail) if obstacle else _attempt(name, run)
+                    skip(name, obstacle, detail) if obstacle else attempt(name, run)
                 )
 
         if str(call["reference"]).startswith("paddle."):
             add("reference", lambda: self.reference(main))
         poisoned = Skip.POISON if call["reads_new_memory"] else None
         add("memory", lambda: self.repeat("memory", main, poison=True), poisoned)
+        if "memory" in checks:
+            result.checks.append(memory.aliases(main, self.aliases))
+            if result.launches:
+                order = attempt(
+                    "memory: thread order", lambda: memory.thread_order(self.sides, main)
+                )
+                result.checks.append(order)
         if result.mode == "gpu":
             add("stream", lambda: self.stream(main))
         eager_only = sorted(self.eager_only.intersection(result.operators))
@@ -148,11 +158,23 @@ class PortChecks:
             obstacle = Skip.NO_TENSORS
         elif result.mode == "gpu" and any(array.cpu for array in arrays_of(call).values()):
             obstacle = Skip.TWO_DEVICES
+        elif _GRAPHS & set(checks) and self.needs_views(main):
+            obstacle = Skip.VIEWS
         add("static", lambda: self.static(main), obstacle)
         if obstacle:
             add("export", lambda: self.static(main), obstacle)  # skipped, for the same reason
         elif "export" in checks and self.export(main, result, "export"):
             self.export(main, result, "export: unknown sizes")
+
+    def needs_views(self, main: Trial) -> bool:
+        """Whether dense copies of the arguments give another result."""
+        views = {label: array for label, array in arrays_of(main.call).items() if array.view}
+        dense = {label: dataclasses.replace(array, view=None) for label, array in views.items()}
+        trial = dataclasses.replace(main, call=with_arrays(main.call, dense))
+        trial.values = {k: v for k, v in main.values.items() if k.startswith("out")}
+        return (
+            bool(views) and attempt("", lambda: self.repeat("reference", trial)).status == "failed"
+        )
 
     def reference(self, main: Trial) -> CheckResult:
         call = {**main.call, "function": main.call["reference"], "external": True}
@@ -168,16 +190,14 @@ class PortChecks:
             values = self.ask("static", main.call, outputs=main.options["outputs"])["values"]
         except CallFailed as error:
             return self.graph_error("static", main, error)
-        return _judge("static", _tensors_only(main, values, gradients=True), values)
+        return judge("static", _tensors_only(main, values, gradients=True), values)
 
     def graph_error(self, name: str, main: Trial, error: CallFailed) -> CheckResult:
         """An error that says a function cannot be a graph is a limit; wrong values are a fault."""
         if error.kind == "Untraceable" or name == "export: unknown sizes":
-            return _skip(
-                name, Skip.UNTRACEABLE, str(error).removeprefix("Untraceable: "), error.log
-            )
+            return skip(name, Skip.UNTRACEABLE, str(error).removeprefix("Untraceable: "), error.log)
         if self.has_layers(main.call) and error.kind != "hang":
-            return _skip(name, Skip.LAYERS, str(error), error.log)
+            return skip(name, Skip.LAYERS, str(error), error.log)
         return CheckResult(name, "failed", str(error), log=error.log)
 
     def export(self, main: Trial, result: CaseResult, name: str) -> bool:
@@ -196,7 +216,7 @@ class PortChecks:
     def predict(self) -> None:
         for result, main, name, prefix, labels in self.exports:
             if any(array.dtype == "bfloat16" for array in arrays_of(main.call).values()):
-                result.checks.append(_skip(name, Skip.BFLOAT16))
+                result.checks.append(skip(name, Skip.BFLOAT16))
                 continue
             try:
                 values = self.ask("predict", main.call, "predictor", prefix=prefix, labels=labels)
@@ -204,7 +224,7 @@ class PortChecks:
                 result.checks.append(self.graph_error(name, main, error))
                 continue
             trial = _tensors_only(main, values["values"], gradients=False)
-            result.checks.append(_judge(name, trial, values["values"]))
+            result.checks.append(judge(name, trial, values["values"]))
 
 
 def _tensors_only(main: Trial, found: dict[str, Any], gradients: bool) -> Trial:
@@ -214,37 +234,3 @@ def _tensors_only(main: Trial, found: dict[str, Any], gradients: bool) -> Trial:
         if (isinstance(value, Array) or label in found) and (gradients or label.startswith("out"))
     }
     return dataclasses.replace(main, values=values)
-
-
-def _attempt(name: str, run: Callable[[], CheckResult]) -> CheckResult:
-    try:
-        return run()
-    except CallFailed as error:
-        for (check, cause), reason in _EXCUSES.items():
-            if check == name.partition(":")[0] and cause in error.causes:
-                return _skip(name, reason, str(error), error.log)
-        return CheckResult(name, "failed", str(error), log=error.log)
-
-
-def _skip(name: str, reason: Skip, detail: str = "", log: str = "") -> CheckResult:
-    message = ": ".join(filter(None, [reason.value, detail]))
-    return CheckResult(name, "skipped", message, log=log, reason=reason)
-
-
-def _judge_eager(name: str, trial: Trial, outcome: dict[str, Any]) -> CheckResult:
-    result = _judge(name, trial, outcome["values"])
-    wrong = [item.name for item in result.comparisons if not item.passed]
-    if wrong and outcome["sums_unsound"] and all("grad of" in label for label in wrong):
-        return _skip(name, Skip.SUMS)
-    return result
-
-
-def _judge(name: str, trial: Trial, values: dict[str, Any]) -> CheckResult:
-    comparisons = compare_all(trial.values, values, arrays_of(trial.call), trial.criteria())
-    faults = [f"{item.name}: {item.message}" for item in comparisons if not item.passed]
-    if name != "values":  # a map for each variation that passed would only swell the report
-        comparisons = [dataclasses.replace(c, error_map=[]) if c.passed else c for c in comparisons]
-    message = "\n".join(faults)
-    if name == "reference":
-        message = message.replace("the original", "the reference").replace("original", "reference")
-    return CheckResult(name, "failed" if faults else "passed", message, comparisons)

@@ -35,6 +35,7 @@ Cases = Annotated[Path | None, _file("--cases", "Use these cases instead of the 
 Json = Annotated[Path | None, _file("--json", "Write the results as JSON.")]
 Junit = Annotated[Path | None, _file("--junit", "Write the results as JUnit XML.")]
 Html = Annotated[Path | None, _file("--html", "Write the results as a web page.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Show every comparison and every gap.")]
 
 
 def _progress(text: str) -> None:
@@ -61,10 +62,12 @@ def _write(path: Path, text: str) -> None:
         raise PorterError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def _finish(report: Report, json: Path | None, junit: Path | None, html: Path | None) -> None:
+def _finish(
+    report: Report, json: Path | None, junit: Path | None, html: Path | None, verbose: bool
+) -> None:
     from porter.verify import present
 
-    present.show(report, present.new_console())
+    present.show(report, present.new_console(), verbose)
     for path, form in ((json, Report.to_json), (junit, present.to_junit), (html, present.to_html)):
         if path:
             _write(path, form(report))
@@ -85,7 +88,7 @@ def verify(
         typer.Option(metavar="A,B", help=f"Run only some of: {', '.join(CHECKS)}."),
     ] = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Fail the checks that the port had to skip.")
+        bool, typer.Option("--strict", help="Exit with 1 on the verdict PARTIAL too.")
     ] = False,
     seed: Annotated[int, typer.Option(help="Seeds the cases and the outputs' gradients.")] = 0,
     shard: Annotated[str, typer.Option(metavar="I/N", help="Run one share of the cases.")] = "1/1",
@@ -94,6 +97,10 @@ def verify(
         Path | None, _file("--save-expected", "Only run the original, and save its results.")
     ] = None,
     expected: Annotated[Path | None, _file("--expected", "Use saved results, not torch.")] = None,
+    source: Annotated[
+        Path | None, typer.Option(metavar="SRC", help="The original's folder, if it has moved.")
+    ] = None,
+    verbose: Verbose = False,
 ) -> None:
     """Build the original and the port, and compare them on the same cases."""
     if not (share := re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard)):
@@ -113,6 +120,7 @@ def verify(
             seed=seed,
             timeout=timeout,
             progress=_progress,
+            source=source,
         )
         print(f"Saved the original's results for {count} cases in {save_expected}.")
         return
@@ -128,9 +136,10 @@ def verify(
         timeout=timeout,
         expected=expected,
         strict=strict,
+        source=source,
         progress=_progress,
     )
-    _finish(report, json, junit, html)
+    _finish(report, json, junit, html, verbose)
 
 
 def merge(
@@ -138,10 +147,11 @@ def merge(
     json: Json = None,
     junit: Junit = None,
     html: Html = None,
+    verbose: Verbose = False,
 ) -> None:
     """Combine the reports of `verify --shard` into one verdict."""
     _prepare(json, junit, html)
-    _finish(merge_reports([read_report(path) for path in reports]), json, junit, html)
+    _finish(merge_reports([read_report(path) for path in reports]), json, junit, html, verbose)
 
 
 def record(

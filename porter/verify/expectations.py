@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 import functools
 import hashlib
+import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from porter.verify.workers.store import Array
 
 _PORT_ONLY = {"values", "memory", "stream", "shapes", "static", "export"}
 _CACHE_LIMIT = 1 << 20  # input elements
+_SHELL_STATE = ("_", "OLDPWD", "PWD", "SHLVL", "PYTEST_CURRENT_TEST")  # no result depends on it
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Trial:
     values: dict[str, Any] = field(default_factory=dict)
     leeway: dict[str, Any] = field(default_factory=dict)  # label -> the fields of ``Leeway``
     skipped: str = ""  # why the original cannot be called this way
+    aliases: list[str] | None = None  # which results share memory; results of format 1 lack it
 
     def criteria(self) -> Criteria:
         leeway = {label: Leeway(*fields) for label, fields in self.leeway.items()}
@@ -83,6 +86,7 @@ def expect(sides: Sides, call: Call, checks: Collection[str], dtypes: list[str])
         key = builder.digest(
             sides.setup("torch", sides.mode_of(call)),
             (sides.frameworks["torch"].identity, sides.describe_device(), _own_digest()),
+            _environment(sides.frameworks["torch"].root.parent),
             (store.map_leaves(_fingerprint, plain), sorted(checks), dtypes),
         )
         try:
@@ -115,7 +119,13 @@ def _fingerprint(leaf: Any) -> Any:
     if not isinstance(leaf, Array):
         return leaf
     digest = hashlib.sha256(leaf.data.tobytes()).hexdigest()
-    return digest, leaf.data.shape, leaf.dtype, leaf.cpu, leaf.grad
+    return digest, leaf.data.shape, leaf.dtype, leaf.cpu, leaf.grad, leaf.view
+
+
+def _environment(packages: Path) -> str:
+    """The original may read any variable, and import any package that is installed beside torch."""
+    variables = sorted(item for item in os.environ.items() if item[0] not in _SHELL_STATE)
+    return builder.digest(variables, sorted(os.listdir(packages)))
 
 
 @functools.cache
@@ -169,6 +179,7 @@ class _Original:
         trials = [main]
         if not call["raises"]:
             trials += [self.vary(main, *variation) for variation in self.variations(main)]
+            trials += self.unnamed_gradients(main) if "subsets" in self.checks else ()
         return Expectation(trials, absent=self.absent)
 
     def first(self, call: Call, layout: str = "dense") -> Trial:
@@ -207,7 +218,27 @@ class _Original:
             leeway[label] = found.noise, found.undefined
         call = {**call, "state": outcome["state"], "reads_new_memory": poisoned is None}
         options = {**options, "outputs": outcome["outputs"]}
-        return Trial(check, call, options, outcome["values"], leeway)
+        return Trial(check, call, options, outcome["values"], leeway, aliases=outcome["aliases"])
+
+    def unnamed_gradients(self, main: Trial) -> list[Trial]:
+        """The gradients that the original has, though the case does not ask for them."""
+        arrays = arrays_of(main.call)
+        others = [label for label, array in arrays.items() if array.floating and not array.grad]
+
+        def attempt(check: str, labels: list[str]) -> Trial | None:
+            trainable = {label: dataclasses.replace(arrays[label], grad=True) for label in labels}
+            try:  # derived, since it may write into them
+                return self.trial(check, with_arrays(main.call, trainable), {"layout": "derived"})
+            except CallFailed:
+                return None
+
+        def has_gradient(trial: Trial | None) -> TypeGuard[Trial]:
+            return trial is not None and any(trial.values.get(f"grad of {x}") for x in others)
+
+        trials = [attempt("subsets: all inputs", others)] if others else []
+        if trials == [None] and len(others) > 1:
+            trials = [attempt(f"subsets: also {label}", [label]) for label in others]
+        return list(filter(has_gradient, trials))
 
     def variations(self, main: Trial) -> Iterator[tuple[str, Call, dict[str, Any]]]:
         for check, call, options in self._variations(main):
@@ -291,13 +322,14 @@ def save_expected(path: Path, about: dict[str, Any], expectations: list[Expectat
         raise PorterError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def read_expected(path: Path, package: str) -> tuple[str, list[Expectation]]:
-    """Where the results came from, and the results."""
+def read_expected(path: Path, package: str) -> tuple[str, dict[str, str], list[Expectation]]:
+    """Where the results came from, the digests of the original's files, and the results."""
     content = read_stored(path, "saved results")
     try:
         if content["package"] != package:
             raise ValueError(f"they are of {content['package']}")
-        return content["origin"], [Expectation.from_tree(tree) for tree in content["expectations"]]
+        expectations = [Expectation.from_tree(tree) for tree in content["expectations"]]
+        return content["origin"], dict(content.get("sources", {})), expectations
     except (KeyError, TypeError, ValueError) as error:
         raise PorterError(
             f"{path} holds no results for {package}: {error}.", "Write it with --save-expected."

@@ -73,12 +73,12 @@ def generate_calls(sides: Sides, text: str, seed: int) -> list[Call]:
     calls: list[Call] = []
     for operator in operators:
         candidates = _candidates(operator, _callable_name(target, operator), rng, seed)
-        if not (call := next((call for call in candidates if _safe(sides, call)), None)):
+        if not (call := next((call for call in candidates if is_safe(sides, call)), None)):
             continue
         calls.append(call)
         for name, module in list(wrappers.items()):
             similar = {**call, "function": f"{module}.{name}"}
-            if name[0].islower() and _safe(sides, similar):
+            if name[0].islower() and is_safe(sides, similar):
                 calls.append(similar)
                 del wrappers[name]
     return calls
@@ -96,11 +96,13 @@ def _candidates(operator: OperatorEntry, name: str, rng: Any, seed: int) -> Iter
         yield to_call(Case(name, args, grad=grad, name=f"generated {list(shape)}"), seed)
 
 
-def _safe(sides: Sides, call: Call) -> bool:
+def is_safe(sides: Sides, call: Call) -> bool:
     """Whether the original accepts the call, and neither reads nor writes beside its inputs."""
     try:
         clean, poisoned = (
-            sides.worker("torch", sides.mode).ask("run", call=call, guarded=True, poison=poison)
+            sides.worker("torch", sides.mode_of(call)).ask(
+                "run", call=call, guarded=True, poison=poison
+            )
             for poison in (False, True)
         )
     except CallFailed:

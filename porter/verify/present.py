@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from porter.resources import render
-from porter.verify.report import CaseResult, Comparison, Report, Skip
+from porter.verify.report import CaseResult, Comparison, Report, Subject
 
 _STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_FEW = 8  # operators
+_COLOURS = {"PARITY": "green", "PARTIAL": "yellow", "NO PARITY": "red"}
+_SHOWN_GAPS = 12
 _SHOWN_FAILURES = 3  # of each case
 
 
@@ -40,7 +40,7 @@ def new_console(stderr: bool = False) -> Console:
 def verdict(report: Report) -> str:
     if report.passed and not report.complete:
         return f"shard {report.shards[0]}/{report.shard_count} passed"
-    return "parity" if report.passed else "no parity"
+    return report.verdict.lower()
 
 
 def _setting(report: Report) -> str:
@@ -109,63 +109,89 @@ def _table(report: Report) -> Table:
     return table
 
 
-def _check_lines(report: Report) -> Iterator[Text]:
-    counts: dict[str, collections.Counter[str]] = {
-        status: collections.Counter() for status in _STYLES
-    }
-    reasons: dict[tuple[str, str], dict[str, None]] = {}
-    for case in report.cases:
-        for check in case.checks:
-            counts[check.status][check.name.partition(":")[0]] += 1
-            if check.message and check.status != "failed":
-                title = f"{check.status.capitalize()} {check.name}"
-                # A library refuses a dtype in as many wordings as it has functions.
-                brief = len(report.operators) > _FEW and check.reason is Skip.ORIGINAL
-                message = Skip.ORIGINAL.value if brief else check.message[:200]
-                reasons.setdefault((title, message), {})[case.function] = None
-    for status in ("passed", "failed"):
-        if counts[status]:
-            listed = ", ".join(f"{name} {count}" for name, count in counts[status].items())
-            yield Text.assemble((f"Checks {status}: ", _STYLES[status]), listed)
-    for (name, message), functions in reasons.items():
-        who = ", ".join(list(functions)[:3]) + (", ..." if len(functions) > 3 else "")
-        yield Text.assemble(plain(name, "yellow"), plain(f" ({who}): {message}"))
+def _seen(report: Report, operator: Subject) -> str:
+    cases = [c for c in report.cases if operator.name in c.operators and c.status == "passed"]
+    checks = [check for case in cases for check in case.checks if check.status == "passed"]
+    errors = [each.error for case in cases for each in case.checks[0].comparisons]
+    sites = [s for s in report.sites if operator.name in s.operators and s.kind == "launch"]
+    dtypes = {each.dtype for check in checks for each in check.comparisons if "float" in each.dtype}
+    names = {check.name.partition(":")[0] for check in checks}
+    gradients = any(each.name.startswith("grad of") for k in checks for each in k.comparisons)
+    parts = [f"{len(cases)} case{'s' * (len(cases) != 1)}"] * bool(cases)
+    parts += [f"{sum(site.seen for site in sites)} of {len(sites)} launches"] * bool(sites)
+    parts += (
+        ["gradients"] * gradients
+        + sorted(dtypes)
+        + sorted(names & {"static", "export"}, reverse=True)
+    )
+    parts += [f"largest error {max(errors):.2g}"] if errors else []
+    return ", ".join(filter(None, [*parts, operator.reason]))
 
 
-def show(report: Report, console: Console) -> None:
-    def say(text: Text) -> None:
-        console.print(text, soft_wrap=True)
+def _headline(report: Report) -> Text:
+    cases = sum(case.status == "passed" for case in report.cases)
+    operators = sum(item.status == "verified" for item in report.operators)
+    left_out = sum(item.status == "not ported" for item in report.functions)
+    gaps = len(list(report.unseen()))
+    parts = [f"{cases} of {len(report.cases)} cases passed"]
+    parts += [f"{operators} of {len(report.operators)} operators verified"]
+    parts += [f"{gaps} gap{'s' * (gaps != 1)}"] * bool(gaps) + [f"{left_out} not ported"] * bool(
+        left_out
+    )
+    text = (
+        f"{report.package}: {verdict(report).upper()}. {', '.join(parts)}, {report.seconds:.1f} s."
+    )
+    return plain(text, f"bold {_COLOURS[report.verdict]}")
 
-    if report.cases:
-        console.print(Padding(_table(report), (0, 0, 1, 0), expand=False))
-    for line in _check_lines(report):
-        say(line)
-    for note in report.notes:
-        say(plain(note))
-    if left_out := [item.name for item in report.functions if item.status == "not ported"]:
-        say(plain(f"Not ported, so not compared: {', '.join(left_out)}.", "yellow"))
+
+def _failures(report: Report) -> Iterator[Text]:
     for case in report.cases:
         failures = [check for check in case.checks if check.status == "failed"]
         for check in failures[:_SHOWN_FAILURES]:
-            say(plain(f"FAILED {case.function} ({case.name}), {check.name}", "bold red"))
-            say(plain("  " + check.message.replace("\n", "\n  ")))
+            yield plain(f"FAILED {case.function} ({case.name}), {check.name}", "bold red")
+            yield plain("  " + check.message.replace("\n", "\n  "))
         if case.replay:
-            say(plain(f"  replay: {_replay(report, case)}"))
-    for problem in report.gaps():
-        say(plain(problem, "bold red"))
+            yield plain(f"  replay: {_replay(report, case)}")
+    yield from (plain(problem, "bold red") for problem in report.gaps())
+
+
+def _gaps(report: Report, verbose: bool) -> Iterator[Text]:
+    gaps = list(report.unseen())
+    shown = gaps if verbose else gaps[:_SHOWN_GAPS]
+    for gap in shown:
+        yield Text.assemble(("Not seen: ", "yellow"), plain(gap.text[:400]))
+        yield from [plain(f"  {gap.remedy}")] * bool(gap.remedy)
+    if len(shown) < len(gaps):
+        yield plain(f"{len(gaps) - len(shown)} more gaps; --verbose lists them.", "yellow")
+    if left_out := [item.name for item in report.functions if item.status == "not ported"]:
+        yield plain(f"Not ported, so not compared: {', '.join(left_out)}.", "yellow")
+
+
+def _details(report: Report) -> Iterator[Text]:
+    checks = [check for case in report.cases for check in case.checks if check.status == "passed"]
+    if counts := collections.Counter(check.name.partition(":")[0] for check in checks):
+        yield plain(f"Checks passed: {', '.join(f'{name} {n}' for name, n in counts.items())}.")
+    for reason, _, names, functions in report.skips():
+        if reason and not reason.is_gap:
+            yield plain(f"Skipped {names} for {functions}: {reason.value}.")
+    yield from map(plain, report.notes)
     if report.cases:
         launches = sum(case.launches or 0 for case in report.cases)
-        say(plain(_setting(report) + (f" Kernel launches: {launches}." if launches else "")))
-    cases = sum(case.status == "passed" for case in report.cases)
-    operators = sum(item.status == "verified" for item in report.operators)
-    say(
-        plain(
-            f"{report.package}: {verdict(report).upper()}. {cases} of {len(report.cases)} cases "
-            f"passed, {operators} of {len(report.operators)} operators verified, "
-            f"{report.seconds:.1f} s.",
-            "bold green" if report.passed else "bold red",
-        )
-    )
+        yield plain(_setting(report) + (f" Kernel launches: {launches}." if launches else ""))
+
+
+def show(report: Report, console: Console, verbose: bool = False) -> None:
+    """The verdict, what was seen of each operator, what to do next, and how it was run."""
+    console.print(_headline(report), soft_wrap=True)
+    table = Table(box=None, pad_edge=False, show_header=False)
+    for operator in report.operators:
+        status = plain(operator.status, "green" if operator.status == "verified" else "red")
+        table.add_row(plain(operator.name), status, plain(_seen(report, operator)))
+    for each in (table, *[_table(report)] * verbose) if report.cases else ():
+        console.print(Text(), each)
+    for section in ([*_failures(report), *_gaps(report, verbose)], list(_details(report))):
+        for line in [Text(), *section] if section else ():
+            console.print(line, soft_wrap=True)
 
 
 def to_html(report: Report) -> str:
@@ -174,6 +200,7 @@ def to_html(report: Report) -> str:
         report=report,
         verdict=verdict(report),
         setting=_setting(report),
+        seen=lambda operator: _seen(report, operator),
         error=_error,
         tolerance=_tolerance,
         remark=_remark,
@@ -187,6 +214,8 @@ def to_junit(report: Report) -> str:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name=report.package)
     suite.set("time", f"{report.seconds:.3f}")
+    properties = ElementTree.SubElement(suite, "properties")
+    ElementTree.SubElement(properties, "property", name="verdict", value=report.verdict)
     counts = collections.Counter[str]()
 
     def add(group: str, name: str, status: str, message: str, log: str = "") -> None:
@@ -203,6 +232,8 @@ def to_junit(report: Report) -> str:
             add(case.function, f"{case.name}: {check.name}", check.status, check.message, check.log)
     for number, problem in enumerate(report.gaps(), 1):
         add("verification", f"problem {number}", "failed", problem)
+    for number, gap in enumerate(report.unseen(), 1):
+        add("verification", f"gap {number}", "failed" if report.strict else "skipped", str(gap))
     suite.set("tests", str(counts.total()))
     suite.set("failures", str(counts["failed"]))
     suite.set("skipped", str(counts["skipped"]))

@@ -65,6 +65,9 @@ class Worker:
         self.timeout = timeout
         self.setup: dict[str, Any] = {}  # the arguments of the worker's ``Side``
         self.version = ""
+        self.environment: dict[str, str] = {}
+        self.wrapper: list[str] = []  # the command that runs its Python, if any
+        self._taken = 0  # of the log
         self._folder = tempfile.TemporaryDirectory(prefix="porter-")
         self._log = Path(self._folder.name, "log")
         self._process: subprocess.Popen[bytes] | None = None
@@ -90,10 +93,12 @@ class Worker:
             "NVIDIA_TF32_OVERRIDE": "0",
             # Blocks from glibc's per-thread cache would escape the poisoning of new memory.
             "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
+            **self.environment,
         }
         (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
         self._pipes = open(our_out, "wb", 0), open(our_in, "rb", 0)  # noqa: SIM115
         command = [
+            *self.wrapper,
             self.python,
             str(LAUNCHER),
             f"{self.framework}_side",
@@ -117,13 +122,29 @@ class Worker:
         with self._lock:
             if self._ready:
                 return
-            self.spawn()
-            try:
-                self.version = self._exchange("start", self.setup, _START_SECONDS)["version"]
-            except CallFailed:
-                self.stop()
-                raise
+            # Under some kernels' random addresses, the sanitizer starts only most of the time.
+            for tries_left in reversed(range(4 if "ASAN_OPTIONS" in self.environment else 1)):
+                self.spawn()
+                try:
+                    self.version = self._exchange("start", self.setup, _START_SECONDS)["version"]
+                    break
+                except CallFailed as error:
+                    self.stop()
+                    if not tries_left or error.kind != "crash":
+                        raise
             self._ready = True
+
+    @property
+    def running(self) -> bool:
+        return self._ready
+
+    def take_log(self) -> str:
+        """What the process has printed since the last time."""
+        with self._log.open("rb") as log:
+            log.seek(self._taken)
+            text = log.read()
+        self._taken += len(text)
+        return text.decode(errors="replace")
 
     def ask(self, action: str, **arguments: Any) -> dict[str, Any]:
         with self._lock:

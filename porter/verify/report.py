@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from porter.diagnostics import PorterError
 
@@ -50,6 +50,25 @@ class Skip(enum.Enum):
     UNTRACEABLE = "Paddle cannot trace the wrapper"
     LAYERS = "Paddle cannot run this call's PyLayers in a graph"
     BFLOAT16 = "the predictor lacks bfloat16"
+    NO_SANITIZER = "no sanitizer runs here (it takes GCC's libasan, or on a GPU compute-sanitizer)"
+    SHARED_FAULT = "the original has this fault too"
+    NOT_COMPARABLE = "without the original, it is unknown whether that has this fault too"
+    COPY = "the port gives a copy where the original shares memory"
+    VIEWS = "the result depends on how the arguments lie in memory, which a graph does not keep"
+
+    @property
+    def is_gap(self) -> bool:
+        """Whether it leaves something unseen. What the original cannot do, the port need not."""
+        return self not in (Skip.ORIGINAL, Skip.POISON)
+
+
+_REMEDIES = {
+    Skip.NEEDS_GPU: "Verify on a GPU.",
+    Skip.SHARED_FAULT: "Mend the original and convert again, or give the case valid inputs.",
+    Skip.NOT_COMPARABLE: "Verify where the original can run.",
+    Skip.COPY: "Check that no caller writes into that result.",
+    Skip.NO_GPU_GRAPH: "Verify with --device cpu too.",
+}
 
 
 @dataclass
@@ -80,7 +99,7 @@ class CheckResult:
     message: str = ""
     comparisons: list[Comparison] = field(default_factory=list)
     log: str = ""
-    reason: Skip | None = field(default=None, compare=False)  # a stored report has the message only
+    reason: Skip | None = None  # a report of an earlier release has the message only
 
 
 @dataclass
@@ -93,6 +112,7 @@ class CaseResult:
     operators: dict[str, bool] = field(default_factory=dict)  # true if a gradient went through
     replay: str = ""
     seconds: float = 0.0
+    sites: list[str] = field(default_factory=list)  # the labels of those that it ran
 
     @property
     def status(self) -> Status:
@@ -121,6 +141,33 @@ class Subject:
 
 
 @dataclass
+class Site:
+    """A part of the port that some case ought to run."""
+
+    kind: str  # "launch", "kernel", "bound function", "gradient" or "edited line"
+    name: str
+    place: str  # file and line, in the port
+    hint: str = ""  # at the case that would reach it
+    operators: list[str] = field(default_factory=list)  # that lead there, as far as is known
+    seen: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.place}: {' '.join(filter(None, [self.kind, self.name]))}"
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """Why a verdict is partial."""
+
+    text: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text.rstrip('.')}. {self.remedy}".strip()
+
+
+@dataclass
 class Report:
     package: str
     port: str = ""  # its folder, relative to the current one
@@ -135,6 +182,9 @@ class Report:
     shards: list[int] = field(default_factory=lambda: [1])
     shard_count: int = 1
     seconds: float = 0.0
+    sites: list[Site] = field(default_factory=list)
+    has_host_code: bool = False  # for CPU tensors, beside its CUDA code
+    strict: bool = False
 
     @property
     def complete(self) -> bool:
@@ -144,6 +194,12 @@ class Report:
     def passed(self) -> bool:
         """For a shard, whether nothing failed; coverage is judged once all shards are merged."""
         return not any(self.problems())
+
+    @property
+    def verdict(self) -> Literal["PARITY", "PARTIAL", "NO PARITY"]:
+        if any(self.faults()):
+            return "NO PARITY"
+        return "PARTIAL" if any(self.unseen()) or not self.complete else "PARITY"
 
     @property
     def exported(self) -> list[str]:
@@ -157,7 +213,39 @@ class Report:
         return sorted(passed - {case.function for case in self.cases if case.status == "failed"})
 
     def problems(self) -> Iterator[str]:
-        """Each reason why the verdict is not parity."""
+        """Each reason why it did not pass."""
+        yield from self.faults()
+        yield from map(str, self.unseen() if self.strict else ())
+
+    def unseen(self) -> Iterator[Unseen]:
+        """What did not run or could not be compared. Skips of one reason count as one."""
+        for site in self.sites if self.complete else ():
+            if not site.seen:
+                yield Unseen(f"{site.label} never ran", site.hint)
+        if self.complete and self.has_host_code and all(c.mode != "host" for c in self.cases):
+            yield Unseen("No case ran the code for CPU tensors", 'Give one device="cpu".')
+        for reason, message, checks, functions in self.skips():
+            if reason is None or reason.is_gap:
+                text = f"{checks} skipped for {functions}: {message}"
+                yield Unseen(text, _REMEDIES.get(reason, "") if reason else "")
+
+    def skips(self) -> Iterator[tuple[Skip | None, str, str, str]]:
+        """For each reason: its first message, and the checks and the functions that it stopped."""
+        groups: dict[object, list[tuple[CaseResult, CheckResult]]] = {}
+        for case in self.cases:
+            for check in (check for check in case.checks if check.status == "skipped"):
+                each_counts = check.reason in (None, Skip.SHARED_FAULT, Skip.NOT_COMPARABLE)
+                key = check.reason, check.message if each_counts else ""
+                groups.setdefault(key, []).append((case, check))
+        for members in groups.values():
+            first = members[0][1]
+            checks = ", ".join(dict.fromkeys(check.name.partition(":")[0] for _, check in members))
+            names = list(dict.fromkeys(case.function for case, _ in members))
+            functions = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+            yield first.reason, first.message, checks, functions
+
+    def faults(self) -> Iterator[str]:
+        """Each reason for the verdict NO PARITY."""
         for case in self.cases:
             for check in case.checks:
                 if check.status == "failed":
@@ -176,7 +264,10 @@ class Report:
                 yield "no case was compared"
 
     def judge(self) -> None:
-        """Sets the status of operators and functions from the cases."""
+        """Sets the status of operators, functions and sites from the cases."""
+        ran = {label for case in self.cases if case.status != "skipped" for label in case.sites}
+        for site in self.sites:
+            site.seen = site.seen or site.label in ran
         for operator in self.operators:
             operator.status, operator.reason = self._coverage(operator)
         # The bindings of a lowered function, forward and backward, ran with its operator.
@@ -217,15 +308,16 @@ class Report:
         if not any(case.substantial for case in cases):
             return "unverified", "its cases compared nothing but zeros or empty tensors"
         if operator.has_gradient and not any(case.operators[operator.name] for case in cases):
-            return "unverified", "no case ran its gradient (give one `grad=`)"
+            return "unverified", "no case asks for its gradient (give one `grad=`)"
         return "verified", ""
 
     def to_json(self) -> str:
-        content = {"format": FORMAT, "passed": self.passed, **dataclasses.asdict(self)}
+        content: dict[str, Any] = {"format": FORMAT, "passed": self.passed, "verdict": self.verdict}
+        content |= {"unseen": list(map(str, self.unseen())), **dataclasses.asdict(self)}
         for case, entry in zip(self.cases, content["cases"], strict=True):
             entry["status"] = case.status
             for check in entry["checks"]:
-                del check["reason"]
+                check["reason"] = check["reason"] and check["reason"].name
         return json.dumps(content, allow_nan=False) + "\n"
 
 
@@ -235,10 +327,14 @@ def read_report(path: Path) -> Report:
         if content.pop("format") > FORMAT:
             raise PorterError(f"{path} has a newer format.", "Upgrade porter.")
         del content["passed"]
+        for derived in ("verdict", "unseen"):
+            content.pop(derived, None)
+        content["sites"] = [Site(**site) for site in content.get("sites", ())]
         for case in content["cases"]:
             del case["status"]
             for check in case["checks"]:
                 check["comparisons"] = [Comparison(**item) for item in check["comparisons"]]
+                check["reason"] = Skip[check["reason"]] if check.get("reason") else None
             case["checks"] = [CheckResult(**check) for check in case["checks"]]
         content["cases"] = [CaseResult(**case) for case in content["cases"]]
         for key in ("operators", "functions"):
@@ -257,6 +353,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
     shards = sorted(shard for report in reports for shard in report.shards)
     if len(set(shards)) < len(shards):
         raise PorterError("A shard is given twice.", "Name each report once.")
+    sites = [site for report in reports for site in report.sites]
     merged = dataclasses.replace(
         first,
         device="; ".join(dict.fromkeys(report.device for report in reports)),
@@ -265,6 +362,8 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         notes=list(dict.fromkeys(text for report in reports for text in report.notes)),
         operators=list({item.name: item for r in reports for item in r.operators}.values()),
         functions=list({(f.module, f.name): f for r in reports for f in r.functions}.values()),
+        sites=list({s.label: s for s in sorted(sites, key=lambda site: site.seen)}.values()),
+        strict=any(report.strict for report in reports),
         shards=shards,
         seconds=sum(report.seconds for report in reports),
     )

@@ -8,25 +8,27 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from porter.build import builder
+from porter.build import builder, staging
 from porter.diagnostics import PorterError
 from porter.verify import cases as case_files
-from porter.verify import generate
+from porter.verify import freshness, generate
 from porter.verify.case import Case
 from porter.verify.cases import Call
 from porter.verify.checks import PortChecks
+from porter.verify.coverage import Coverage
 from porter.verify.expectations import Expectation, expect, read_expected, save_expected, size_of
-from porter.verify.report import CHECKS, CaseResult, Report, Skip, Subject
+from porter.verify.reaching import reaching_calls
+from porter.verify.report import CHECKS, CaseResult, Report, Subject
 from porter.verify.target import Progress, SideFailed, Sides, StrPath, Target, find_target
 from porter.verify.workers import store
 
 _EVERY_CASE = {"values", "reference", "memory", "shapes", "stream"}
 _GRAPHS = {"static", "export"}
-_THE_ORIGINALS = (Skip.ORIGINAL, Skip.POISON)  # limits that --strict does not hold against a port
+_Work = tuple[Expectation, set[str]]  # a case, and its checks
 _VARIED_CASES = 2  # of each function
 _VARIED_SIZE = 1 << 22  # input elements
 
@@ -111,6 +113,7 @@ def run(
     expected: StrPath | None,
     strict: bool,
     progress: Progress,
+    source: StrPath | None = None,
 ) -> Report:
     started = time.monotonic()
     if unknown := sorted(set(checks) - set(CHECKS)):
@@ -119,21 +122,39 @@ def run(
         raise PorterError(f"There is no shard {shard[0]}/{shard[1]}.", "Count from 1, as in 1/4.")
     if expected is not None and cases is not None:
         raise PorterError("Saved results hold their own cases.", "Drop --cases or --expected.")
-    target = find_target(name)
+    target = find_target(name).moved(source)
     report = _new_report(target, seed, shard)
+    report.strict = strict
     pythons = {"torch": torch_python, "paddle": paddle_python}
     saved: list[Expectation] = []
     if expected is None:
         calls = gather_calls(target, cases, seed)
     else:
-        origin, saved = read_expected(Path(expected), target.manifest.package)
+        origin, digests, saved = read_expected(Path(expected), target.manifest.package)
+        changed = freshness.differing(target.manifest.sources, digests)
+        if changed and digests and target.manifest.sources:
+            report.errors.append(
+                f"The saved results and the port are of two versions of the original: "
+                f"{freshness.listed(changed)}. Convert, or save the results, again."
+            )
         saved = [saved[index] for index in _chosen(target, [one.call for one in saved])]
         calls = [one.call for one in saved]
         report.notes.append(f"The original's results were saved earlier: {origin}.")
         del pythons["torch"]
-    with Sides(target, device, pythons, timeout, progress) as sides:
+    with (
+        tempfile.TemporaryDirectory(prefix="porter-") as folder,
+        Sides(target, device, pythons, timeout, progress) as sides,
+    ):
         report.device = sides.describe_device()
         report.versions = {name: one.version for name, one in sides.frameworks.items()}
+        if target.source.is_dir() and (stale := freshness.staleness(target)):
+            report.errors.append(stale)
+        if report.errors:
+            return report
+        if not target.manifest.sources:
+            report.notes.append("The port holds no digests of its original; converting adds them.")
+        with staging.environment_checked():
+            coverage = Coverage(sides, Path(folder), bounds="memory" in checks)
         for mode in dict.fromkeys(map(sides.mode_of, calls or [{"host": False}])):
             for framework in reversed(pythons):
                 sides.start_build(framework, mode)
@@ -147,25 +168,30 @@ def run(
         share = range(shard[0] - 1, len(calls), shard[1])
         dtypes = generate.dispatched_dtypes(text)
 
-        def original(index: int) -> tuple[Expectation, set[str]]:
+        def original(index: int) -> _Work:
             found = saved[index] if saved else expect(sides, calls[index], plan[index], dtypes)
             return found, plan[index]
 
+        def further(done: list[tuple[CaseResult, Call]]) -> Iterator[_Work]:
+            wanted = {"values", *checks} & _EVERY_CASE
+            for call in reaching_calls(sides, coverage, done) if not saved else ():
+                yield expect(sides, call, wanted, dtypes), wanted
+
         pool = ThreadPoolExecutor(1)  # the original runs ahead of the port
         try:
-            _check_port(sides, report, pool.map(original, share), strict)
+            port = PortChecks(sides, Path(folder), coverage)
+            _check_port(port, report, pool.map(original, share), further)
         except SideFailed as error:
             report.errors.append(str(error))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         report.notes += sides.notes()
         has_cpu_code = any(one.cpu_build for one in target.manifest.extensions)
-        on_device_only = all(case.mode != "host" for case in report.cases)
-        if has_cpu_code and report.cases and on_device_only and report.complete:
-            report.notes.append('No case ran the code for CPU tensors; give one device="cpu".')
+        report.has_host_code = has_cpu_code and bool(report.cases) and not target.name
     if target.is_wrapper and calls:
         reached = {name for case in report.cases for name in case.operators}
         report.operators = [item for item in report.operators if item.name in reached]
+        report.sites = [s for s in report.sites if not s.operators or reached & {*s.operators}]
         bindings = {name for item in report.operators for name in item.bindings}
         report.functions = [item for item in report.functions if item.name in bindings]
     report.judge()
@@ -182,27 +208,34 @@ def run(
 
 
 def _check_port(
-    sides: Sides, report: Report, work: Iterator[tuple[Expectation, set[str]]], strict: bool
+    port: PortChecks,
+    report: Report,
+    work: Iterator[_Work],
+    further: Callable[[list[tuple[CaseResult, Call]]], Iterator[_Work]],
 ) -> None:
-    calls, left_out = [], []
+    """``further`` makes more work from what the cases have shown."""
+    sides, left_out = port.sides, []
+    done: list[tuple[CaseResult, Call]] = []
     absent: set[str] = set()
-    with tempfile.TemporaryDirectory(prefix="porter-") as folder:
-        port = PortChecks(sides, Path(folder))
-        for expectation, checks in work:
-            sides.progress(f"checking {expectation.call['function']} ({expectation.call['name']})")
-            result = port.check_case(expectation, checks)
-            partial = sides.target.manifest.only and not result.checks[0].comparisons
-            if partial and port.is_left_out(expectation.call):
-                left_out.append(result.function)
-                continue
-            report.cases.append(result)
-            calls.append(expectation.call)
-            absent.update(expectation.absent)
-        port.predict()
-    for result, call in zip(report.cases, calls, strict=True):
-        for check in result.checks:
-            if strict and check.status == "skipped" and check.reason not in _THE_ORIGINALS:
-                check.status = "failed"
+
+    def check(expectation: Expectation, checks: set[str]) -> None:
+        sides.progress(f"checking {expectation.call['function']} ({expectation.call['name']})")
+        result = port.check_case(expectation, checks)
+        partial = sides.target.manifest.only and not result.checks[0].comparisons
+        if partial and port.is_left_out(expectation.call):
+            left_out.append(result.function)
+            return
+        report.cases.append(result)
+        done.append((result, expectation.call))
+        absent.update(expectation.absent)
+
+    for each in work:
+        check(*each)
+    for each in further(list(done)):
+        check(*each)
+    port.predict()
+    report.sites = port.coverage.result(list({sides.mode_of(call) for _, call in done}))
+    for result, call in done:
         if result.status == "failed":
             _save_replay(report.package, result, call)
     if left_out:
@@ -232,11 +265,14 @@ def save_original(
     seed: int,
     timeout: float,
     progress: Progress,
+    source: StrPath | None = None,
 ) -> int:
     """Runs only the original, saves its results for ``expected``, and counts the cases."""
-    target = find_target(name)
+    target = find_target(name).moved(source)
     calls = gather_calls(target, cases, seed)
     with Sides(target, device, {"torch": torch_python}, timeout, progress) as sides:
+        if stale := freshness.staleness(target):
+            raise PorterError(stale)
         text = generate.original_text(target)
         calls = calls or generate.generate_calls(sides, text, seed)
         if not calls:
@@ -247,5 +283,6 @@ def save_original(
         plan = zip(calls, _plan(calls, CHECKS), strict=True)
         expectations = [expect(sides, call, checks, dtypes) for call, checks in plan]
         origin = f"torch {sides.frameworks['torch'].version} on {sides.describe_device()}"
-    save_expected(path, {"package": target.manifest.package, "origin": origin}, expectations)
+    about = {"package": target.manifest.package, "sources": target.manifest.sources}
+    save_expected(path, {**about, "origin": origin}, expectations)
     return len(expectations)

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
+from porter.build import watch
 from porter.build.builder import BuildError
 from porter.build.frameworks import Mode, choose_mode, find_gpu, probe
 from porter.build.original import build_original
 from porter.build.port import build_port
 from porter.build.staging import Built, NeedsGpu, has_cuda
+from porter.build.watch import Watch
 from porter.diagnostics import PorterError
 from porter.model.manifest import FILE_NAME, Manifest, OperatorEntry, read_manifest
 from porter.verify.process import CallFailed, Worker
@@ -24,6 +27,9 @@ from porter.verify.process import CallFailed, Worker
 Progress = Callable[[str], None]
 StrPath = str | os.PathLike[str]
 _SEARCH_LIMIT = 50_000  # folders
+CHECKER = "checker"  # the purpose of a process that runs under a sanitizer for one check
+# A sanitizer knows a tensor's bounds only if the tensor is an allocation of its own.
+_NO_POOLS = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1", "FLAGS_use_system_allocator": "1"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,15 @@ class Target:
     @property
     def source(self) -> Path:
         return self.port / self.manifest.source
+
+    def moved(self, source: StrPath | None) -> Target:
+        """With the original in another folder."""
+        if source is None:
+            return self
+        base = os.path.relpath(self.port / self.manifest.base, self.source)
+        root = os.path.abspath(source)
+        manifest = replace(self.manifest, source=root, base=os.path.normpath(Path(root, base)))
+        return replace(self, manifest=manifest)
 
     @property
     def operators(self) -> list[OperatorEntry]:
@@ -115,8 +130,8 @@ class Sides:
             raise PorterError(f"{timeout} is not a usable timeout.", "Give a number of seconds.")
         if "torch" in pythons and not target.source.is_dir():
             raise PorterError(
-                f"The original is no longer at {os.path.normpath(target.source)}.",
-                "Put it back, convert again from where it is now, or use --expected.",
+                f"The original is not at {os.path.normpath(target.source)}.",
+                "Name its folder with --source, or use --expected.",
             )
         self.target = target
         self.timeout = timeout
@@ -128,10 +143,13 @@ class Sides:
         self.mode: Mode = "host"
         if has_cuda(target.manifest):
             self.mode = choose_mode(device, *self.frameworks.values())
+        self.watch = Watch()  # of the port
+        self.traced: list[str] = []  # the port's Python files whose lines are watched
+        self.environment: dict[str, str] = {}  # of the port's processes
         self._pool = ThreadPoolExecutor(4)
         self._lock = threading.Lock()
         self._open = True
-        self._builds: dict[tuple[str, str], Future[Built]] = {}
+        self._builds: dict[tuple[str, str, tuple[str, ...]], Future[Built]] = {}
         self._workers: dict[tuple[str, str, str], Worker] = {}
 
     def __enter__(self) -> Sides:
@@ -149,18 +167,23 @@ class Sides:
     def mode_of(self, call: dict[str, Any]) -> Mode:
         return "host" if call["host"] and self.mode == "emulated" else self.mode
 
-    def start_build(self, framework: str, mode: Mode) -> Future[Built]:
-        if (framework, mode) not in self._builds:
-            make = build_original if framework == "torch" else build_port
+    def start_build(
+        self, framework: str, mode: Mode, checked: tuple[str, ...] = ()
+    ) -> Future[Built]:
+        """``checked`` names the original's files in which accesses of memory are checked."""
+        if (framework, mode, checked) not in self._builds:
+            make: Callable[..., Built] = functools.partial(build_port, watch=self.watch)
+            if framework == "torch":
+                make = functools.partial(build_original, checked=checked)
             python = self.frameworks[framework].python
-            self._builds[framework, mode] = self._pool.submit(
+            self._builds[framework, mode, checked] = self._pool.submit(
                 make, self.target.port, self.target.manifest, mode, python, self.progress
             )
-        return self._builds[framework, mode]
+        return self._builds[framework, mode, checked]
 
-    def built(self, framework: str, mode: Mode) -> Built:
+    def built(self, framework: str, mode: Mode, checked: tuple[str, ...] = ()) -> Built:
         try:
-            return self.start_build(framework, mode).result()
+            return self.start_build(framework, mode, checked).result()
         except BuildError as error:
             if framework == "torch":
                 remedy = "Verify on a GPU." if isinstance(error, NeedsGpu) else ""
@@ -173,15 +196,22 @@ class Sides:
             if not self._open:
                 raise CancelledError
             if key not in self._workers:
-                python = self.frameworks[framework].python
-                self._workers[key] = Worker(framework, python, self.timeout)
+                worker = Worker(framework, self.frameworks[framework].python, self.timeout)
+                worker.environment = self.environment if framework == "paddle" else {}
+                if purpose.startswith(CHECKER) and mode == "gpu":
+                    worker.wrapper, worker.environment = watch.compute_sanitizer(), _NO_POOLS
+                elif purpose.startswith(CHECKER):
+                    worker.environment = watch.sanitizer_environment(self.frameworks[framework])
+                self._workers[key] = worker
         self._workers[key].spawn()
         return self._workers[key]
 
-    def worker(self, framework: str, mode: Mode, purpose: str = "") -> Worker:
+    def worker(
+        self, framework: str, mode: Mode, purpose: str = "", checked: Collection[str] = ()
+    ) -> Worker:
         """A running worker; each ``purpose`` has a process of its own."""
-        worker = self.spawn(framework, mode, purpose)
-        worker.setup = worker.setup or self.setup(framework, mode)
+        worker = self.spawn(framework, mode, " ".join([purpose, *sorted(checked)]))
+        worker.setup = worker.setup or self.setup(framework, mode, tuple(sorted(checked)))
         try:
             worker.start()
         except CallFailed as error:
@@ -192,8 +222,11 @@ class Sides:
             raise SideFailed(f"the port does not load: {error}") from None
         return worker
 
-    def setup(self, framework: str, mode: Mode) -> dict[str, Any]:
-        built, manifest = self.built(framework, mode), self.target.manifest
+    def existing(self, framework: str, mode: Mode, purpose: str = "") -> Worker | None:
+        return self._workers.get((framework, mode, purpose))
+
+    def setup(self, framework: str, mode: Mode, checked: tuple[str, ...] = ()) -> dict[str, Any]:
+        built, manifest = self.built(framework, mode, checked), self.target.manifest
         bound = {function.module for function in manifest.functions}
         # Wrappers come first. One that porter derived from C++ has the extension's name.
         modules = sorted(manifest.modules, key=lambda one: not one.path and one.name in bound)
@@ -208,6 +241,7 @@ class Sides:
             "package": manifest.package,
             "builtins_on_cpu": built.builtins_on_cpu,
             "differentiable_operators": [op.name for op in manifest.operators if op.has_gradient],
+            "traced": self.traced if framework == "paddle" else [],
         }
 
     def notes(self) -> list[str]:

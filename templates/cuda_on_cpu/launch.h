@@ -19,12 +19,14 @@ constexpr int warpSize = 32;
 namespace cuda_on_cpu {
 
 extern bool cooperative;  // each thread of the current block has a stack of its own
+extern bool backwards;    // blocks and threads run from the last to the first
+constexpr size_t kSharedMargin = 16 << 10;
 extern unsigned char dynamic_shared[];
 
 struct DynamicShared {
   template <typename T>
   operator T*() const {
-    return reinterpret_cast<T*>(dynamic_shared);
+    return reinterpret_cast<T*>(dynamic_shared + kSharedMargin);
   }
 };
 
@@ -33,13 +35,13 @@ struct Configuration {
   size_t shared_bytes;
 };
 
-// Calls `run_row(thread)` for each row of threads, from threadIdx on.
+// Calls `run_row(thread)` for each row of threads, or backwards for each thread.
 void run_grid(const Configuration& configuration, void (*run_row)(const void*), const void* thread);
 
 template <typename Thread>
 void run_row(const void* erased) {
   Thread thread = *static_cast<const Thread*>(erased);
-  for (unsigned x = threadIdx.x, width = blockDim.x;; threadIdx.x = x) {
+  for (unsigned x = threadIdx.x, width = backwards ? x + 1 : blockDim.x;; threadIdx.x = x) {
     thread();
     if (cooperative || ++x == width) return;
   }

@@ -84,8 +84,8 @@ static inline const char* cudaGetErrorName(cudaError_t error) { return cudaGetEr
 // Fresh memory reads as NaN or -1, so that a missing fill shows.
 template <typename T>
 cudaError_t cudaMalloc(T** pointer, size_t size, cudaStream_t = nullptr) {
-  void* memory = aligned_alloc(256, (size / 256 + 1) * 256);
-  if (!memory) return cuda_on_cpu::last_error = cudaErrorMemoryAllocation;
+  void* memory;
+  if (posix_memalign(&memory, 256, size)) return cuda_on_cpu::last_error = cudaErrorMemoryAllocation;
   *pointer = static_cast<T*>(memset(memory, 0xff, size));
   return cudaSuccess;
 }

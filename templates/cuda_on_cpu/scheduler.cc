@@ -3,7 +3,8 @@
 // A block starts as a plain loop on the caller's stack. When a thread first has to wait, the block
 // turns cooperative: the threads before it have finished, and each one after it gets a stack. They
 // then take turns, each running until it waits or ends. When none can run, the complete warp
-// exchanges are released, or else the barrier.
+// exchanges are released, or else the barrier. On request all of this runs backwards, which shows
+// the results that depend on the order.
 #include <sys/mman.h>
 
 #include <exception>
@@ -13,6 +14,10 @@
 
 #include "launch.h"
 #include "warp.h"
+
+// These exist where the process runs under AddressSanitizer.
+extern "C" __attribute__((weak)) void __asan_poison_memory_region(const void*, size_t);
+extern "C" __attribute__((weak)) void __asan_unpoison_memory_region(const void*, size_t);
 
 #pragma GCC visibility push(hidden)
 
@@ -63,9 +68,9 @@ struct Context {
 
 namespace cuda_on_cpu {
 
-bool cooperative;
+bool cooperative, backwards;
 cudaError_t last_error;
-alignas(1024) unsigned char dynamic_shared[kMaxSharedBytes];
+alignas(1024) unsigned char dynamic_shared[kMaxSharedBytes + 2 * kSharedMargin];
 
 namespace {
 
@@ -138,22 +143,26 @@ bool release_barrier() {
   return released;
 }
 
+// The thread that has this turn, and so also the turn that this thread has.
+int in_order(int position) { return backwards ? count - 1 - position : position; }
+
+int first_ready(int position) {
+  while (position < count && threads[in_order(position)].state != State::kReady) ++position;
+  return position < count ? in_order(position) : -1;
+}
+
 // The host thread again once all have ended, so that the launch goes on.
 int next_thread() {
-  for (int i = current + 1; i < count; ++i) {
-    if (threads[i].state == State::kReady) return i;
-  }
+  if (const int later = first_ready(in_order(current) + 1); later >= 0) return later;
   for (;;) {
-    for (int i = 0; i < count; ++i) {
-      if (threads[i].state == State::kReady) return i;
-    }
+    if (const int first = first_ready(0); first >= 0) return first;
     if (release_exchanges(false) || release_exchanges(true)) continue;
     if (!release_barrier()) return host;
     // Thread 0 leaves a barrier last. Many kernels read a reduction's result from its slot and
     // then reuse the slots with no second barrier, which a GPU's timing lets them get away with.
-    for (int i = 1; i < count; ++i) {
-      if (threads[i].state == State::kReady) return i;
-    }
+    // Backwards it leaves first, which shows them up.
+    if (backwards && threads[0].state == State::kReady) return 0;
+    if (const int other = first_ready(!backwards); other >= 0) return other;
   }
 }
 
@@ -182,13 +191,17 @@ char* new_stack() {
   return static_cast<char*>(memory) + kGuardBytes;
 }
 
+uint3 index_of(unsigned thread) {
+  return {thread % blockDim.x, thread / blockDim.x % blockDim.y, thread / blockDim.x / blockDim.y};
+}
+
 void turn_cooperative() {
   host = current = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
   for (int i = 0; i < count; ++i) {
     Thread& thread = threads[i];
-    thread.index = {i % blockDim.x, i / blockDim.x % blockDim.y, i / blockDim.x / blockDim.y};
-    thread.state = i < host ? State::kDone : State::kReady;
-    if (i <= host) continue;
+    thread.index = index_of(i);
+    thread.state = in_order(i) < in_order(host) ? State::kDone : State::kReady;
+    if (in_order(i) <= in_order(host)) continue;
     if (!thread.stack) thread.stack = new_stack();
     // Stacks of one size would all compete for the same few cache lines.
     thread.context.prepare(thread.stack, kStackBytes - i % 128 * 448, run_thread);
@@ -198,13 +211,20 @@ void turn_cooperative() {
 
 void run_block() {
   cooperative = false;
-  for (unsigned z = 0; z < blockDim.z; ++z) {
-    for (unsigned y = 0; y < blockDim.y; ++y) {
-      threadIdx = {0, y, z};
-      row(body);
-      if (cooperative) return yield(State::kDone);
-    }
+  for (int position = 0; position < count; position += backwards ? 1 : blockDim.x) {
+    threadIdx = index_of(in_order(position));
+    row(body);
+    if (cooperative) return yield(State::kDone);
   }
+}
+
+// Under the sanitizer, only the bytes that the launch asked for may be touched.
+void give_shared_memory(size_t bytes) {
+  if (__asan_poison_memory_region) {
+    __asan_poison_memory_region(dynamic_shared, sizeof(dynamic_shared));
+    __asan_unpoison_memory_region(dynamic_shared + kSharedMargin, bytes);
+  }
+  memset(dynamic_shared + kSharedMargin, 0, bytes);
 }
 
 bool within(dim3 size, dim3 limit) {
@@ -278,11 +298,11 @@ void run_grid(const Configuration& configuration, void (*run_row)(const void*),
   row = run_row;
   body = thread;
   failure = nullptr;
-  memset(dynamic_shared, 0, shared_bytes);
+  give_shared_memory(shared_bytes);
   for (unsigned z = 0; z < grid.z; ++z) {
     for (unsigned y = 0; y < grid.y; ++y) {
       for (unsigned x = 0; x < grid.x; ++x) {
-        blockIdx = {x, y, z};
+        blockIdx = backwards ? uint3{grid.x - 1 - x, grid.y - 1 - y, grid.z - 1 - z} : uint3{x, y, z};
         run_block();
         if (failure) std::rethrow_exception(failure);
       }
@@ -295,3 +315,4 @@ void run_grid(const Configuration& configuration, void (*run_row)(const void*),
 #pragma GCC visibility pop
 
 extern "C" unsigned long long porter_kernel_launches() { return cuda_on_cpu::launches; }
+extern "C" void porter_run_backwards(int backwards) { cuda_on_cpu::backwards = backwards; }

@@ -85,7 +85,8 @@ ANYWHERE = [
     "box = {v}.clone()\nsizes = box.shape\nbox.unsqueeze_(0)\n{R} = len(sizes) + box.dim()",
 ]  # fmt: skip
 WITHOUT_GRADIENTS = [
-    "ext.carry({v}.contiguous(), {w})", "box = {t}.contiguous().clone()\next.carry(box, box)\n{T} = box",
+    "ext.carry({v}.contiguous(), {w})",
+    "box = {t}.contiguous().clone()\next.carry(box, box)\n{T} = box",
     "{T} = ext.halve_in_place({w})", "{T} = ext.same({v})", "ext.same({w}).add_(1)",
     "box = {v}[:, :2]\n{T} = {t} + ext.first_column(box, box.stride(0))",
     "{w}.detach().mul_(2)", "{w}.data.add_(1)", "{w}.copy_({t} * 1)",

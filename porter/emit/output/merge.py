@@ -39,6 +39,15 @@ def _kept_lines(base: list[str], lines: list[str]) -> dict[int, int]:
     return {a + i: b + i for a, b, size in matcher.get_matching_blocks() for i in range(size)}
 
 
+def changed_lines(ancestor: str, edited: str) -> set[int]:
+    """The numbers of the lines that are new, or that follow a deleted one."""
+    base = [ancestor[i : i + _DIGITS] for i in range(0, len(ancestor), _DIGITS)]
+    lines = _lines(edited)
+    kept = _kept_lines(base, lines)
+    was = {now: old for old, now in kept.items()} | {-1: -1}
+    return {i + 1 for i in range(len(lines)) if i not in was or was[i] - was.get(i - 1, was[i]) > 1}
+
+
 def merge(ancestor: str, edited: str, generated: str) -> tuple[str, list[Conflict]]:
     """Applies both sides' changes. ``ancestor`` is the ``fingerprint`` of the text they share.
 

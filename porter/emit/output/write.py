@@ -12,7 +12,7 @@ from pathlib import Path
 
 from porter.diagnostics import PorterError
 from porter.emit.output.files import apply_changes, locked
-from porter.emit.output.merge import Conflict, fingerprint, merge
+from porter.emit.output.merge import Conflict, changed_lines, fingerprint, merge
 from porter.model.manifest import FILE_NAME, Conversion, Manifest, read_manifest
 from porter.read.text import decode
 
@@ -85,6 +85,16 @@ def write_port(
     if check:  # a port is usable without its line digests
         changed.discard(LINES_FILE)
     return Conversion(out, manifest, tuple(sorted(changed)), tuple(edited))
+
+
+def hand_edits(out: Path, manifest: Manifest) -> dict[str, set[int]]:
+    """The lines of generated files that are not as porter wrote them."""
+    edits, ancestors = {}, _read_lines(out)
+    for name, digest in manifest.files.items():
+        text = _read(_inside(out, name))
+        if text is not None and _digest(text) != digest:
+            edits[name] = changed_lines(ancestors.get(digest[:16], ""), text)
+    return edits
 
 
 def _plan(

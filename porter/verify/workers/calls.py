@@ -6,6 +6,7 @@ import abc
 import contextlib
 import ctypes
 import importlib
+import os
 import time
 import types
 import zlib
@@ -28,6 +29,14 @@ def random_like(seed: int, label: str, shape: Sequence[int], dtype: str) -> Arra
     """Values that depend only on the arguments, whatever the process and the NumPy version."""
     state = np.random.RandomState(zlib.crc32(f"{seed} {label}".encode()))
     return Array(rounded(state.standard_normal(tuple(shape)), dtype), dtype)
+
+
+def _places(array: Array) -> np.ndarray:
+    """Where in its memory each element of a view lies."""
+    assert array.view
+    _, offset, strides = array.view
+    steps = zip(np.indices(array.data.shape), strides, strict=True)
+    return np.asarray(offset + sum(index * stride for index, stride in steps))
 
 
 class Caller(abc.ABC):
@@ -57,6 +66,14 @@ class Caller(abc.ABC):
     @abc.abstractmethod
     def strided(self, array: Array) -> tuple[Any, Any]:
         """A new leaf, and a tensor of the same values that derives from it and is not dense."""
+
+    @abc.abstractmethod
+    def view(self, memory: Any, array: Array) -> Any:
+        """A leaf that lies in ``memory`` where the array says."""
+
+    @abc.abstractmethod
+    def overlap(self, a: Any, b: Any) -> bool:
+        """Whether two tensors that have elements lie in one allocation."""
 
     @abc.abstractmethod
     def attach(self, tensor: Any, source: Any) -> Any:
@@ -96,6 +113,10 @@ class Caller(abc.ABC):
     def resolve(self, dotted: str) -> Any:
         """The callable that a case names. Public names win, then the earlier module."""
         parts = dotted.split(".")
+        for original, name, _ in self.modules if parts[:2] == ["torch", "ops"] else ():
+            if not original.startswith("torch.ops."):  # a wrapper may register its gradient
+                with contextlib.suppress(Exception):
+                    self.module(name)
         candidates = []
         for split in reversed(range(len(parts))):
             prefix = "".join(f".{part}" for part in parts[:split])
@@ -140,7 +161,9 @@ class Caller(abc.ABC):
     def arguments(self, call: dict[str, Any], layout: str) -> tuple[Any, Any, dict[str, Any]]:
         """Positional and keyword arguments, and the leaf behind each differentiable one."""
         given = argument_leaves(call["args"], call["kwargs"])
-        made, trainable = {}, {}
+        made: dict[str, Any] = {}
+        trainable: dict[str, Any] = {}
+        views = self.views(given) if layout != "strided" else {}
         for label, array in given.items():
             if not isinstance(array, Array):
                 made[label] = array
@@ -148,11 +171,12 @@ class Caller(abc.ABC):
             if layout == "strided" and array.floating and array.data.size > 1:
                 leaf, made[label] = self.strided(array)
             else:
-                leaf = made[label] = self.tensor(array)
-            if array.grad:
+                leaf = made[label] = views[label] if label in views else self.tensor(array)
+            if array.grad and not any(leaf is other for other in trainable.values()):
                 trainable[label] = leaf
         if layout in ("derived", "attached"):
-            made.update({label: leaf.clone() for label, leaf in trainable.items()})
+            clones = {id(leaf): leaf.clone() for leaf in trainable.values()}
+            made = {label: clones.get(id(value), value) for label, value in made.items()}
         if layout == "attached":
             source = next(iter(trainable.values()))
             for label, array in given.items():
@@ -161,6 +185,39 @@ class Caller(abc.ABC):
         ordered = iter(made.values())
         args, kwargs = map_leaves(lambda _: next(ordered), (call["args"], call["kwargs"]))
         return args, kwargs, trainable
+
+    def views(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The arguments that have strides of their own or share memory, laid out as they were."""
+        groups: dict[Any, dict[str, Array]] = {}
+        for label, array in given.items():
+            if isinstance(array, Array) and array.view:
+                groups.setdefault((array.view[0], array.dtype, array.cpu), {})[label] = array
+        views, made = {}, {}
+        for (_, dtype, cpu), members in groups.items():
+            places = {label: _places(array) for label, array in members.items()}
+            first = next(iter(members.values()))
+            data = np.zeros(max(each.max() for each in places.values()) + 1, first.data.dtype)
+            for label, array in members.items():
+                data[places[label]] = array.data
+            memory = self.tensor(Array(data, dtype, cpu))
+            for label, array in members.items():
+                key = array.view, array.data.shape, array.dtype
+                if key not in made:
+                    made[key] = self.view(memory, array)
+                views[label] = made[key]
+        return views
+
+    def aliases(self, results: dict[str, Any], arguments: dict[str, Any]) -> list[str]:
+        """Each pair of a result and an argument or an earlier result that share memory."""
+        pairs, earlier = [], {k: v for k, v in arguments.items() if self.is_tensor(v)}
+        for label, result in results.items():
+            if self.is_tensor(result) and 0 not in result.shape:
+                others = (
+                    k for k, v in earlier.items() if 0 not in v.shape and self.overlap(result, v)
+                )
+                pairs += [f"{label} and {other}" for other in others]
+                earlier[label] = result
+        return pairs
 
     def plain(self, value: Any) -> Any:
         if self.is_tensor(value):
@@ -181,6 +238,7 @@ class Caller(abc.ABC):
         backward: str = "once",
         poison: bool = False,
         stream: bool = False,
+        backwards: bool = False,
     ) -> dict[str, Any]:
         """``outputs`` are those that get a gradient; by default, all that can."""
         function, weights = self.function(call)
@@ -188,10 +246,11 @@ class Caller(abc.ABC):
         trainable.update(weights)
         launches = self.launches()
         on_stream = self.side_stream() if stream else contextlib.nullcontext()
-        with self.memory_filled(POISON if poison else 0), on_stream:
+        with self.memory_filled(POISON if poison else 0), on_stream, self.order(backwards):
             results = dict(leaves(function(*args, **kwargs), "out"))
             values = {label: self.plain(value) for label, value in results.items()}
             after = argument_leaves(args, kwargs)
+            aliases = self.aliases(results, after)
             for label, before in argument_leaves(call["args"], call["kwargs"]).items():
                 if isinstance(before, Array):
                     now = self.array(after[label])
@@ -202,7 +261,8 @@ class Caller(abc.ABC):
             live = self.differentiable(results, outputs)
             if trainable and live:
                 values.update(self.backward(call["seed"], live, trainable, layout, backward))
-        return {"values": values, "outputs": list(live), "launches": self.launches() - launches}
+        launches = self.launches() - launches
+        return {"values": values, "outputs": list(live), "launches": launches, "aliases": aliases}
 
     def differentiable(self, results: dict[str, Any], wanted: list[str] | None) -> dict[str, Any]:
         return {
@@ -252,19 +312,37 @@ class Caller(abc.ABC):
             del blocks
         mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
         mallopt(_M_PERTURB, byte ^ 0xFF)
+        with contextlib.suppress(ValueError):  # under the sanitizer, templates/watch/margins.cc
+            ctypes.c_int.in_dll(ctypes.CDLL(None), "porter_fill").value = byte
         try:
             yield
         finally:
             mallopt(_M_PERTURB, 0)
 
+    @contextlib.contextmanager
+    def order(self, backwards: bool) -> Iterator[None]:
+        """On the CPU, blocks and threads can run from the last to the first."""
+        switches = list(self.exported("porter_run_backwards")) if backwards else []
+        for switch in switches:
+            switch(1)
+        try:
+            yield
+        finally:
+            for switch in switches:
+                switch(0)
+
+    def exported(self, name: str) -> Iterator[Any]:
+        """That symbol, of each of this side's libraries that is loaded and has it."""
+        for path in set(self.libraries.values()):
+            with contextlib.suppress(OSError, AttributeError):
+                yield getattr(ctypes.CDLL(path, mode=os.RTLD_NOLOAD | os.RTLD_LAZY), name)
+
     def launches(self) -> int:
         """How many kernels have run on the CPU so far."""
         total = 0
-        for path in set(self.libraries.values()) if self.mode != "gpu" else ():
-            with contextlib.suppress(OSError, AttributeError):
-                counter = ctypes.CDLL(path, mode=4).porter_kernel_launches  # RTLD_NOLOAD
-                counter.restype = ctypes.c_ulonglong
-                total += counter()
+        for counter in self.exported("porter_kernel_launches"):
+            counter.restype = ctypes.c_ulonglong
+            total += counter()
         return total
 
     def step(self, call: dict[str, Any], backward: bool) -> Callable[[], Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 import paddle
 
-from . import paddle_static
+from . import paddle_static, watching
 from .calls import Caller
 from .store import Array, leaves, map_leaves
 
@@ -32,6 +33,7 @@ class Side(Caller):
         package: str,
         builtins_on_cpu: bool,
         differentiable_operators: list[str],
+        traced: list[str],
     ) -> None:
         super().__init__(mode, modules, libraries)
         self.device = "gpu" if mode == "gpu" else "cpu"
@@ -43,7 +45,9 @@ class Side(Caller):
         warnings.simplefilter("ignore")
         paddle.set_device(self.device)
         sys.path.insert(0, path)
-        importlib.import_module(f"{package}._build").load_library()
+        self.lines = watching.Lines({os.path.join(path, package, name): name for name in traced})
+        with self.lines.traced():
+            importlib.import_module(f"{package}._build").load_library()
         self.compat: Any = importlib.import_module(f"{package}._compat")
         self.runtime: Any = importlib.import_module(f"{package}._runtime")
 
@@ -87,6 +91,17 @@ class Side(Caller):
             return leaf, paddle.stack([leaf, leaf.detach()], -1)[:, 0]
         order = list(reversed(range(len(shape))))
         return leaf, paddle.transpose(paddle.transpose(leaf, order).contiguous(), order)
+
+    def view(self, memory: Any, array: Array) -> Any:
+        assert array.view
+        _, offset, strides = array.view
+        view = paddle.as_strided(memory, array.data.shape, strides, offset * memory.element_size())
+        view = view.detach()
+        view.stop_gradient = not array.grad
+        return view
+
+    def overlap(self, a: Any, b: Any) -> bool:
+        return bool(a._is_shared_buffer_with(b))
 
     def attach(self, tensor: Any, source: Any) -> Any:
         dtypes = {self.dtype(tensor), self.dtype(source)}
@@ -170,7 +185,7 @@ class Side(Caller):
 
     def run(self, call: dict[str, Any], *args: Any, **options: Any) -> dict[str, Any]:
         self.sums_unsound = False
-        with self.observed():
+        with self.observed(), self.lines.traced():
             outcome = super().run(call, *args, **options)
         operators: dict[str, bool] = {}  # whether a gradient went through
         for noted in self.operator_calls:
@@ -180,6 +195,14 @@ class Side(Caller):
             )
         noted = {"operators": operators, "layers": self.layers, "sums_unsound": self.sums_unsound}
         return {**outcome, **noted}
+
+    def seen(self) -> dict[str, Any]:
+        """What has run since the last question."""
+        for save in self.exported("porter_save_line_counts"):
+            save()
+        lists = self.exported("porter_sites")
+        sites = [site for first in lists for site in watching.take_sites(first)]
+        return {"sites": sites, "lines": self.lines.take()}
 
     def infer(self, call: dict[str, Any], **options: Any) -> dict[str, Any]:
         self.run(call, **options)

@@ -80,6 +80,22 @@ class _Recorder:
             elif isinstance(value, _FUNCTIONS) and not hasattr(value, "_porter_recorded"):
                 setattr(module, name, self.wrap(label, value))
 
+    def patch_operators(self, namespaces: list[str], module: Any) -> None:
+        """``module`` is ``torch._ops``, whose classes make every call of ``torch.ops``."""
+
+        def watched(call: Any, name_of: Callable[[Any], str]) -> Any:
+            def recorded(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+                name = "torch.ops." + name_of(operator).replace("::", ".")
+                if name.rpartition(".")[0] not in namespaces:
+                    return call(operator, *args, **kwargs)
+                return self.wrap(name, functools.partial(call, operator))(*args, **kwargs)
+
+            return recorded
+
+        packet, overload = module.OpOverloadPacket, module.OpOverload
+        packet.__call__ = watched(packet.__call__, lambda each: each._qualified_op_name)
+        overload.__call__ = watched(overload.__call__, lambda each: each._schema.name)
+
     def wrap(self, name: str, function: Any, owner: type | None = None) -> Any:
         @functools.wraps(function)
         def recorded(*args: Any, **kwargs: Any) -> Any:
@@ -123,6 +139,12 @@ class _Recorder:
                 rough.append(f"{label} {value}")
             else:
                 exact.append(f"{label} {float(value)}")
+        views = _views(tensors)
+        rough += [
+            str(view and (view[0], tensor.is_contiguous()))
+            for tensor, view in zip(tensors, views, strict=True)
+            if view
+        ]
         kind = repr(rough)
         key = hashlib.sha256(repr([kind, exact]).encode()).hexdigest()[:12]
         if not tensors or key in self.seen or self.counts[kind] >= _ALIKE:
@@ -142,7 +164,7 @@ class _Recorder:
             data = value.detach().cpu()
             data = (data.float() if dtype == "bfloat16" else data).numpy().copy()
             grad = value.requires_grad and torch.is_grad_enabled()
-            return store.Array(data, dtype, not value.is_cuda, grad)
+            return store.Array(data, dtype, not value.is_cuda, grad, views.pop(0))
 
         call = {"function": name, "name": f"recorded {key[:6]}"}
         content: dict[str, Any] = {**call, "host": not any(tensor.is_cuda for tensor in tensors)}
@@ -161,12 +183,26 @@ class _Recorder:
         return save
 
 
+def _views(tensors: list[Any]) -> list[Any]:
+    """``Array.view`` of each. Memory has its first tensor's number, and starts where it is used."""
+    memory = [(x.untyped_storage().data_ptr(), x.dtype) if x.numel() else None for x in tensors]
+    views = []
+    for tensor, own in zip(tensors, memory, strict=True):
+        group = [x for x, other in zip(tensors, memory, strict=True) if other == own]
+        offset = tensor.storage_offset() - min(x.storage_offset() for x in group)
+        plain = own is None or (len(group) == 1 and tensor.is_contiguous())
+        views.append(None if plain else (memory.index(own), offset, tuple(tensor.stride())))
+    return views
+
+
 def install(settings_file: str) -> None:
     settings = json.loads(Path(settings_file).read_text(encoding="utf-8"))
     recorder = _Recorder(Path(settings["folder"]), settings["calls"], settings["size"])
     hooks: dict[str, Callable[[Any], None]] = {
         name: functools.partial(recorder.patch, public) for name, public in settings["modules"]
     }
+    if namespaces := [name for name in hooks if name.startswith("torch.ops.")]:
+        hooks["torch._ops"] = functools.partial(recorder.patch_operators, namespaces)
     if staged := settings["staged"]:
 
         def prepare(_: Any) -> None:

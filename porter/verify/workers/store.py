@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-FORMAT = 1
+FORMAT = 2  # 2 added views, and what saved results say of aliases and sources
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 
 
@@ -22,6 +22,8 @@ class Array:
     dtype: str
     cpu: bool = False  # stays on the CPU
     grad: bool = False
+    # Unless it is dense and alone: which memory it lies in, its offset and its strides, in elements
+    view: tuple[int, int, tuple[int, ...]] | None = None
 
     @property
     def floating(self) -> bool:
@@ -66,7 +68,15 @@ def save(path: str | os.PathLike[str], tree: Any, compress: bool = False) -> Non
 
     def encode(value: Any) -> Any:
         if isinstance(value, Array):
-            return {"array": [encode(value.data), value.dtype, value.cpu, value.grad]}
+            return {
+                "array": [
+                    encode(value.data),
+                    value.dtype,
+                    value.cpu,
+                    value.grad,
+                    encode(value.view),
+                ]
+            }
         if isinstance(value, np.ndarray):
             name = names.setdefault(id(value), f"a{len(names)}")
             arrays[name] = value

@@ -73,6 +73,15 @@ class Side(Caller):
         leaf = self.tensor(array)
         return leaf, torch.stack([leaf, leaf.detach()], -1)[..., 0]
 
+    def view(self, memory: Any, array: Array) -> Any:
+        assert array.view
+        _, offset, strides = array.view
+        view = memory.as_strided(array.data.shape, strides, memory.storage_offset() + offset)
+        return view.detach().requires_grad_(array.grad)
+
+    def overlap(self, a: Any, b: Any) -> bool:
+        return bool(a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr())
+
     def attach(self, tensor: Any, source: Any) -> Any:
         if tensor.dtype == torch.bool or not source.numel():
             return tensor

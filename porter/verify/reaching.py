@@ -1,0 +1,86 @@
+"""Makes the cases that reach what the given ones left unseen: other sizes, and other flags."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from porter.verify.cases import Call, arrays_of, with_arrays
+from porter.verify.coverage import Coverage
+from porter.verify.generate import is_safe
+from porter.verify.process import CallFailed
+from porter.verify.report import CaseResult
+from porter.verify.target import Sides
+from porter.verify.workers import store
+
+_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 1025, 4096, 16384, 65536, 262144)
+_MOST_ELEMENTS = 1 << 20
+_SLOW = 0.25  # seconds; a larger size might take minutes
+
+
+def reaching_calls(
+    sides: Sides, coverage: Coverage, done: list[tuple[CaseResult, Call]]
+) -> Iterator[Call]:
+    """Each one ran a new site on the port, and is safe on the original."""
+    seen = {label for result, _ in done for label in result.sites}
+    tried = set()
+    for result, call in done:
+        mode, kind = sides.mode_of(call), (call["function"], call["host"])
+        if result.status != "passed" or call["raises"] or kind in tried:
+            continue
+        tried.add(kind)
+        for series in _variants(call):
+            for variant in series:
+                unseen = {
+                    site.label
+                    for site in coverage.sites.values()
+                    if site.label not in seen and {*site.operators} & {*result.operators}
+                }
+                if not unseen:
+                    break
+                worker, started = sides.worker("paddle", mode), time.monotonic()
+                with contextlib.suppress(CallFailed):
+                    worker.ask("run", call=variant)
+                slow = time.monotonic() - started > _SLOW or not worker.running
+                reached = unseen.intersection(coverage.take(mode))
+                if "ERROR: AddressSanitizer" in worker.take_log():  # it would not say so again
+                    worker.stop()
+                if reached and is_safe(sides, variant):
+                    seen |= reached
+                    yield {**variant, "name": f"made to reach {min(reached).partition(': ')[0]}"}
+                if slow:
+                    break
+
+
+def _variants(call: Call) -> Iterator[Iterator[Call]]:
+    """Series of calls, each from the cheapest up. Indices are never invented."""
+    call = {**call, "reference": None}
+    given = store.argument_leaves(call["args"], call["kwargs"])
+    flags = [label for label, value in given.items() if isinstance(value, bool)]
+    yield (with_arrays(call, {label: not given[label]}) for label in flags)  # type: ignore[dict-item]
+    arrays = arrays_of(call).values()
+    if call["init"] is None and all(a.floating and a.data.size and not a.view for a in arrays):
+        for size in sorted({size for array in arrays for size in array.data.shape}, reverse=True):
+            yield _resized(call, size)
+
+
+def _resized(call: Call, old: int) -> Iterator[Call]:
+    """Every axis of that size changes. The values repeat, a little apart so that few are equal."""
+    rng = np.random.default_rng(call["seed"])
+    for new in _SIZES:
+        arrays = {}
+        for label, array in arrays_of(call).items():
+            shape = [new if size == old else size for size in array.data.shape]
+            if math.prod(shape) > _MOST_ELEMENTS:
+                return
+            places = np.ix_(
+                *(np.arange(n) % m for n, m in zip(shape, array.data.shape, strict=True))
+            )
+            data = array.data[places] * rng.uniform(0.9, 1, shape)
+            arrays[label] = dataclasses.replace(array, data=store.rounded(data, array.dtype))
+        yield with_arrays(call, arrays)
