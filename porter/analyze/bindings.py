@@ -17,6 +17,7 @@ from porter.analyze.shapes.changes import Changes
 from porter.analyze.shapes.hints import apply_hint
 from porter.analyze.shapes.interpreter import interpret
 from porter.analyze.shapes.values import Value
+from porter.analyze.sharing import with_sharing
 from porter.analyze.writes import Writes
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model import ir
@@ -166,9 +167,10 @@ class _Extension:
         shape = of_sort("shape", tensor.shape) if isinstance(tensor, v.Tensor) else None
         resized = any(summary.resizes(index) for summary in summaries)
         resized = resized and shape != Input(parameter.name, "shape", "shape")
-        written = any(summary.writes(index) for summary in summaries)
+        uses = {use for summary in summaries for use in summary.uses_of(index)}
+        parameter = with_sharing(parameter, index, functions, uses)
         return replace(
-            parameter, written=written, resized=resized, shape=shape if resized else None
+            parameter, written="written" in uses, resized=resized, shape=shape if resized else None
         )
 
     def _own_problems(self, function: ir.Function) -> Iterator[Diagnostic]:
