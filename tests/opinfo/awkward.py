@@ -1,0 +1,65 @@
+"""Variations of a sample with the values and layouts that operators tend to get wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tests.opinfo.samples import Array, leaves, mapped
+
+SPECIAL = (np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0)
+EXTREME = (1e30, -1e30, 1e-30, 1e-9, -2e-9, 0.0, 100.0, -100.0, 30.0, 6.2831855, 4e6, 16777217.0)
+WHOLE = {
+    "int64": (2**53 + 1, 2**53, -(2**53) - 1, 2**62 + 3, 2**31, 16777217, -7, 3, 1),
+    "int32": (2**31 - 1, 2**31 - 2, 1 - 2**31, 16777217, 16777216, -7, 3, 1),
+    "uint8": (255, 254, 128, 127, 200, 3, 1),
+}
+
+
+def _drawn(pool):
+    return lambda array, rng: rng.choice(np.array(pool, array.dtype), array.values.shape)
+
+
+def _sprinkled(array, rng):
+    """Mostly ordinary values, so that not every sum is NaN."""
+    rare = rng.random(array.values.shape) < 0.15
+    return np.where(rare, _drawn(SPECIAL[:3])(array, rng), array.values)
+
+
+def _changes(dtype, elementwise):
+    yield lambda array, rng: rng.integers(0, 3, array.values.shape)  # ties and zeros
+    if dtype in WHOLE:
+        yield _drawn(WHOLE[dtype])
+    elif "float" in dtype:
+        yield _drawn(SPECIAL)
+        yield _drawn(EXTREME) if elementwise else _sprinkled
+        yield lambda array, rng: array.values * 1e-10
+        yield lambda array, rng: array.values * 20
+
+
+def variations(sample, elementwise, rng):
+    """torch rejects those that make no sense, such as an index of 2**53."""
+    arrays = leaves((sample.args, sample.kwargs))
+
+    def varied(change, chosen):
+        def one(array):
+            return change(array) if any(array is other for other in chosen) else array
+
+        return replace(sample, args=mapped(one, sample.args), kwargs=mapped(one, sample.kwargs))
+
+    data = [array for array in arrays if array.dtype == sample.dtype]
+    data = data if elementwise or sample.dtype != "int64" else data[:1]  # the others are indices
+    for change in _changes(sample.dtype, elementwise):
+        yield varied(
+            lambda a, change=change: replace(a, values=np.array(change(a, rng), a.dtype)), data
+        )
+    yield varied(lambda a: replace(a, strided=a.values.ndim > 0), arrays)
+    batched = [array for array in arrays if array.values.ndim]
+    yield varied(lambda a: replace(a, values=a.values[:0]), batched if elementwise else batched[:1])
+    if elementwise and len(arrays) > 1:
+        for dtype in ("float64", "float32", "float16", "int64", "int32", "int8", "uint8", "bool"):
+            yield varied(lambda a, dtype=dtype: _converted(a, dtype), arrays[-1:])
+
+
+def _converted(array, dtype):
+    values = np.abs(array.values.astype("float64")) if dtype == "uint8" else array.values
+    return Array(np.array(values, dtype), dtype, array.trainable and dtype == "float64")
