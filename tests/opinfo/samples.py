@@ -4,6 +4,7 @@
 and Paddle can load it, run it with ``on_paddle`` and judge it with ``difference``.
 """
 
+import contextlib
 import functools
 import itertools
 import random
@@ -138,18 +139,24 @@ def inputs(name, dtypes=DTYPES, reference=0):
         random.seed(0)
         np.random.seed(0)
         given = list(info.sample_inputs("cpu", element, trainable, set_seed=False))
-        if reference and info.reference_inputs_func:
-            more = list(info.reference_inputs("cpu", element, trainable, set_seed=False))
-            more = more[len(given) :]
-            given += random.Random(0).sample(more, min(reference, len(more)))
-        for one in given:
-            tensors = leaves((one.input, one.args, one.kwargs), torch.Tensor)
-            if all(x.numel() <= LARGEST for x in tensors):
-                try:
-                    args, kwargs = _plain(((one.input, *one.args), one.kwargs))
-                except _NotPlain:
-                    continue
-                yield Sample(info.full_name, dtype, args, kwargs)
+        yield from _described(info, dtype, given, False)
+        if reference and info.reference_inputs_func:  # some of these cannot be made trainable
+            more = list(info.reference_inputs("cpu", element, False, set_seed=False))[len(given) :]
+            more = random.Random(0).sample(more, min(reference, len(more)))
+            yield from _described(info, dtype, more, trainable)
+
+
+def _described(info, dtype, given, train):
+    import torch
+
+    def trained(array):
+        return replace(array, trainable=True) if train and array.dtype == dtype else array
+
+    for one in given:
+        parts = ((one.input, *one.args), one.kwargs)
+        if all(x.numel() <= LARGEST for x in leaves(parts, torch.Tensor)):
+            with contextlib.suppress(_NotPlain):
+                yield Sample(info.full_name, dtype, *mapped(trained, _plain(parts)))
 
 
 def samples(name, dtypes=DTYPES, reference=0):
