@@ -7,18 +7,15 @@ from pathlib import Path
 import pytest
 from python_support import assert_same, port_module, run_samples
 
-TEXT = (Path(__file__).parent / "fixtures" / "python_meanings" / "samples.py").read_text("utf-8")
+FILES = sorted((Path(__file__).parent / "fixtures" / "python_meanings").glob("*.py"))
+TEXT = "\n\n".join(path.read_text("utf-8") for path in FILES)
 NAMES = re.findall(r"^def (sample_\w+)", TEXT, re.MULTILINE)
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("meanings")
-    lines = TEXT.splitlines()
-    found = [
-        (d.code, lines[d.location.line - 1].strip()) for d in port_module(folder, TEXT).diagnostics
-    ]
-    assert found == [("P510", "row += 1"), ("P510", "y.view(-1)[:2].copy_(x.detach()[0, :2])")]
+    assert port_module(folder, TEXT).diagnostics == ()
     return folder
 
 

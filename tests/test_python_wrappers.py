@@ -275,10 +275,10 @@ def test_users_add_rules(tmp_path):
         {"torch": "torch.fft.fft", "paddle": "paddle.fft.fft"},
         {"torch": "Tensor.frac", "paddle": "{0} - {0}.trunc()"},
     ]
-    text = "import torch\n\n\ndef f(x):\n    return torch.fft.fft(x), (x + 1).frac() * 2\n"
+    text = "import torch\n\n\ndef f(x):\n    return torch.fft.fft(x), (-x).frac() > 0\n"
     output = port_module(tmp_path, text, {"python": rows})
     assert output.diagnostics == ()
-    assert "paddle.fft.fft(x), ((x + 1) - (x + 1).trunc()) * 2" in output.files["__init__.py"]
+    assert "paddle.fft.fft(x), ((-x) - (-x).trunc()) > 0" in output.files["__init__.py"]
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,8 @@ def variations(sample, elementwise, rng):
         return replace(sample, args=mapped(one, sample.args), kwargs=mapped(one, sample.kwargs))
 
     data = [array for array in arrays if array.dtype == sample.dtype]
-    data = data if elementwise or sample.dtype != "int64" else data[:1]  # the others are indices
+    if sample.dtype == "int64" and not elementwise or "grid_sample" in sample.operator:
+        data = data[:1]  # the others are positions
     for change in _changes(sample.dtype, elementwise):
         yield varied(
             lambda a, change=change: replace(a, values=np.array(change(a, rng), a.dtype)), data

@@ -26,6 +26,8 @@ ARBITRARY = {
 }  # fmt: skip
 # torch does not say which of several equal elements these choose.
 ANY_OF_EQUALS = {"topk", "median"}
+# The values of their inputs decide the size of the result, so they must stay small.
+COUNTING = {"bincount", "nn.functional.one_hot", "repeat_interleave"}
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ def _samples(name, dtypes, rng):
         given = list(inputs(name, [dtype], reference=12 * (name == info.name)))
         yield from ((sample, index % 3 == 0) for index, sample in enumerate(given))
         plain = [s for s in inputs(name, [dtype]) if sum(a.values.size for a in leaves(s.args)) > 4]
-        if name not in ARBITRARY:
+        if name not in ARBITRARY | COUNTING:
             for index in rng.permutation(len(plain))[: 2 if elementwise else 4]:
                 varied = variations(plain[index], elementwise, rng)
                 yield from ((sample, rng.random() < 0.3) for sample in varied)

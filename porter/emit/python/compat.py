@@ -5,18 +5,27 @@ from __future__ import annotations
 import ast
 import functools
 import re
+import symtable
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from porter.resources import TEMPLATES
+from porter.rules.python.table import load_python_rules
 
 _FILES = (
     "core",
+    "absent",
+    "writes",
+    "objects",
     "creation",
     "shapes",
     "arithmetic",
+    "elementwise",
+    "matrices",
     "reductions",
     "indexing",
+    "functional",
+    "images",
     "layers",
     "autograd",
 )
@@ -36,9 +45,30 @@ class _Helper:
     text: str
     node: ast.stmt
 
-    @property
+    @functools.cached_property
     def uses(self) -> set[str]:
-        return {n.id for n in ast.walk(self.node) if isinstance(n, ast.Name)}
+        return _globals_read(symtable.symtable(self.text, "helper", "exec"))
+
+
+def _globals_read(scope: symtable.SymbolTable) -> set[str]:
+    names = {s.get_name() for s in scope.get_symbols() if s.is_referenced() and s.is_global()}
+    return names.union(*map(_globals_read, scope.get_children()))
+
+
+def _member_table() -> _Helper:
+    """The body of ``_members``: every rule for a method or attribute that is a plain name."""
+    rules = load_python_rules().members.items()
+    lines = []
+    for attribute in (False, True):
+        lines.append("{")
+        for name, rule in rules:
+            if rule.attribute == attribute and re.fullmatch(r"_compat\.\w+", rule.paddle):
+                lines.append(f'    "{name}": {rule.paddle.removeprefix("_compat.")},')
+        lines.append("},")
+    lines.append(f"{tuple(name for name, rule in rules if rule.paddle == 'same')},")
+    body = "".join(f"        {line}\n" for line in lines)
+    text = f"@functools.cache\ndef _members():\n    return (\n{body}    )"
+    return _Helper(text, ast.parse(text).body[0])
 
 
 @functools.cache
@@ -57,6 +87,7 @@ def _library() -> tuple[dict[str, _Helper], frozenset[str]]:
                 helpers[ast.unparse(node.targets[0])] = _Helper(source, node)
             elif isinstance(node, ast.FunctionDef | ast.ClassDef):
                 helpers[node.name] = _Helper(source, node)
+    helpers["_members"] = _member_table()
     return helpers, frozenset(modules)
 
 
@@ -64,9 +95,11 @@ def _keywords(node: ast.stmt) -> frozenset[str] | None:
     if not isinstance(node, ast.FunctionDef) or node.args.kwarg:
         return None
     names = {argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)}
-    if any("_method" in ast.unparse(decorator) for decorator in node.decorator_list):
-        names |= {"out", "axis", "keepdims"}  # which the decorator handles
-    return frozenset(names)
+    if any(ast.unparse(mark) in ("_method", "_function") for mark in node.decorator_list):
+        names |= {"axis", "keepdims"}  # which the decorator handles
+    elif node.decorator_list:
+        return None
+    return frozenset({*names, "out"})  # which ``with_out`` handles
 
 
 def keywords(name: str) -> frozenset[str] | None:

@@ -1,4 +1,8 @@
-"""A light guess at what an expression holds, so that code on plain values is left alone."""
+"""What an expression is known to hold, so that code on plain values is left alone.
+
+Only literals, annotations and the results of known functions count. A default value or the name of
+a parameter says nothing, because a caller may pass a tensor all the same.
+"""
 
 from __future__ import annotations
 
@@ -9,20 +13,26 @@ import libcst as cst
 
 from porter.model.source import Origin
 
-Kind = Literal["number", "sizes", "plain", "tensor", "unknown"]
-"""``sizes`` is a sequence of numbers; ``plain`` is any other thing that is certainly no tensor."""
+Kind = Literal["number", "sizes", "plain", "foreign", "tensor", "unknown"]
+"""``sizes`` is a tuple of numbers. ``foreign`` is another library's object, such as a NumPy array,
+which is no tensor but can be an operand of one. ``plain`` is any other thing that is no tensor.
+"""
+NO_TENSOR = ("number", "sizes", "plain", "foreign")
 
 _NUMBER_CALLS = {"len", "int", "float", "bool"}
 _PLAIN_CALLS = {"str", "repr", "list", "tuple", "dict", "set", "sorted", "super", "type", "open"}
 _NUMBER_MEMBERS = {"dim", "ndim", "ndimension", "numel", "nelement", "item", "element_size"}
-_PLAIN_MEMBERS = {"device", "dtype", "numpy", "tolist", "format", "join", "lower", "upper"}
+_PLAIN_MEMBERS = {"device", "dtype", "tolist", "format", "join", "lower", "upper"}
 _TYPES: dict[str, Kind] = {
     **dict.fromkeys(("int", "float", "bool"), "number"),
-    **dict.fromkeys(("str", "list", "tuple", "dict", "List", "Tuple", "Dict", "ndarray"), "plain"),
+    **dict.fromkeys(("str", "list", "tuple", "dict", "List", "Tuple", "Dict"), "plain"),
+    "ndarray": "foreign",
     "Tensor": "tensor",
 }
 _SIZE_METHODS = {"view", "reshape", "expand", "new_zeros", "new_empty", "new_ones"}
 _SIZE_CALLS = {"range", "torch.zeros", "torch.empty", "torch.ones"}
+_TENSOR_METHODS = {"contiguous", "float", "double", "long", "unsqueeze", "clone", "permute"}
+_PLAIN_TORCH = {"torch.finfo", "torch.iinfo", "torch.device"}
 _LITERALS = (cst.BaseString, cst.BaseDict, cst.BaseSet, cst.BaseComp, cst.Lambda)
 
 
@@ -51,14 +61,15 @@ class Scope:
         self.node, self.parent, self.imports = node, parent, imports
         self.values: dict[str, list[tuple[Scope, cst.BaseExpression, bool] | Kind]] = {}
         self.shared: set[str] = set()  # declared global or nonlocal
-        self._kinds: dict[str, Kind] = {}
+        self._kinds: dict[tuple[Scope, str], Kind] = parent._kinds if parent else {}
+        self._rebound: set[str] = parent._rebound if parent else set()  # by an inner function
         self._functions: dict[cst.CSTNode, Scope] = {}
         self.is_function = isinstance(node, cst.FunctionDef | cst.Lambda)
         nodes = list(walk(node, nested=False))
         owners = {dotted(n.value) for n in nodes if isinstance(n, cst.Attribute)}
         for child in nodes:
             if isinstance(child, cst.Param):
-                self.values[child.name.value] = [self._parameter(child, owners)]
+                self.values[child.name.value] = [self._parameter(child)]
             elif isinstance(child, cst.Assign):
                 for target in child.targets:
                     self._bind(target.target, child.value, False)
@@ -74,8 +85,11 @@ class Scope:
             elif isinstance(child, cst.FunctionDef | cst.ClassDef):
                 self.values.setdefault(child.name.value, []).append("plain")
         for name in set(_used_as_sizes(nodes)) - owners:
-            if self.is_function and name in self.values:
+            if self.is_function and len(self.values.get(name, ())) == 1:
                 self.values[name] = ["number"]
+        for child in () if parent else walk(node):
+            if isinstance(child, cst.Global | cst.Nonlocal):
+                self._rebound.update(item.name.value for item in child.names)
         for child in nodes:  # methods fill in their class's ``self.x`` and ``ctx.x``
             if isinstance(node, cst.ClassDef) and isinstance(child, cst.FunctionDef):
                 self.enter(child)
@@ -85,7 +99,7 @@ class Scope:
             self._functions[node] = Scope(node, self, self.imports)
         return self._functions[node]
 
-    def _parameter(self, parameter: cst.Param, owners: set[str]) -> Kind:
+    def _parameter(self, parameter: cst.Param) -> Kind:
         name = parameter.name.value
         if parameter.star in ("*", "**") or name in ("self", "cls", "ctx"):
             return "plain"
@@ -94,15 +108,7 @@ class Scope:
             inner = note.slice[0].slice
             optional = dotted(note.value).endswith("Optional") and isinstance(inner, cst.Index)
             note = inner.value if optional and isinstance(inner, cst.Index) else note.value
-        if kind := _TYPES.get(dotted(note).rpartition(".")[2]):
-            return kind
-        if isinstance(parameter.default, cst.BaseString):
-            return "plain"
-        if name not in owners:
-            constructor = isinstance(self.node, cst.FunctionDef) and self.node.name.value
-            if constructor == "__init__" or isinstance(parameter.default, cst.Integer):
-                return "number"
-        return "unknown"
+        return _TYPES.get(dotted(note).rpartition(".")[2], "unknown")
 
     def _bind(self, target: cst.BaseExpression, value: cst.BaseExpression, element: bool) -> None:
         if isinstance(target, cst.Tuple | cst.List):
@@ -130,6 +136,9 @@ class Scope:
     def is_local(self, name: str) -> bool:
         return self.is_function and self._owner(name) is self
 
+    def is_builtin(self, node: cst.Name) -> bool:
+        return node.value not in self.imports and self._owner(node.value) is None
+
     def origin(self, node: cst.CSTNode) -> Origin | None:
         """What a dotted expression refers to, if it starts with an imported name."""
         head, dot, rest = dotted(node).partition(".")
@@ -148,17 +157,27 @@ class Scope:
         owner = self._owner(name)
         if owner is None:
             return "number" if name in ("True", "False") else "unknown"
-        if name not in owner._kinds:
-            owner._kinds[name] = "unknown"
-            kinds: set[Kind] = set()
-            for entry in owner.values[name]:
-                if isinstance(entry, str):
-                    kinds.add(entry)
-                else:
-                    kind = entry[0].kind(entry[1])
-                    kinds.add(_element(kind) if entry[2] else kind)
-                owner._kinds[name] = _join(kinds)  # so that ``n = n + 1`` sees the first value
-        return owner._kinds[name]
+        if name in self._rebound:
+            return "unknown"
+        key = owner, name
+        if key not in self._kinds:
+            # Start from the first value, so that ``n = n + 1`` sees it, until nothing changes.
+            self._kinds[key], settled = "unknown", len(self._kinds) + 1
+            first = _held(owner.values[name][0])
+            kinds, before = {first}, None
+            while kinds != before:
+                while len(self._kinds) > settled:  # what rested on the earlier assumption
+                    self._kinds.popitem()
+                self._kinds[key], before = _join(kinds), set(kinds)
+                if self._kinds[key] != "unknown":
+                    kinds.update(map(_held, owner.values[name][1:]))
+        return self._kinds[key]
+
+    def sources(self, node: cst.BaseExpression) -> list[cst.BaseExpression]:
+        """The expressions that are assigned to a variable."""
+        owner = self._owner(dotted(node))
+        entries = owner.values[dotted(node)] if owner else []
+        return [entry[1] for entry in entries if not isinstance(entry, str)]
 
     def kind(self, node: cst.BaseExpression) -> Kind:
         if isinstance(node, cst.BaseNumber):
@@ -167,11 +186,13 @@ class Scope:
             return "plain"
         if isinstance(node, cst.Tuple | cst.List):
             kinds = {self.kind(part.value) for part in node.elements}
-            return "sizes" if kinds == {"number"} else "plain"
+            return "sizes" if kinds == {"number"} and isinstance(node, cst.Tuple) else "plain"
         if origin := self.origin(node):
             if origin.module in ("math.pi", "math.e", "math.inf", "numpy.pi", "numpy.inf"):
                 return "number"
-            return "plain" if origin.kind == "external" or not origin.attribute else "unknown"
+            if origin.kind == "external":
+                return "plain" if origin.module.startswith("torch.") else "foreign"
+            return "unknown" if origin.attribute or isinstance(node, cst.Attribute) else "plain"
         if isinstance(node, cst.Attribute) and (kind := _member(node.attr.value)):
             return kind
         if name := dotted(node):
@@ -186,7 +207,7 @@ class Scope:
             return _join({self.kind(node.body), self.kind(node.orelse)})
         if isinstance(node, cst.BinaryOperation):
             kinds = {self.kind(node.left), self.kind(node.right)}
-            order: tuple[Kind, ...] = ("tensor", "plain", "sizes", "unknown", "number")
+            order: tuple[Kind, ...] = ("tensor", "plain", "sizes", "unknown", "foreign", "number")
             kind = next(kind for kind in order if kind in kinds)
             return "plain" if kind == "sizes" and not kinds <= {"sizes", "number"} else kind
         return self._call(node) if isinstance(node, cst.Call) else "unknown"
@@ -197,20 +218,24 @@ class Scope:
             return "number"
         if name == "range" or full.endswith(("._pair", "._triple", "._single", "torch.Size")):
             return "sizes"
-        if name in _PLAIN_CALLS or full.startswith(("numpy.", "os.", "re.", "copy.copy")):
+        if name in _PLAIN_CALLS or full in _PLAIN_TORCH or full.startswith(("os.", "re.")):
             return "plain"
+        if full.startswith("numpy."):
+            return "foreign"
         if name in ("min", "max", "abs", "round") and node.args:
             kinds = {self.kind(argument.value) for argument in node.args}
             return "number" if kinds <= {"number", "sizes"} else "unknown"
         if full.startswith("torch.") and full.count(".") == 1:
-            several = ("max", "min", "sort", "topk", "split", "chunk", "where", "unique", "device")
+            several = ("max", "min", "sort", "topk", "split", "chunk", "where", "unique", "nonzero")
             return "unknown" if full[6:].startswith((*several, "is_", "mesh", "un")) else "tensor"
         if isinstance(node.func, cst.Attribute):
             method = node.func.attr.value
             if method in ("size", "stride"):
                 return "number" if node.args else "sizes"
-            if method.startswith("new_") or method in ("contiguous", "float", "long", "unsqueeze"):
+            if method.startswith("new_") or method in _TENSOR_METHODS:
                 return "tensor"
+            if method == "numpy":
+                return "foreign"
             return _member(method) or "unknown"
         return "unknown"
 
@@ -236,6 +261,13 @@ def _used_as_sizes(nodes: list[cst.CSTNode]) -> Iterator[str]:
             pending += [element.value for element in part.elements]
 
 
+def _held(entry: tuple[Scope, cst.BaseExpression, bool] | Kind) -> Kind:
+    if isinstance(entry, str):
+        return entry
+    scope, value, element = entry
+    return _element(scope.kind(value)) if element else scope.kind(value)
+
+
 def _member(name: str) -> Kind | None:
     if name in _NUMBER_MEMBERS:
         return "number"
@@ -252,4 +284,6 @@ def _join(kinds: set[Kind]) -> Kind:
         return next(iter(kinds))
     if kinds == {"number", "sizes"}:
         return "number"
-    return "unknown" if kinds & {"tensor", "unknown"} else "plain"
+    if kinds & {"tensor", "unknown"}:
+        return "unknown"
+    return "foreign" if kinds & {"foreign", "number"} else "plain"

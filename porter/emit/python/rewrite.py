@@ -1,4 +1,4 @@
-"""Rewrites the torch expressions of one wrapper."""
+"""Rewrites the torch names, methods and calls of one wrapper."""
 
 from __future__ import annotations
 
@@ -17,26 +17,6 @@ Report = Callable[..., None]
 """Takes a diagnostic's code, the original node, and the message's fields."""
 
 _Node = TypeVar("_Node", bound=cst.BaseExpression)
-ARITHMETIC = {
-    "Add": "add",
-    "Subtract": "sub",
-    "Multiply": "mul",
-    "Divide": "div",
-    "FloorDivide": "floor_divide",
-    "Modulo": "remainder",
-    "Power": "pow",
-    "BitAnd": "bitwise_and",
-    "BitOr": "bitwise_or",
-}
-_COMPARISONS = {
-    "LessThan": "lt",
-    "LessThanEqual": "le",
-    "GreaterThan": "gt",
-    "GreaterThanEqual": "ge",
-    "Equal": "eq",
-    "NotEqual": "ne",
-}
-NO_TENSOR = ("number", "sizes", "plain")
 
 
 def code(node: cst.CSTNode) -> str:
@@ -60,21 +40,10 @@ def _wrapped(node: _Node) -> _Node:
     return node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
 
 
-def _in_place_of(old: cst.BaseExpression, new: cst.BaseExpression) -> cst.BaseExpression:
+def in_place_of(old: cst.BaseExpression, new: cst.BaseExpression) -> cst.BaseExpression:
     """``new``, keeping the parentheses of ``old`` if they span lines."""
     spans = "\n" in "".join(code(p) for p in (*old.lpar, *old.rpar))
     return new.with_changes(lpar=old.lpar, rpar=old.rpar) if spans else new
-
-
-def _needs_double(node: cst.BaseExpression) -> bool:
-    """Whether it is a literal that float32 cannot hold, which Paddle 2.6 would round to add it."""
-    if not isinstance(node, cst.Float):
-        return False
-    return (
-        node.evaluated_value.as_integer_ratio()[0] >= 2**24
-        if node.evaluated_value < 1e38
-        else False
-    )
 
 
 def is_torch(name: str) -> bool:
@@ -180,7 +149,7 @@ class Rewriter(cst.CSTTransformer):
 
     def _member(self, node: cst.Attribute) -> Rule | None:
         """The rule for ``x.name``, unless ``x`` is known to be no tensor."""
-        if self.scope.kind(node.value) in ("sizes", "plain") or node in self._untouched:
+        if self.scope.kind(node.value) in ("sizes", "plain", "foreign") or node in self._untouched:
             return None
         if dotted(node.value) == "_ops":  # an operator may be named like a method
             return None
@@ -202,12 +171,38 @@ class Rewriter(cst.CSTTransformer):
         if replacement := self._name(original_node):
             return replacement
         rule = self._member(original_node)
-        if rule is None or not rule.attribute:
-            return updated_node
+        if rule is None:
+            return self._type_attribute(original_node, updated_node)
+        if not rule.attribute:
+            return self._method_value(rule, original_node, updated_node)
         if original_node.attr.value == "shape" and original_node in self._plain_shapes:
             return updated_node
         value = cst.Call(cst.Name("f"), [cst.Arg(bare(updated_node.value))])
-        return _in_place_of(updated_node, self._apply(rule, original_node, value))
+        return in_place_of(updated_node, self._apply(rule, original_node, value))
+
+    def _type_attribute(self, old: cst.Attribute, new: cst.Attribute) -> cst.BaseExpression:
+        """``x.dtype.is_floating_point``, which Paddle's types lack."""
+        is_read = old not in self._untouched and old not in self._callees
+        if is_read and old.attr.value == "is_floating_point":
+            return call("_compat.is_floating_type", new.value)
+        return new
+
+    def _method_value(
+        self, rule: Rule, old: cst.Attribute, new: cst.Attribute
+    ) -> cst.BaseExpression:
+        """``x.max`` where it is not called at once."""
+        name = old.attr.value
+        if old in self._callees or self.scope.kind(old.value) == "number":
+            return new
+        if self.scope.origin(old.value) and self.scope.kind(old.value) != "unknown":
+            return new
+        text = cst.SimpleString(f'"{name}"')
+        if name == "is_floating_point" and self.scope.kind(old.value) != "tensor":
+            return self._type_attribute(old, new)
+        if "{" in rule.paddle:  # a pattern needs the arguments
+            self.report("P506", old, name=f"Tensor.{name}")
+            return call("_compat.unported", new.value, text)
+        return call("_compat.bound", new.value, text, cst.parse_expression(rule.paddle))
 
     # Calls
 
@@ -223,7 +218,7 @@ class Rewriter(cst.CSTTransformer):
         if name == "torch.Tensor":
             return updated_node.with_changes(func=cst.parse_expression("_compat.FloatTensor"))
         if rule := self._rule(callee):
-            return _in_place_of(updated_node, self._apply(rule, callee, updated_node))
+            return in_place_of(updated_node, self._apply(rule, callee, updated_node))
         if is_torch(name):
             self._callees.discard(callee)
             function = self._name(callee) or callee
@@ -242,7 +237,7 @@ class Rewriter(cst.CSTTransformer):
                     for a in updated_node.args
                 ]
                 method = updated_node.with_changes(args=[receiver, *spread])
-                return _in_place_of(updated_node, self._apply(rule, callee, method))
+                return in_place_of(updated_node, self._apply(rule, callee, method))
         return updated_node
 
     def _apply(self, rule: Rule, place: cst.CSTNode, node: cst.Call) -> cst.BaseExpression:
@@ -257,7 +252,10 @@ class Rewriter(cst.CSTTransformer):
             if certain and (problem := _mismatch(rule.paddle, node.args)):
                 self.report("P504", place, name=name, problem=problem)
                 return node.with_changes(func=self._unsupported(f"{name} with {problem}"))
-            return node.with_changes(func=cst.parse_expression(rule.paddle))
+            function = rule.paddle
+            if re.match(r"_compat\.[a-z]", function) and any(map(_may_be_out, node.args)):
+                function = f"_compat.with_out({function})"
+            return node.with_changes(func=cst.parse_expression(function))
         count = max((int(index) + 1 for index in re.findall(r"\{(\d+)\}", rule.paddle)), default=0)
         first, rest = node.args[:count], node.args[count:]
         loose = len(first) < count or any(a.keyword or a.star for a in first)
@@ -280,68 +278,15 @@ class Rewriter(cst.CSTTransformer):
         atomic = isinstance(result, cst.Name | cst.Attribute | cst.Call)
         return bare(result) if atomic else result
 
-    # Operators
-
-    def _may_mix(self, left: cst.BaseExpression, right: cst.BaseExpression) -> bool:
-        """Whether both sides may be tensors, of different types."""
-        if any(self.scope.kind(side) in NO_TENSOR for side in (left, right)):
-            return False
-        source = self._type_source(left)
-        return not source or source != self._type_source(right)
-
-    def _type_source(self, node: cst.BaseExpression) -> str:
-        """The variable whose element type an expression certainly has."""
-        if isinstance(node, cst.Subscript):
-            several = len(node.slice) > 1 or isinstance(node.slice[0].slice, cst.Slice)
-            return self._type_source(node.value) if several else ""
-        if isinstance(node, cst.BinaryOperation) and not isinstance(node.operator, cst.Divide):
-            source = self._type_source(node.left)
-            same = isinstance(node.right, cst.Integer) or source == self._type_source(node.right)
-            return source if same else ""
-        return dotted(node)
-
-    def leave_BinaryOperation(
-        self, original_node: cst.BinaryOperation, updated_node: cst.BinaryOperation
-    ) -> cst.BaseExpression:
-        helper = ARITHMETIC.get(type(original_node.operator).__name__)
-        if not helper or self._deferred or not self._running:
-            return updated_node
-        sides = (original_node.left, original_node.right)
-        inexact = helper in ("add", "sub") and any(map(_needs_double, sides))
-        plain = all(self.scope.kind(side) in NO_TENSOR for side in sides)
-        if not self._may_mix(*sides) and (plain or not inexact):
-            return updated_node
-        return self._binary(helper, updated_node, updated_node.right, updated_node.operator)
-
-    def leave_Comparison(
-        self, original_node: cst.Comparison, updated_node: cst.Comparison
-    ) -> cst.BaseExpression:
-        target, changed = original_node.comparisons[0], updated_node.comparisons[0]
-        helper = _COMPARISONS.get(type(target.operator).__name__)
-        sides = (original_node.left, target.comparator)
-        if not helper or len(original_node.comparisons) > 1 or not self._may_mix(*sides):
-            return updated_node
-        return self._binary(helper, updated_node, changed.comparator, changed.operator)
-
-    def _binary(
-        self,
-        helper: str,
-        node: cst.BinaryOperation | cst.Comparison,
-        right: cst.BaseExpression,
-        operator: cst.BaseBinaryOp | cst.BaseCompOp,
-    ) -> cst.BaseExpression:
-        result = call(f"_compat.{helper}", node.left, right)
-        for space in operator.children:
-            if isinstance(space, cst.ParenthesizedWhitespace):  # a line break, perhaps a comment
-                comma = cst.Comma(whitespace_after=space)
-                result = result.with_deep_changes(result.args[0], comma=comma)
-        return _in_place_of(node, result)
-
     def leave_Decorator(
         self, original_node: cst.Decorator, updated_node: cst.Decorator
     ) -> cst.Decorator | cst.RemovalSentinel:
         removable = code(updated_node.decorator) in ("_compat.unchanged", "_compat.unchanged()")
         return cst.RemoveFromParent() if removable else updated_node
+
+
+def _may_be_out(argument: cst.Arg) -> bool:
+    return argument.star == "**" or dotted(argument.keyword) == "out"
 
 
 def _mismatch(replacement: str, arguments: Sequence[cst.Arg]) -> str:

@@ -15,7 +15,7 @@ from porter.model.schema import Flag, Table, Text
 
 GAP = "# (removed by porter)"
 """Stands for a removed line of a wrapper, so that later lines keep their numbers."""
-TORCH_VERSION = "2.4.0"
+TORCH_VERSION = "2.13.0"
 """What a wrapper is told when it asks. The C++ declarations and ``_compat`` say the same."""
 
 

@@ -12,16 +12,21 @@ import paddle
 from .core import (
     _SAVED_TRAINABLE,
     _cast,
+    _function,
+    _is_empty,
     _is_floating,
     _tracked,
     _type_name,
+    data,
     device,
     ignore,
     is_tensor,
     requires_grad_,
 )
-from .creation import _filled
+from .creation import _filled, clone
+from .reductions import sum
 from .shapes import Size, contiguous, reshape, size
+from .writes import _VIEWS, _is_same, _write, latest
 
 
 class _Context:
@@ -29,24 +34,36 @@ class _Context:
 
     def __init__(self, needs_input_grad):
         self.needs_input_grad = needs_input_grad
-        self.saved_tensors = ()
-        self._constant = []
+        self._saved, self._changed = (), False
+        self._constant, self._dirty = [], []
+        self._materialize = True
 
     @property
-    def saved_variables(self):
-        return self.saved_tensors
+    def saved_tensors(self):
+        if self._changed:
+            raise RuntimeError(
+                "One of the tensors needed for gradient computation has been modified by an "
+                "inplace operation."
+            )
+        return self._saved
+
+    saved_variables = saved_tensors
 
     def save_for_backward(self, *tensors):
-        self.saved_tensors = tensors
+        self._saved = tensors
 
     def mark_non_differentiable(self, *tensors):
         self._constant += tensors
 
     def mark_dirty(self, *tensors):
-        """Nothing to record: a changed input is among the results, which carry the gradient."""
+        self._dirty += tensors
 
     def set_materialize_grads(self, value):
-        """Unused results always get zeros, which give the same gradients as ``None``."""
+        self._materialize = value
+
+
+def _is_among(x, values):
+    return builtins.any(x is value for value in values)
 
 
 class _Call:
@@ -57,33 +74,38 @@ class _Call:
         self.pending = {}
         self.inputs = [i for i, needed in enumerate(ctx.needs_input_grad) if needed]
         self.layouts = [(size(args[i]), args[i].dtype, device(args[i])) for i in self.inputs]
+        self.leaves = [paddle.in_dynamic_mode() and args[i].is_leaf for i in self.inputs]
+        # A tensor that is returned twice gets its whole gradient in the last place.
         self.outputs = [
             i
             for i, y in enumerate(results)
-            if is_tensor(y) and _is_floating(y) and not builtins.any(y is c for c in ctx._constant)
+            if is_tensor(y)
+            and _is_floating(y)
+            and not _is_among(y, [*ctx._constant, *results[i + 1 :]])
         ]
-        self.others = [
-            (size(y), y.dtype, device(y)) if is_tensor(y) and i not in self.outputs else None
-            for i, y in enumerate(results)
-        ]
+        self.others = [(size(y), y.dtype, device(y)) if is_tensor(y) else None for y in results]
+        self.versions = []  # of the saved tensors, when the call ends
 
     def backward(self, *given):
-        grads = [layout and _filled(layout[0], 0, *layout[1:]) for layout in self.others]
+        grads = [None] * len(self.others)
         for position, grad in zip(self.outputs, given, strict=False):
-            grads[position] = contiguous(grad)
+            grads[position] = grad if grad is None else contiguous(grad)
+        for position, layout in enumerate(self.others):
+            if layout and grads[position] is None and self.ctx._materialize:
+                grads[position] = _filled(layout[0], 0, *layout[1:])
         found = _traced(self.function.backward)(self.ctx, *grads)
         found = found if isinstance(found, (tuple, list)) else (found,)
         if len(found) <= self.inputs[-1]:
             name = self.function.__name__
             raise RuntimeError(f"{name}.backward returned too few gradients: {len(found)}.")
         fitted = [
-            self._fit(found[i], *layout)
-            for i, layout in zip(self.inputs, self.layouts, strict=False)
+            None if found[i] is None and is_leaf else self._fit(found[i], *layout)
+            for i, layout, is_leaf in zip(self.inputs, self.layouts, self.leaves, strict=False)
         ]
         return tuple(fitted)
 
     def _fit(self, grad, shape, dtype, place):
-        """Paddle wants a gradient for every input and checks none, so that is done here."""
+        """Paddle wants a gradient for every computed input, and checks none."""
         if grad is None:
             return _filled(shape, 0, dtype, place)
         extra = len(grad.shape) - len(shape)
@@ -95,11 +117,19 @@ class _Call:
                 f"{list(grad.shape)} for an input of shape {known}."
             )
         axes = [*range(extra), *(extra + i for i, (n, m) in enumerate(pairs) if n == 1 != m)]
-        return _cast(reshape(grad.sum(axes), shape) if axes else grad, dtype)
+        return _cast(reshape(sum(grad, axes), shape) if axes else grad, dtype)
 
 
 def _traced(function):
     return function if paddle.in_dynamic_mode() else paddle.jit.dy2static.Call(function)
+
+
+def _versions(tensors):
+    return [x.inplace_version for x in tensors if x is not None and not _is_empty(x)]
+
+
+# Paddle turns what a PyLayer's backward raises into an OSError. This holds the original.
+_BACKWARD_ERROR = []
 
 
 class _Layer(paddle.autograd.PyLayer):
@@ -108,17 +138,23 @@ class _Layer(paddle.autograd.PyLayer):
     @staticmethod
     def forward(ctx, call, results, source):
         ctx.call = call
-        ctx.save_for_backward(*[x for x in call.ctx.saved_tensors if x is not None])
-        call.present = [x is not None for x in call.ctx.saved_tensors]
-        call.ctx.saved_tensors = ()
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*[x for x in call.ctx._saved if x is not None])
+        call.present = [x is not None for x in call.ctx._saved]
+        call.ctx._saved = ()
         return results()
 
     @staticmethod
     def backward(ctx, *grads):
-        call, saved = ctx.call, iter(ctx.saved_tensor() or ())
-        call.ctx.saved_tensors = tuple(next(saved) if there else None for there in call.present)
-        grads = call.backward(*grads)
-        call.ctx.saved_tensors = ()
+        call, saved = ctx.call, list(ctx.saved_tensor() or ())
+        call.ctx._changed = _versions(saved) != call.versions
+        call.ctx._saved = tuple(saved.pop(0) if there else None for there in call.present)
+        try:
+            grads = call.backward(*grads)
+        except Exception as error:
+            _BACKWARD_ERROR[:] = [error]
+            raise
+        call.ctx._saved = ()
         if len(grads) == 1:
             return grads[0]
         call.pending.update(enumerate(grads))
@@ -163,6 +199,8 @@ def _attach(call, inputs, outputs):
 
 
 def _attach_static(call, inputs, outputs):
+    call.ctx._constant, call.ctx._dirty = [], []
+    call.others = [None if i in call.outputs else layout for i, layout in enumerate(call.others)]
     state = vars(call.ctx)
     state["layouts"], state["others"] = call.layouts, call.others
     kept = []
@@ -230,26 +268,49 @@ class Function:
         bound = inspect.signature(cls.forward).bind(*lead, *args, **kwargs)
         bound.apply_defaults()
         args = bound.args[len(lead) :]
-        ctx = _Context(tuple(_tracked(x) and _is_floating(x) for x in args))
+        ctx = _Context(
+            tuple(is_tensor(x) and not x.stop_gradient and _is_floating(x) for x in args)
+        )
         with paddle.no_grad():
             result = _traced(cls.forward)(*(ctx,)[: len(lead)], *args, **bound.kwargs)
             if cls.setup_context:
                 _traced(cls.setup_context)(ctx, args, result)
-        results = list(result) if isinstance(result, tuple) else [result]
-        call = _Call(cls, ctx, args, results)
-        for i, y in enumerate(results):
-            if is_tensor(y) and builtins.any(y is x for x in (*args, *results[:i])):
-                results[i] = paddle.assign(y.detach())
-            if is_tensor(y):
-                results[i].stop_gradient = True
-        if call.inputs and call.outputs:
-            attach = _attach if paddle.in_dynamic_mode() else _attach_static
-            joined = attach(
-                call, [args[i] for i in call.inputs], [results[i] for i in call.outputs]
-            )
-            for i, y in zip(call.outputs, joined, strict=False):
-                results[i] = y
+        results = _joined(cls, ctx, args, list(result) if isinstance(result, tuple) else [result])
         return tuple(results) if isinstance(result, tuple) else results[0]
+
+
+def _joined(function, ctx, args, results):
+    """The results of ``forward``, with ``backward`` between them and the arguments."""
+    eager, saved = paddle.in_dynamic_mode(), ctx._saved
+    dirty = {i: x for i, y in enumerate(results) for x in ctx._dirty if _is_same(x, y)}
+    for i, y in enumerate(results):
+        if i in dirty and eager and _tracked(y) and y.is_leaf:
+            raise RuntimeError("A leaf tensor that requires grad is used in an in-place operation.")
+        if is_tensor(y) and not eager:
+            given = i in dirty or _is_among(y, args)
+            results[i] = paddle.assign(y.detach()) if given else y
+            results[i].stop_gradient = True
+        elif is_tensor(y) and (_is_among(y, args) or not y.stop_gradient or id(y) in _VIEWS):
+            results[i] = clone(y.detach()) if i in dirty and _tracked_call(ctx) else data(y)
+        if results[i] is not y and _is_among(y, ctx._constant):
+            ctx._constant.append(results[i])
+    call, joined = _Call(function, ctx, args, results), {}
+    if _tracked_call(ctx) and call.outputs:
+        inputs, outputs = [args[i] for i in call.inputs], [results[i] for i in call.outputs]
+        attached = (_attach if eager else _attach_static)(call, inputs, outputs)
+        joined = {id(y): new for y, new in zip(outputs, attached, strict=True)}
+    ctx._constant, ctx._dirty = [], []
+    for i, y in enumerate(results):
+        results[i] = joined.get(id(y), y)
+        if i in dirty:  # the argument itself, with its base and views, now comes from this call
+            results[i] = _write(dirty[i], results[i]) if id(y) in joined else latest(dirty[i])
+    call.versions = _versions(saved) if eager else []
+    return results
+
+
+def _tracked_call(ctx):
+    recording = paddle.is_grad_enabled() or not paddle.in_dynamic_mode()
+    return recording and builtins.any(ctx.needs_input_grad)
 
 
 def has_type(value, name):
@@ -341,5 +402,13 @@ def Variable(data, requires_grad=False, volatile=False):
     return requires_grad_(data.detach(), requires_grad)
 
 
+@_function
 def grad(outputs, inputs, grad_outputs=None, retain_graph=None, create_graph=False, **options):
-    return tuple(paddle.grad(outputs, inputs, grad_outputs, retain_graph, create_graph, **options))
+    _BACKWARD_ERROR.clear()
+    try:
+        found = paddle.grad(outputs, inputs, grad_outputs, retain_graph, create_graph, **options)
+    except OSError:
+        if not _BACKWARD_ERROR:
+            raise
+        raise _BACKWARD_ERROR.pop() from None
+    return tuple(found)

@@ -1,9 +1,8 @@
-"""Tensors, devices, element types, and stand-ins for what a port lacks."""
+"""Tensors, devices and element types."""
 
 import builtins
 import contextlib
 import functools
-import importlib
 
 import paddle
 
@@ -11,8 +10,7 @@ TENSOR_TYPES = (paddle.Tensor, paddle.static.Variable, paddle.base.libpaddle.pir
     (paddle.pir.OpResult,) if hasattr(paddle.pir, "OpResult") else ()
 )
 
-# The release of torch whose behaviour these helpers have, for code that chooses by version.
-TORCH_VERSION = "2.4.0"
+_PADDLE2 = paddle.__version__.startswith("2.")
 
 
 def is_tensor(value):
@@ -40,20 +38,37 @@ def cuda_version():
     return paddle.version.cuda() if paddle.is_compiled_with_cuda() else None
 
 
+class _Rejected(RuntimeError, ValueError):
+    """Arguments that an operation cannot take. torch and Paddle each raise one of the two."""
+
+
+def _function(function):
+    """Gives a helper torch's other names for keywords, and torch's errors."""
+
+    @functools.wraps(function)
+    def checked(*args, **kwargs):
+        if kwargs:
+            aliases = {"axis": "dim", "keepdims": "keepdim"}
+            kwargs = {aliases.get(key, key): value for key, value in kwargs.items()}
+        try:
+            return function(*args, **kwargs)
+        except (ValueError, AssertionError) as error:
+            raise _Rejected(str(error)) from error
+
+    return checked
+
+
 def _method(function, name=None):
     """Marks a helper that replaces a method: other receivers than tensors keep their own."""
+    name, checked = name or function.__name__, _function(function)
 
     @functools.wraps(function)
     def method(*args, **kwargs):
-        if args and not is_tensor(args[0]) and hasattr(args[0], name or function.__name__):
-            return getattr(args[0], name or function.__name__)(*args[1:], **kwargs)
-        out = kwargs.pop("out", None)
-        aliases = {"axis": "dim", "keepdims": "keepdim"}
-        kwargs = {aliases.get(key, key): value for key, value in kwargs.items()}
-        result = function(*args, **kwargs)
-        return result if out is None else _write(out, result)
+        if args and not is_tensor(args[0]) and hasattr(args[0], name):
+            return getattr(args[0], name)(*args[1:], **kwargs)
+        return checked(*args, **kwargs)
 
-    method.__name__ = name or function.__name__
+    method.__name__ = name
     return method
 
 
@@ -66,6 +81,8 @@ def _attribute(function):
 
 def _type_name(dtype):
     """The name of a type, such as float32, from any of its spellings."""
+    if isinstance(dtype, str):
+        return dtype
     if dtype in (float, int, bool):
         return {float: "float64", int: "int64", bool: "bool"}[dtype]
     name = paddle.base.data_feeder.convert_dtype(dtype)
@@ -77,15 +94,42 @@ def _is_floating(x):
 
 
 def _cast(x, dtype):
-    if dtype is None or _type_name(x.dtype) == _type_name(dtype):
+    if dtype is None or (name := _type_name(dtype)) == _type_name(x.dtype):
         return x
+    if _is_empty(x):
+        return _hollow(x, x.shape, name)
     # Paddle would keep integers in the graph, and then fail to sum their gradients.
-    differentiable = _is_floating(x) and "float" in _type_name(dtype)
-    return (x if differentiable or x.stop_gradient else x.detach()).astype(dtype)
+    differentiable = "float" in name and _is_floating(x)
+    return (x if differentiable or x.stop_gradient else x.detach()).astype(name)
+
+
+def _wide(x):
+    """``x`` in a type that all of Paddle's kernels take."""
+    name = _type_name(x.dtype)
+    if name in ("bool", "uint8", "int8", "int16"):
+        return _cast(x, "int32")
+    return _cast(x, "float32") if "16" in name and not paddle.is_compiled_with_cuda() else x
+
+
+def _widely(function, x, *args, **kwargs):
+    """A function of Paddle's that keeps the shape and type, for every type and for no elements."""
+    if _is_empty(x):
+        return _hollow(x, x.shape)
+    return _cast(function(_wide(x), *args, **kwargs), x.dtype)
+
+
+def _hollow(like, sizes, dtype=None):
+    """A result with no elements, which few of Paddle's kernels can make."""
+    name = _type_name(dtype or like.dtype)
+    sizes = [n if is_tensor(n) or n >= 0 else paddle.shape(like)[i] for i, n in enumerate(sizes)]
+    with device_of(like):
+        x = paddle.empty(sizes, name) if paddle.in_dynamic_mode() else paddle.full(sizes, 0, name)
+    x.stop_gradient = not (_tracked(like) and "float" in name)
+    return x
 
 
 def _is_empty(x):
-    return 0 in list(x.shape)
+    return 0 in x.shape
 
 
 def _sizes(sizes):
@@ -99,38 +143,6 @@ def _sizes(sizes):
 def _tracked(x):
     recording = paddle.is_grad_enabled() or not paddle.in_dynamic_mode()
     return recording and is_tensor(x) and not x.stop_gradient
-
-
-def _write(x, value):
-    """Stores ``value`` in ``x``, so that every view of ``x`` shows it."""
-    if _is_empty(x):
-        return x
-    if _is_floating(value) and not _is_floating(x):
-        raise TypeError(f"A floating result cannot be stored in a tensor of {_type_name(x.dtype)}.")
-    value = _cast(value, x.dtype)
-    if not paddle.in_dynamic_mode():
-        x[...] = value
-        return value
-    if _tracked(x) or _tracked(value):
-        x[...] = value
-    else:
-        with paddle.no_grad():
-            paddle.assign(
-                value.broadcast_to(x.shape) if value.shape != x.shape else value, x.detach()
-            )
-    return x
-
-
-def _overwrite(x, function, *args, **kwargs):
-    # The gradient may need the values from before the write.
-    tracked = builtins.any(map(_tracked, (x, *args, *kwargs.values())))
-    return _write(x, function(x.clone() if tracked else x, *args, **kwargs))
-
-
-def _in_place(function):
-    """The form of a helper that stores its result in its first argument."""
-    name = f"{function.__name__}_"
-    return _method(lambda x, *args, **kwargs: _overwrite(x, function, *args, **kwargs), name)
 
 
 class Device:
@@ -242,16 +254,12 @@ def set_requires_grad(x, value):
 
 @_attribute
 def data(x):
-    return x.detach()
-
-
-def set_data(x, value):
-    if not is_tensor(x):
-        x.data = value
-    elif x.shape == value.shape and x.dtype == value.dtype:
-        _write(x.detach(), value.detach())
-    else:
-        x.data = value.detach()
+    """Unlike a write through ``detach()``, one through this does not count as a change of ``x``."""
+    if not paddle.in_dynamic_mode() or _is_empty(x):
+        return x.detach()
+    alias = paddle.Tensor()
+    alias.get_tensor()._share_data_with(x.get_tensor())
+    return alias
 
 
 def unchanged(function=None, *args, **kwargs):
@@ -274,66 +282,3 @@ def never():
 
 def ignore(*args, **kwargs):
     return None
-
-
-class _Absent:
-    """Stands for something that the port lacks. It can be named, and raises when it is used."""
-
-    def __init__(self, error):
-        self._error = error
-
-    def _fail(self, *args, **kwargs):
-        raise self._error
-
-    __getitem__ = __iter__ = __enter__ = __exit__ = __bool__ = __instancecheck__ = _fail
-
-    def __call__(self, *args, **kwargs):
-        decorates = len(args) == 1 and hasattr(args[0], "__qualname__")
-        return self if decorates else self._fail()
-
-    def __getattr__(self, name):
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return self
-
-    def __mro_entries__(self, bases):
-        return (type("Absent", (), {"__new__": self._fail}),)
-
-
-def unsupported(name):
-    return _Absent(NotImplementedError(f"{name} has not been ported to Paddle."))
-
-
-def unported(x, name):
-    return unsupported(f"Tensor.{name}") if is_tensor(x) else getattr(x, name)
-
-
-def optional_import(name, top=False):
-    """A module or a module's attribute; if it is not installed, a stand-in that raises on use."""
-    owner, _, last = name.rpartition(".")
-    try:
-        if owner and not top and hasattr(importlib.import_module(owner), last):
-            return getattr(importlib.import_module(owner), last)
-        module = importlib.import_module(name)
-    except ImportError as error:
-        return _Absent(error)
-    return importlib.import_module(name.partition(".")[0]) if top else module
-
-
-class _Skipped(_Absent):
-    """The value of an expression that needs a missing package: false, and no decorator."""
-
-    def __bool__(self):
-        return False
-
-    def __call__(self, *args, **kwargs):
-        return args[0] if super().__call__(*args, **kwargs) is self else None
-
-
-def if_installed(expression):
-    """Evaluates an expression that runs on import, unless a package that it needs is missing."""
-    try:
-        value = expression()
-    except ImportError as error:
-        return _Skipped(error)
-    return _Skipped(value._error) if isinstance(value, _Absent) else value

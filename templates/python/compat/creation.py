@@ -1,35 +1,53 @@
 """New tensors, and changes of type and device."""
 
 import builtins
+import functools
+import math
 
 import numpy
 import paddle
 
+from .arithmetic import _result_type, add, div, eq, lt, mul, sub
 from .core import (
     Device,
     _cast,
+    _hollow,
+    _is_empty,
     _is_floating,
     _method,
     _moved,
     _place,
     _sizes,
     _type_name,
-    _write,
     device,
     is_gpu,
     is_tensor,
     on_device,
     requires_grad_,
 )
-from .shapes import Size, expand, size, stack
+from .indexing import where
+from .objects import from_numpy
+from .shapes import Size, _broadcast, size, stack, unsqueeze
+from .writes import _write
 
 
 def _filled(sizes, value, dtype, device, requires_grad=False):
     dtype = _type_name(dtype or paddle.get_default_dtype())
     sizes = _sizes([sizes])
+    if is_tensor(value):
+        x = clone(_broadcast(to(value.detach(), device=device, dtype=dtype), sizes))
+        return requires_grad_(x, requires_grad)
+    value = value.item() if isinstance(value, numpy.generic) else value
     with on_device(device):  # on Paddle 2.6, full() can put a tensor with no elements on the CPU
-        hollow = paddle.in_dynamic_mode() and 0 in sizes
-        x = paddle.empty(sizes, dtype) if hollow else paddle.full(sizes, value, dtype)
+        if paddle.in_dynamic_mode() and 0 in sizes:
+            x = paddle.empty(sizes, dtype)
+        elif "int" in dtype and builtins.abs(value) > 2**24:  # full() may take it for a float
+            x = paddle.zeros(sizes, "int64")
+            for shift in (48, 32, 16, 0):
+                x = x * paddle.full([], 2**16, "int64") + (int(value) >> shift & 0xFFFF)
+            x = _cast(x, dtype)
+        else:
+            x = paddle.full(sizes, value, dtype)
     x.stop_gradient = not requires_grad
     return x
 
@@ -135,6 +153,7 @@ def tensor(data, dtype=None, device=None, requires_grad=False):
 
 
 def as_tensor(data, dtype=None, device=None):
+    data = from_numpy(data) if isinstance(data, numpy.ndarray) else data
     return to(data, device=device, dtype=dtype) if is_tensor(data) else tensor(data, dtype, device)
 
 
@@ -176,33 +195,56 @@ CudaBoolTensor = _TensorType("bool", "cuda")
 def arange(start=0, end=None, step=1, *, dtype=None, device=None, requires_grad=False):
     start, end = (0, start) if end is None else (start, end)
     bounds = [v.item() if isinstance(v, paddle.Tensor) else v for v in (start, end, step)]
-    whole = not builtins.any(isinstance(v, (float, numpy.floating)) for v in bounds)
+    whole = "float" not in _result_type(*bounds)
+    dtype = _type_name(dtype or ("int64" if whole else paddle.get_default_dtype()))
+    if builtins.any(map(is_tensor, bounds)):
+        return _cast(paddle.arange(*bounds, dtype="int64" if whole else "float64"), dtype)
+    start, end, step = bounds
+    count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
+    if count <= 0:
+        return _filled([0], 0, dtype, device, requires_grad)
     with on_device(device):
-        x = paddle.arange(*bounds, dtype="int64" if whole else "float64")
-    dtype = dtype or ("int64" if whole else paddle.get_default_dtype())
-    return requires_grad_(_cast(x, _type_name(dtype)), requires_grad)
+        x = paddle.arange(count, dtype="int64" if whole else "float64")
+    if dtype == "int64":
+        start, step = int(start), int(step)
+    if (start, step) != (0, 1):
+        x = add(mul(x, step), start)
+    return requires_grad_(_cast(x, dtype), requires_grad)
 
 
-def linspace(start, end, steps, *, dtype=None, device=None):
+def linspace(start, end, steps, *, dtype=None, device=None, requires_grad=False):
+    dtype = _type_name(dtype or paddle.get_default_dtype())
+    start, end = (_filled([], bound, dtype, device) for bound in (start, end))
+    start, end = _cast(start, "float64"), _cast(end, "float64")
+    position = arange(steps, dtype="float64", device=device)
+    step = div(end - start, builtins.max(steps - 1, 1))
+    rising, falling = add(start, mul(position, step)), sub(end, mul(sub(steps - 1, position), step))
+    x = where(lt(position, builtins.max(steps // 2, 1)), rising, falling)  # both ends are exact
+    return requires_grad_(_cast(x, dtype), requires_grad)
+
+
+def eye(n, m=None, *, dtype=None, device=None, requires_grad=False):
+    rows, columns = arange(n, device=device), arange(n if m is None else m, device=device)
+    x = _cast(eq(unsqueeze(rows, 1), columns), dtype or paddle.get_default_dtype())
+    return requires_grad_(x, requires_grad)
+
+
+def _random(function, sizes, dtype, device, requires_grad):
+    sizes = _sizes([sizes])
+    if builtins.any(not is_tensor(n) and n == 0 for n in sizes):
+        return _filled(sizes, 0, dtype, device, requires_grad)
     with on_device(device):
-        return _cast(paddle.linspace(start, end, steps, "float64"), dtype or "float32")
-
-
-def eye(n, m=None, *, dtype=None, device=None):
-    with on_device(device):
-        return _cast(paddle.eye(n, m), dtype)
+        return requires_grad_(_cast(function(sizes), dtype), requires_grad)
 
 
 def rand(*sizes, size=None, dtype=None, device=None, requires_grad=False):
-    with on_device(device):
-        x = paddle.rand(_sizes(sizes if size is None else [size]))
-    return requires_grad_(_cast(x, dtype), requires_grad)
+    sizes = _sizes(sizes) if size is None else size
+    return _random(paddle.rand, sizes, dtype, device, requires_grad)
 
 
 def randn(*sizes, size=None, dtype=None, device=None, requires_grad=False):
-    with on_device(device):
-        x = paddle.randn(_sizes(sizes if size is None else [size]))
-    return requires_grad_(_cast(x, dtype), requires_grad)
+    sizes = _sizes(sizes) if size is None else size
+    return _random(paddle.randn, sizes, dtype, device, requires_grad)
 
 
 def rand_like(input, **options):
@@ -213,11 +255,13 @@ def randn_like(input, **options):
     return randn(size(input), **_like(input, options))
 
 
-def randint(low, high=None, size=None, *, dtype=None, device=None):
-    if size is None or high is None:
-        low, high, size = 0, low, high if size is None else size
-    with on_device(device):
-        return _cast(paddle.randint(low, high, _sizes([size])), dtype)
+def randint(low=0, high=None, size=None, *, dtype=None, device=None, requires_grad=False):
+    if size is None:
+        low, high, size = 0, low, high
+    elif high is None:
+        low, high = 0, low
+    draw = functools.partial(paddle.randint, low, high)
+    return _random(draw, size, dtype or "int64", device, requires_grad)
 
 
 def randperm(n, *, dtype=None, device=None):
@@ -227,6 +271,8 @@ def randperm(n, *, dtype=None, device=None):
 
 @_method
 def to(x, *args, device=None, dtype=None, non_blocking=False, copy=False, memory_format=None):
+    flags = [value for value in args if isinstance(value, bool)]  # non_blocking, then copy
+    copy = copy or flags[1:] == [True]
     for value in args:
         if is_tensor(value):
             dtype, device = value.dtype, _like(value, {})["device"]
@@ -235,11 +281,11 @@ def to(x, *args, device=None, dtype=None, non_blocking=False, copy=False, memory
         elif value is not None and not isinstance(value, bool):
             dtype = value
     result = _cast(_moved(x, device), dtype and _type_name(dtype))
-    return result.clone() if copy and result is x else result
+    return clone(result) if copy and result is x else result
 
 
 def _conversion(name, dtype):
-    return _method(lambda x: to(x, dtype=dtype), name)
+    return _method(lambda x, memory_format=None: to(x, dtype=dtype), name)
 
 
 to_float = _conversion("float", "float32")
@@ -290,17 +336,17 @@ def is_floating_point(input):
 
 @_method
 def clone(input, memory_format=None):
-    return paddle.assign(input)
+    return _hollow(input, input.shape) if _is_empty(input) else paddle.assign(input)
 
 
 @_method
 def copy_(x, src, non_blocking=False):
-    return _write(x, expand(to(src, x), size(x)))
+    return _write(x, to(src, x) if is_tensor(src) else full_like(x, src))
 
 
 @_method
 def fill_(x, value):
-    return _write(x, expand(to(value, x), size(x)) if is_tensor(value) else full_like(x, value))
+    return copy_(x, value)
 
 
 @_method

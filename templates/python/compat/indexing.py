@@ -1,55 +1,100 @@
 """Choosing and storing elements by index or mask."""
 
 import builtins
+import numbers
+import operator
 
+import numpy
 import paddle
 
-from .arithmetic import _promoted, _result_type, _scaled, add, eq, mul
+from .arithmetic import (
+    _promoted,
+    _result_type,
+    _scaled,
+    add,
+    bitwise_and,
+    bitwise_left_shift,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    div,
+    eq,
+    floor_divide,
+    lt,
+    mul,
+    pow,
+    remainder,
+    sub,
+    update,
+)
 from .core import (
     _cast,
-    _in_place,
+    _function,
+    _hollow,
     _is_empty,
     _is_floating,
     _method,
-    _overwrite,
+    _moved,
+    _sizes,
+    _tracked,
     _type_name,
+    _wide,
+    _widely,
     device,
     is_tensor,
 )
-from .creation import _filled, arange, full_like, new_full, new_zeros, to
+from .creation import _filled, arange, clone, new_full, new_tensor, new_zeros, tensor, to
+from .matrices import matmul
+from .reductions import max
 from .shapes import (
+    _axis,
+    _broadcast,
+    _common_size,
+    _sliced,
     broadcast_tensors,
-    expand,
+    contiguous,
     flatten,
+    movedim,
     numel,
     reshape,
     size,
+    stack,
     unbind,
     unsqueeze,
     view_as,
 )
+from .writes import _in_place, _overwrite, _write
 
 
+class _OutOfRange(RuntimeError, IndexError):
+    """torch raises one or the other, depending on the operation."""
+
+
+@_function
 def where(condition, input=None, other=None):
     if input is None:
         return nonzero(condition, as_tuple=True)
     if not is_tensor(input) and not is_tensor(other):
         input = _filled([], input, _result_type(input, other), device(condition))
     input, other = _promoted(input, other)
-    condition, input, other = broadcast_tensors(condition.detach(), input, other)
+    condition, sizes = _cast(condition.detach(), "bool"), _common_size(condition, input, other)
+    condition, input, other = (_broadcast(x, sizes) for x in (condition, input, other))
     if _is_empty(input):
-        return input
-    wide = _type_name(input.dtype) if _is_floating(input) else "int64"
-    return _cast(paddle.where(condition, _cast(input, wide), _cast(other, wide)), input.dtype)
+        return _hollow(input if _tracked(input) else other, sizes)
+    return _cast(paddle.where(condition, _wide(input), _wide(other)), input.dtype)
 
 
 @_method
 def nonzero(input, *, as_tuple=False):
+    rank = len(input.shape)
     if _is_empty(input):
-        found = new_zeros(input, 0, len(input.shape), dtype="int64")
+        found = _hollow(input, [0, rank], "int64")
     else:
-        found = paddle.nonzero(input.detach())
-    return unbind(found, 1) if as_tuple else found
+        mask = _cast(input.detach(), "bool")
+        found = paddle.nonzero(mask if rank else unsqueeze(mask, 0))
+    if as_tuple:
+        return unbind(found, 1)
+    return found if rank else _hollow(found, [size(found, 0), 0])
 
 
 @_method
@@ -66,11 +111,12 @@ def masked_select(input, mask):
 
 @_method
 def index_select(input, dim, index):
-    dim %= len(input.shape)
+    if not len(input.shape):
+        return reshape(index_select(flatten(input), 0, index), ())
+    dim = _axis(dim, len(input.shape))
     if _is_empty(index) or _is_empty(input):
-        return new_zeros(input, *size(input)[:dim], numel(index), *size(input)[dim + 1 :])
-    wide = input if _is_floating(input) else _cast(input, "int64")
-    return _cast(paddle.index_select(wide, flatten(index.detach()), dim), input.dtype)
+        return _hollow(input, (*size(input)[:dim], numel(index), *size(input)[dim + 1 :]))
+    return _widely(paddle.index_select, input, flatten(index.detach()), dim)
 
 
 def _offsets(x, dim, index):
@@ -79,9 +125,10 @@ def _offsets(x, dim, index):
     Paddle's take_along_axis and put_along_axis broadcast the index, and 2.6 miscounts their
     gradients where an index repeats.
     """
-    index, rank = _cast(index.detach(), "int64"), len(x.shape)
+    x, index = (y if len(y.shape) else flatten(y) for y in (x, _cast(index.detach(), "int64")))
+    rank = len(x.shape)
     if paddle.in_dynamic_mode() and bool(((index < 0) | (index >= size(x, dim))).any()):
-        raise IndexError(f"An index is out of range for a dimension of size {size(x, dim)}.")
+        raise _OutOfRange(f"An index is out of range for a dimension of size {size(x, dim)}.")
     offsets = 0
     for axis in range(rank):
         steps = index
@@ -95,19 +142,18 @@ def _offsets(x, dim, index):
 @_method
 def gather(input, dim, index, *, sparse_grad=False):
     if _is_empty(index):
-        return new_zeros(input, size(index))
+        return _hollow(input, size(index))
     return view_as(index_select(flatten(input), 0, _offsets(input, dim, index)), index)
 
 
 def _scattered(x, dim, index, src, accumulate):
     if _is_empty(index):
-        return x.clone()
+        return clone(x)
     if not is_tensor(src):
         src = new_full(x, size(index), src)
-    elif list(src.shape) != list(index.shape):
-        src = src[tuple(slice(0, n) for n in size(index))]
-    wide = x.dtype if _is_floating(x) else "int64"
-    flat, values = _cast(flatten(x), wide), _cast(flatten(src), wide)
+    elif len(src.shape) and list(src.shape) != list(index.shape):
+        src = src[tuple(slice(0, n) for n in size(index) or [1])]
+    flat, values = _wide(flatten(x)), _wide(flatten(src))
     offsets = _offsets(x, dim, index)
     if accumulate:
         flat = paddle.scatter_nd_add(flat, unsqueeze(offsets, 1), values)
@@ -117,8 +163,10 @@ def _scattered(x, dim, index, src, accumulate):
 
 
 @_method
-def scatter(input, dim, index, src=None, *, value=None):
-    return _scattered(input, dim, index, value if src is None else src, False)
+def scatter(input, dim, index, src=None, *, value=None, reduce=None):
+    if reduce not in (None, "add"):
+        raise NotImplementedError(f"scatter with reduce={reduce!r} has not been ported to Paddle.")
+    return _scattered(input, dim, index, value if src is None else src, reduce == "add")
 
 
 @_method
@@ -127,13 +175,15 @@ def scatter_add(input, dim, index, src):
 
 
 def _along(index, dim, like):
-    trailing = len(like.shape) - dim % len(like.shape) - 1
-    return expand(reshape(index, -1, *[1] * trailing), size(like))
+    rank = len(like.shape)
+    sizes = [numel(index), *[1] * (rank - _axis(dim, rank) - 1)] if rank else []
+    return _broadcast(reshape(index, sizes), size(like))
 
 
 @_method
 def index_add(input, dim, index, source, *, alpha=1):
-    return scatter_add(input, dim, _along(index, dim, source), _scaled(source, alpha))
+    source = _cast(_scaled(source, alpha if _is_floating(input) else int(alpha)), input.dtype)
+    return scatter_add(input, dim, _along(index, dim, source), source)
 
 
 @_method
@@ -143,36 +193,169 @@ def index_copy(input, dim, index, source):
 
 @_method
 def index_fill(input, dim, index, value):
-    return index_copy(input, dim, index, full_like(index_select(input, dim, index), value))
+    length = size(input, dim) if len(input.shape) else 1
+    chosen = scatter(
+        new_zeros(input, length, dtype="bool"), 0, _from_front(flatten(index), length), 1
+    )
+    return masked_fill(input, _along(chosen, dim, input), value)
+
+
+def _from_front(index, length):
+    index = _cast(index.detach(), "int64")
+    return where(lt(index, 0), add(index, length), index)
+
+
+def _index_part(part, place):
+    """One part of an index: a tensor, a whole number, a slice, ``None`` or ``...``."""
+    if isinstance(part, (list, tuple, range, numpy.ndarray, bool, numpy.bool_)):
+        part = tensor(part, device=place)
+        part = _cast(part, "int64") if _is_floating(part) else part  # as an empty list is
+    if isinstance(part, slice):
+        bounds = (part.start, part.stop, part.step)
+        return slice(*(n if n is None else _sizes([n])[0] for n in bounds))
+    if not is_tensor(part):
+        return part if part is None or part is ... else operator.index(part)
+    if _type_name(part.dtype) in ("bool", "uint8"):
+        return _cast(part, "bool")
+    return part if len(part.shape) else _sizes([part])[0]
+
+
+def _index_parts(x, index):
+    """The parts of an index, with ``...`` written out."""
+    several = isinstance(index, tuple) or (
+        isinstance(index, list)
+        and len(index) < 32
+        and not builtins.all(isinstance(part, numbers.Integral) for part in index)
+    )
+    parts = [_index_part(part, device(x)) for part in (index if several else [index])]
+    used = builtins.sum(
+        len(part.shape) if _is_mask(part) else part is not None and part is not ...
+        for part in parts
+    )
+    if used > len(x.shape):
+        raise IndexError(f"Too many indices for a tensor of {len(x.shape)} dimensions.")
+    whole = [slice(None)] * (len(x.shape) - used)
+    return [each for part in parts for each in (whole if part is ... else [part])]
+
+
+def _is_mask(part):
+    return is_tensor(part) and _type_name(part.dtype) == "bool"
+
+
+def _narrowed(x, index):
+    """The view that the simple parts of an index choose, and the positions for each other one."""
+    dim, positions = 0, {}
+    for part in _index_parts(x, index):
+        if part is None or _is_mask(part) and not len(part.shape):
+            x = unsqueeze(x, dim)
+        if _is_mask(part):
+            known = zip(part.shape, list(x.shape)[dim:], strict=False)
+            if builtins.any(a != b and a >= 0 and b >= 0 for a, b in known):
+                raise IndexError(
+                    f"A mask of shape {list(part.shape)} does not fit {list(x.shape)}."
+                )
+            for found in nonzero(part, as_tuple=True):
+                positions[dim], dim = found, dim + 1
+        elif is_tensor(part) and len(part.shape):
+            positions[dim], dim = _from_front(part, size(x, dim)), dim + 1
+        elif part is None or isinstance(part, slice):
+            whole = part is None or part.start is part.stop is part.step is None
+            x, dim = x if whole else _sliced(x, dim, part), dim + 1
+        else:
+            x = _sliced(x, dim, part)
+    return x, {dim: _moved(found, device(x)) for dim, found in positions.items()}
+
+
+def _picked(x, positions):
+    """The elements at these positions. Paddle's own indexing misreads a strided tensor."""
+    dims, sizes = list(positions), _common_size(*positions.values())
+    first = dims[0] if dims[-1] - dims[0] == len(dims) - 1 else 0
+    others = [n for dim, n in enumerate(size(x)) if dim not in dims]
+    result = (*others[:first], *sizes, *others[first:])
+    if builtins.any(not is_tensor(n) and n == 0 for n in result):
+        return _hollow(x, result)
+    if len(dims) == 1:
+        return reshape(index_select(x, dims[0], positions[dims[0]]), result)
+    index = stack([_broadcast(found, sizes) for found in positions.values()], -1)
+    picked = _widely(paddle.gather_nd, contiguous(movedim(x, dims, list(range(len(dims))))), index)
+    moved = list(range(len(sizes)))
+    return contiguous(movedim(picked, moved, [first + axis for axis in moved]))
+
+
+def _fitted(value, like, sizes):
+    """What is assigned to a part of ``like``. A tensor may have leading sizes of 1 to spare."""
+    if not is_tensor(value):
+        return new_full(like, sizes, value) if numpy.isscalar(value) else new_tensor(like, value)
+    extra = builtins.max(len(value.shape) - len(sizes), 0)
+    return _broadcast(to(reshape(value, size(value)[extra:]) if extra else value, like), sizes)
+
+
+def _put(x, positions, values, accumulate=False):
+    offsets = _picked(reshape(arange(numel(x), device=device(x)), size(x)), positions)
+    values = flatten(_broadcast(_fitted(values, x, size(offsets)), size(offsets)))
+    return view_as(_scattered(flatten(x), 0, flatten(offsets), values, accumulate), x)
 
 
 @_method
 def index_put(input, indices, values, accumulate=False):
-    offsets = reshape(arange(numel(input), device=device(input)), size(input))[tuple(indices)]
-    extra = builtins.max(len(values.shape) - len(offsets.shape), 0)  # leading sizes of 1
-    values = flatten(expand(reshape(values, size(values)[extra:]), size(offsets)))
-    return view_as(_scattered(flatten(input), 0, flatten(offsets), values, accumulate), input)
+    indices = tuple(flatten(i) if not len(i.shape) else i for i in indices)
+    return _put(input, _narrowed(input, indices)[1], values, accumulate)
 
 
 class _Indexed:
-    """Stores by index. Paddle 2.6 puts the elements of a tensor in the wrong places of a mask."""
+    """A tensor that is indexed as in torch, and whose parts are remembered as its views."""
 
     def __init__(self, x):
         self.x = x
 
+    def __getitem__(self, index):
+        part, positions = _narrowed(self.x, index)
+        return _picked(part, positions) if positions else part
+
     def __setitem__(self, index, value):
-        x, parts = self.x, index if isinstance(index, tuple) else (index,)
-        if not is_tensor(value):
-            x[index] = value
-        elif not builtins.any(is_tensor(part) and len(part.shape) for part in parts):
-            if not _is_empty(value):
-                x[index] = to(value, x)
+        if _is_mask(index) and not (is_tensor(value) and len(value.shape)):
+            mask = reshape(index, size(index) + (1,) * (len(self.x.shape) - len(index.shape)))
+            _overwrite(self.x, masked_fill, mask, value)
+            return
+        part, positions = _narrowed(self.x, index)
+        if positions:
+            _overwrite(part, _put, positions, value)
         else:
-            _overwrite(x, index_put, parts, to(value, x))
+            _write(part, _fitted(value, part, size(part)))
 
 
 def indexed(x):
     return _Indexed(x) if is_tensor(x) else x
+
+
+class _Updatable:
+    """Turns ``+=`` and its kin into ``update``."""
+
+    def __init__(self, value):
+        self.value = value
+
+    def _by(function):
+        return lambda self, other: update(self.value, function, other)
+
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_by, (add, sub, mul, div))
+    __ifloordiv__, __imod__, __ipow__, __imatmul__ = map(
+        _by, (floor_divide, remainder, pow, matmul)
+    )
+    __iand__, __ior__, __ixor__ = map(_by, (bitwise_and, bitwise_or, bitwise_xor))
+    __ilshift__, __irshift__ = map(_by, (bitwise_left_shift, bitwise_right_shift))
+
+
+class updating:
+    """The ``x`` of ``x[i] += y``, where ``x`` or ``i`` may be evaluated only once."""
+
+    def __init__(self, x):
+        self.x = indexed(x)
+
+    def __getitem__(self, index):
+        return _Updatable(self.x[index])
+
+    def __setitem__(self, index, value):
+        self.x[index] = value
 
 
 def one_hot(tensor, num_classes=-1):

@@ -1,26 +1,39 @@
-"""Layers and their functions. Parameters keep torch's names, layouts and initial distributions."""
+"""Layers. Parameters keep torch's names, layouts and initial distributions."""
 
-import builtins
-import collections
 import math
 
 import paddle
 
-from .arithmetic import clamp, div, lerp, remainder
-from .core import _place, _write, device
-from .creation import arange, fill_, new_full, normal_, ones, uniform_, zeros
-from .indexing import index_select
-from .reductions import mean, norm, softmax, var
-from .shapes import cat, contiguous, narrow, size
-
-
-def _repeated(count):
-    return lambda x: tuple(x) if isinstance(x, collections.abc.Iterable) else (x,) * count
-
-
-single = _repeated(1)
-pair = _repeated(2)
-triple = _repeated(3)
+from .arithmetic import div
+from .core import _place
+from .creation import fill_, normal_, ones, uniform_, zeros
+from .elementwise import sigmoid, tanh
+from .functional import (
+    _repeated,
+    batch_norm,
+    conv,
+    conv_transpose,
+    elu,
+    gelu,
+    leaky_relu,
+    linear,
+    pad,
+    pair,
+    relu,
+    silu,
+)
+from .images import (
+    adaptive_avg_pool2d,
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    interpolate,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
+from .reductions import softmax
+from .shapes import contiguous
 
 
 def Parameter(data, requires_grad=True):
@@ -120,11 +133,6 @@ class _Weighted(Module):
         self.bias = Parameter(uniform_(zeros(outputs), -bound, bound)) if bias else None
 
 
-def linear(input, weight, bias=None):
-    product = paddle.matmul(input, weight, transpose_y=True)
-    return product if bias is None else product + bias
-
-
 class Linear(_Weighted):
     """The weight is ``[out_features, in_features]``, the transpose of ``paddle.nn.Linear``'s."""
 
@@ -135,28 +143,6 @@ class Linear(_Weighted):
 
     def forward(self, input):
         return linear(input, self.weight, self.bias)
-
-
-def _listed(value, rank):
-    if isinstance(value, str):
-        return value
-    values = list(_repeated(rank)(value))
-    return values * rank if len(values) == 1 else values
-
-
-def conv(input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1):
-    rank = len(weight.shape) - 2
-    steps = [_listed(value, rank) for value in (stride, padding, dilation)]
-    return getattr(paddle.nn.functional, f"conv{rank}d")(input, weight, bias, *steps, groups)
-
-
-def conv_transpose(
-    input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1
-):
-    rank = len(weight.shape) - 2
-    steps = [_listed(value, rank) for value in (stride, padding, output_padding)]
-    function = getattr(paddle.nn.functional, f"conv{rank}d_transpose")
-    return function(input, weight, bias, *steps, groups=groups, dilation=_listed(dilation, rank))
 
 
 class _Conv(_Weighted):
@@ -245,22 +231,6 @@ class BatchNorm(Module):
         return batch_norm(input, *running, self.weight, self.bias, training, share, self.eps)
 
 
-def batch_norm(
-    input, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.1, eps=1e-5
-):
-    axes = [0, *range(2, len(input.shape))]
-    center, spread = running_mean, running_var
-    if training:
-        center, spread = mean(input, axes), var(input, axes, False)
-        if running_mean is not None:
-            paddle.assign(lerp(running_mean, center.detach(), momentum), running_mean)
-            paddle.assign(lerp(running_var, var(input.detach(), axes), momentum), running_var)
-    channel = [-1] + [1] * (len(axes) - 1)
-    y = (input - center.reshape(channel)) * paddle.rsqrt(spread + eps).reshape(channel)
-    y = y if weight is None else y * weight.reshape(channel)
-    return y if bias is None else y + bias.reshape(channel)
-
-
 class LayerNorm(paddle.nn.LayerNorm):
     def __init__(self, normalized_shape, eps=1e-5, elementwise_affine=True, bias=True):
         scale = None if elementwise_affine else False
@@ -268,40 +238,10 @@ class LayerNorm(paddle.nn.LayerNorm):
         super().__init__(normalized_shape, eps, weight_attr=scale, bias_attr=shift)
 
 
-def layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5):
-    return paddle.nn.functional.layer_norm(input, list(single(normalized_shape)), weight, bias, eps)
-
-
 class GroupNorm(paddle.nn.GroupNorm):
     def __init__(self, num_groups, num_channels, eps=1e-5, affine=True):
         used = None if affine else False
         super().__init__(num_groups, num_channels, eps, weight_attr=used, bias_attr=used)
-
-
-def _activation(function):
-    def activate(input, *args, inplace=False, **kwargs):
-        if args and isinstance(args[-1], bool):
-            *args, inplace = args
-        result = function(input.clone() if inplace else input, *args, **kwargs)
-        return _write(input, result) if inplace else result
-
-    return activate
-
-
-relu = _activation(paddle.nn.functional.relu)
-leaky_relu = _activation(paddle.nn.functional.leaky_relu)
-elu = _activation(paddle.nn.functional.elu)
-selu = _activation(paddle.nn.functional.selu)
-silu = _activation(paddle.nn.functional.silu)
-
-
-def gelu(input, approximate="none"):
-    return paddle.nn.functional.gelu(input, approximate == "tanh")
-
-
-def dropout(input, p=0.5, training=True, inplace=False):
-    result = paddle.nn.functional.dropout(input, p, training=training)
-    return _write(input, result) if inplace else result
 
 
 class Dropout(paddle.nn.Dropout):
@@ -323,77 +263,19 @@ def _layer(function):
     return Layer
 
 
-def normalize(input, p=2.0, dim=1, eps=1e-12):
-    return input / clamp(norm(input, p, dim, True), min=eps)
-
-
-def pad(input, pad, mode="constant", value=None):
-    """The sizes run from the last dimension to the first, and negative ones crop."""
-    for position in range(len(pad) // 2):
-        dim, before, after = -1 - position, pad[2 * position], pad[2 * position + 1]
-        length = size(input, dim)
-        if mode != "constant":
-            index = arange(-before, length + after, device=device(input))
-            index = {
-                "replicate": clamp(index, 0, length - 1),
-                "circular": remainder(index + length, length),
-                "reflect": length - 1 - abs(length - 1 - abs(index)),
-            }[mode]
-            input = index_select(input, dim, index)
-            continue
-        margins = []
-        for width in (before, after):
-            sizes = list(size(input))
-            sizes[dim] = builtins.max(width, 0)
-            margins.append(new_full(input, sizes, value or 0))
-        if before < 0 or after < 0:
-            start = builtins.max(-before, 0)
-            input = narrow(input, dim, start, length - start + builtins.min(after, 0))
-        input = cat([margins[0], input, margins[1]], dim)
-    return input
-
-
-def max_pool(input, kernel_size, stride=None, padding=0, *, ceil_mode=False):
-    rank = len(input.shape) - 2
-    steps = [_listed(value, rank) for value in (kernel_size, stride or kernel_size, padding)]
-    return getattr(paddle.nn.functional, f"max_pool{rank}d")(input, *steps, ceil_mode=ceil_mode)
-
-
-def avg_pool(input, kernel_size, stride=None, padding=0, *, count_include_pad=True):
-    rank = len(input.shape) - 2
-    steps = [_listed(value, rank) for value in (kernel_size, stride or kernel_size, padding)]
-    function = getattr(paddle.nn.functional, f"avg_pool{rank}d")
-    return function(input, *steps, exclusive=not count_include_pad)
-
-
-def interpolate(input, size=None, scale_factor=None, mode="nearest", align_corners=None):
-    rank = len(input.shape) - 2
-    size, scale = [v if v is None else _listed(v, rank) for v in (size, scale_factor)]
-    layout = {1: "NCW", 2: "NCHW", 3: "NCDHW"}[rank]
-    return paddle.nn.functional.interpolate(
-        input, size, scale, mode, bool(align_corners), 0, layout
-    )
-
-
-def grid_sample(input, grid, mode="bilinear", padding_mode="zeros", align_corners=None):
-    return paddle.nn.functional.grid_sample(input, grid, mode, padding_mode, bool(align_corners))
-
-
-def affine_grid(theta, size, align_corners=None):
-    return paddle.nn.functional.affine_grid(theta, list(size), bool(align_corners))
-
-
-def unfold(input, kernel_size, dilation=1, padding=0, stride=1):
-    steps = [_listed(value, 2) for value in (kernel_size, stride, padding, dilation)]
-    return paddle.nn.functional.unfold(input, *steps)
-
-
 ReLU = _layer(relu)
 LeakyReLU = _layer(leaky_relu)
 ELU = _layer(elu)
 SiLU = _layer(silu)
 GELU = _layer(gelu)
 Softmax = _layer(softmax)
-MaxPool = _layer(max_pool)
-AvgPool = _layer(avg_pool)
+MaxPool1d = _layer(max_pool1d)
+MaxPool2d = _layer(max_pool2d)
+MaxPool3d = _layer(max_pool3d)
+AvgPool1d = _layer(avg_pool1d)
+AvgPool2d = _layer(avg_pool2d)
+AvgPool3d = _layer(avg_pool3d)
+AdaptiveAvgPool2d = _layer(adaptive_avg_pool2d)
+Sigmoid = _layer(sigmoid)
+Tanh = _layer(tanh)
 Upsample = _layer(interpolate)

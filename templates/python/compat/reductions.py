@@ -6,11 +6,51 @@ import math
 
 import paddle
 
-from .arithmetic import _promoted, _wider, div, eq, maximum, minimum, ne, sqrt, square
-from .core import _cast, _is_empty, _is_floating, _method, _sizes, _type_name, device, is_tensor
-from .creation import _filled, new_zeros, ones_like, to, zeros_like
-from .indexing import gather, scatter_add, where
-from .shapes import contiguous, flatten, narrow, numel, size, squeeze, view_as
+from .arithmetic import (
+    _floating,
+    _promoted,
+    _sloped,
+    _wider,
+    add,
+    bitwise_or,
+    div,
+    eq,
+    ne,
+    pow,
+    sub,
+)
+from .core import (
+    _PADDLE2,
+    _cast,
+    _function,
+    _is_empty,
+    _is_floating,
+    _method,
+    _sizes,
+    _tracked,
+    _type_name,
+    _wide,
+    _widely,
+    device,
+    is_tensor,
+)
+from .creation import _filled, arange, clone, new_full, new_zeros, ones_like, zeros_like
+from .elementwise import abs, exp, isnan, log, maximum, minimum, nan_to_num, square
+from .indexing import gather, index_select, masked_select, scatter, scatter_add, where
+from .shapes import (
+    _axis,
+    contiguous,
+    flatten,
+    movedim,
+    narrow,
+    numel,
+    roll,
+    size,
+    squeeze,
+    unbind,
+    unsqueeze,
+    view_as,
+)
 
 _Ordered = collections.namedtuple("_Ordered", "values indices")
 
@@ -18,7 +58,7 @@ _Ordered = collections.namedtuple("_Ordered", "values indices")
 def _axes(x, dim):
     rank = len(x.shape)
     dims = () if dim is None else _sizes([dim])
-    return [axis % rank for axis in dims or range(rank)] if rank else []
+    return [_axis(axis, rank) for axis in dims or range(rank)] if rank else []
 
 
 def _reduce(function, x, dim, keepdim, neutral=None):
@@ -27,8 +67,11 @@ def _reduce(function, x, dim, keepdim, neutral=None):
         sizes = [1 if i in axes else n for i, n in enumerate(size(x)) if keepdim or i not in axes]
         if neutral is None and 0 not in sizes:
             raise ValueError("This reduction needs at least one element.")
-        return _filled(sizes, neutral or 0, x.dtype, device(x), not x.stop_gradient)
-    return function(x, axis=axes, keepdim=keepdim) if axes else x.clone()
+        return clone(_filled(sizes, neutral or 0, x.dtype, device(x), _tracked(x)))
+    if not axes:
+        return clone(x)
+    wide = x if function in (paddle.any, paddle.all) else _wide(x)
+    return _cast(function(wide, axis=axes, keepdim=keepdim), x.dtype)
 
 
 def _accumulating(x, dtype):
@@ -40,9 +83,18 @@ def sum(input, dim=None, keepdim=False, *, dtype=None):
     return _reduce(paddle.sum, _accumulating(input, dtype), dim, keepdim, 0)
 
 
+def _product(x, axis, keepdim):
+    if not _tracked(x):
+        return paddle.prod(x, axis, keepdim)
+    zero = eq(x, 0)  # Paddle's gradient divides by each element
+    count, lone = sum(zero, axis, keepdim), sum(where(zero, x, 0), axis, keepdim)
+    factor = where(eq(count, 0), 1, where(eq(count, 1), lone, 0))
+    return paddle.prod(where(zero, 1, x), axis, keepdim) * factor
+
+
 @_method
 def prod(input, dim=None, keepdim=False, *, dtype=None):
-    return _reduce(paddle.prod, _accumulating(input, dtype), dim, keepdim, 1)
+    return _reduce(_product, _accumulating(input, dtype), dim, keepdim, 1)
 
 
 @_method
@@ -55,61 +107,96 @@ def var(input, dim=None, unbiased=True, keepdim=False, *, correction=None):
     if isinstance(dim, bool):
         dim, unbiased = None, dim
     count = math.prod(size(input, axis) for axis in _axes(input, dim))
-    spread = sum(square(input - mean(input, dim, True)), dim, keepdim)
-    return div(spread, count - (int(unbiased) if correction is None else correction))
+    freedom = count - (int(unbiased) if correction is None else correction)
+    spread = sum(square(sub(input, mean(input, dim, True))), dim, keepdim)
+    return div(spread, freedom if is_tensor(freedom) else builtins.max(freedom, 0))
+
+
+def _root(x, degree):
+    """At zero, where it has no gradient, torch gives it one of zero."""
+    zero = eq(x, 0)
+    return where(zero, 0, pow(where(zero, 1, x), 1 / degree)) if _tracked(x) else pow(x, 1 / degree)
 
 
 @_method
 def std(input, dim=None, unbiased=True, keepdim=False, *, correction=None):
-    return sqrt(var(input, dim, unbiased, keepdim, correction=correction))
+    return _root(var(input, dim, unbiased, keepdim, correction=correction), 2)
 
 
 @_method
-def norm(input, p=2, dim=None, keepdim=False):
-    p = 2 if p in ("fro", None) else p
+def norm(input, p=2, dim=None, keepdim=False, *, dtype=None):
+    if p == "nuc":
+        raise NotImplementedError("The nuclear norm has not been ported to Paddle.")
+    p, x = 2 if p in ("fro", None) else p, _cast(input, dtype)
     if p in (math.inf, -math.inf):
-        return (amax if p > 0 else amin)(abs(input), dim, keepdim)
+        return (amax if p > 0 else amin)(abs(x), dim, keepdim) if numel(x) else sum(x, dim, keepdim)
     if p == 0:
-        return sum(ne(input, 0), dim, keepdim, dtype=input.dtype)
-    total = sum(abs(input) ** p, dim, keepdim)
-    zero = eq(total, 0)  # where the root has no gradient
-    return where(zero, 0, where(zero, 1, total) ** (1 / p))
+        return sum(ne(x, 0), dim, keepdim, dtype=x.dtype)
+    wide = _cast(x, "float32") if "16" in _type_name(x.dtype) else x
+    terms = square(wide) if p == 2 else abs(wide) if p == 1 else _root(abs(wide), 1 / p)
+    terms = where(eq(wide, 0), math.inf, terms) if p < 0 else terms
+    total = sum(terms, dim, keepdim)
+    return _cast(total if p == 1 else _root(total, p), x.dtype)
 
 
-def vector_norm(x, ord=2, dim=None, keepdim=False):
-    return norm(x, ord, dim, keepdim)
+@_function
+def vector_norm(x, ord=2, dim=None, keepdim=False, *, dtype=None):
+    return norm(x, ord, dim, keepdim, dtype=dtype)
 
 
 @_method
 def logsumexp(input, dim, keepdim=False):
-    return _reduce(paddle.logsumexp, input, dim, keepdim, -math.inf)
+    x = _floating(input)
+    if _is_empty(x):
+        return _reduce(None, x, dim, keepdim, -math.inf)
+    top = nan_to_num(amax(x.detach(), dim, True), 0, 0, 0)
+    total = log(sum(exp(sub(x, top)), dim, keepdim))
+    return add(total, view_as(top, total))
+
+
+def _truth(function, x, dim, keepdim, neutral):
+    truth = _cast(x, "bool")
+    found = clone(truth) if dim in ((), []) else _reduce(function, truth, dim, keepdim, neutral)
+    return _cast(found, "uint8" if _type_name(x.dtype) == "uint8" else "bool")
 
 
 @_method
 def any(input, dim=None, keepdim=False):
-    return _reduce(paddle.any, to(input, dtype="bool"), dim, keepdim, False)
+    return _truth(paddle.any, input, dim, keepdim, False)
 
 
 @_method
 def all(input, dim=None, keepdim=False):
-    return _reduce(paddle.all, to(input, dtype="bool"), dim, keepdim, True)
+    return _truth(paddle.all, input, dim, keepdim, True)
+
+
+def _extremum(function, x, dim, keepdim):
+    found = _reduce(function, x, dim, keepdim)
+    if not _is_floating(x):
+        return found
+    return where(_reduce(paddle.any, isnan(x), dim, keepdim, False), math.nan, found)
 
 
 @_method
 def amax(input, dim=None, keepdim=False):
-    return _reduce(paddle.amax, input, dim, keepdim)
+    return _extremum(paddle.amax, input, dim, keepdim)
 
 
 @_method
 def amin(input, dim=None, keepdim=False):
-    return _reduce(paddle.amin, input, dim, keepdim)
+    return _extremum(paddle.amin, input, dim, keepdim)
 
 
 def _position(function, x, dim, keepdim):
-    x = _accumulating(x.detach(), None)
-    if _is_empty(x):
-        return _cast(_reduce(None, x, dim, keepdim), "int64")
-    return function(x, dim, keepdim)
+    """The first extreme element, or the first NaN."""
+    x = _wide(x.detach())
+    if _is_empty(x) or not len(x.shape):
+        return zeros_like(_reduce(None, x, dim, keepdim), dtype="int64")
+    found = function(x, dim, keepdim)
+    if not _is_floating(x):
+        return found
+    missing = isnan(x)
+    return where(any(missing, dim, keepdim), paddle.argmax(_wide(missing), dim, keepdim), found)
 
 
 @_method
@@ -143,21 +230,34 @@ def min(input, dim=None, keepdim=False, *, other=None):
 
 @_method
 def median(input, dim=None, keepdim=False):
+    """The lower of the two in the middle; NaN if there is one."""
     if dim is None:
-        return median(flatten(input), 0).values
+        if _is_empty(input):
+            return new_full(input, [], math.nan)
+        x = flatten(input)
+        value = median(x.detach(), 0).values
+        if not _tracked(x):
+            return value
+        equal = _cast(eq(x, value), x.dtype)  # these share the gradient
+        return value + sum(_sloped(zeros_like(x), (x, equal / sum(equal))))
+    if not len(input.shape):
+        return _chosen(input, argsort(input), dim, True)
     middle = narrow(argsort(input, dim), dim, (size(input, dim) - 1) // 2, 1)
+    missing = isnan(input)
+    middle = where(any(missing, dim, True), argmax(missing, dim, True), middle)
     return _chosen(input, middle, dim, keepdim)
 
 
 @_method
 def cumsum(input, dim, *, dtype=None):
     x = _accumulating(input, dtype)
-    return x if _is_empty(x) else paddle.cumsum(x, dim)
+    return _widely(paddle.cumsum, x, dim) if len(x.shape) else clone(x)
 
 
 @_method
 def cumprod(input, dim, *, dtype=None):
-    return paddle.cumprod(_accumulating(input, dtype), dim)
+    x = _accumulating(input, dtype)
+    return _widely(paddle.cumprod, x, dim) if len(x.shape) else clone(x)
 
 
 @_method
@@ -167,12 +267,13 @@ def argsort(input, dim=-1, descending=False, *, stable=False):
     x = _cast(x, _wider(_type_name(x.dtype), "float32" if _is_floating(x) else "int32"))
     if _is_empty(x) or not len(x.shape):
         return zeros_like(x, dtype="int64")
-    if not paddle.__version__.startswith("2."):
+    if not _PADDLE2:
         return paddle.argsort(x, dim, descending, stable=True).detach()
     # Paddle 2.6 has no stable sort: number the runs of equal values, then sort by run and position.
     order, length = paddle.argsort(x, dim, descending), size(x, dim)
     ordered = gather(x, dim, order)
-    runs = cumsum(ordered != paddle.roll(ordered, 1, dim), dim)
+    before = paddle.roll(ordered, 1, dim)
+    runs = cumsum(ne(ordered, before) & ~(isnan(ordered) & isnan(before)), dim)
     return gather(order, dim, paddle.argsort(runs * length + order, dim)).detach()
 
 
@@ -183,37 +284,56 @@ def sort(input, dim=-1, descending=False, *, stable=False):
 
 @_method
 def topk(input, k, dim=-1, largest=True, sorted=True):
+    if not len(input.shape):
+        return sort(input)
     if k > size(input, dim):
         raise ValueError(f"topk: k is {k}, but there are only {size(input, dim)} elements.")
-    return _chosen(input, narrow(argsort(input, dim, largest), dim, 0, k), dim, True)
+    return _chosen(input, contiguous(narrow(argsort(input, dim, largest), dim, 0, k)), dim, True)
 
 
-@_method
-def unique(input, sorted=True, return_inverse=False, return_counts=False, dim=None):
-    if _is_empty(input):
-        found = [input, *[new_zeros(input, 0, dtype="int64")] * (return_inverse + return_counts)]
-    else:
-        found = paddle.unique(input.detach(), False, return_inverse, return_counts, dim)
-        found = [found] if is_tensor(found) else list(found)
-    if return_inverse and dim is None:
-        found[1] = view_as(found[1], input)
+def _runs(input, dim, in_order, return_inverse, return_counts):
+    """The distinct elements or slices: the first of each run of equal ones, perhaps once sorted."""
+    x, axis = (flatten(input.detach()), 0) if dim is None else (input.detach(), dim)
+    order = arange(size(x, axis), device=device(x))
+    rows = flatten(unsqueeze(movedim(x, axis, 0), 1), 1)
+    for column in reversed(unbind(rows, 1)) if in_order else ():
+        order = index_select(order, 0, argsort(index_select(column, 0, order)))
+    rows = index_select(rows, 0, order)
+    starts = bitwise_or(any(ne(rows, roll(rows, 1, 0)), 1), eq(order, narrow(order, 0, 0, 1)))
+    found = [index_select(x, axis, masked_select(order, starts))]
+    run = sub(cumsum(starts, 0), 1)
+    if return_inverse:
+        inverse = scatter(run, 0, order, run)
+        found.append(view_as(inverse, input) if dim is None else inverse)
+    if return_counts:
+        found.append(scatter_add(new_zeros(run, size(found[0], axis)), 0, run, ones_like(run)))
     return tuple(found) if len(found) > 1 else found[0]
 
 
 @_method
+def unique(input, sorted=True, return_inverse=False, return_counts=False, dim=None):
+    return _runs(input, dim, True, return_inverse, return_counts)
+
+
+@_method
 def unique_consecutive(input, return_inverse=False, return_counts=False, dim=None):
-    return paddle.unique_consecutive(input.detach(), return_inverse, return_counts, dim)
+    return _runs(input, dim, False, return_inverse, return_counts)
 
 
 @_method
 def cummax(input, dim):
-    return _chosen(input, paddle.cummax(input.detach(), dim)[1], dim, True)
+    if _is_empty(input) or not len(input.shape):
+        return _Ordered(clone(input), zeros_like(input, dtype="int64"))
+    return _chosen(input, paddle.cummax(_wide(input.detach()), dim)[1], dim, True)
 
 
 @_method
 def bincount(input, weights=None, minlength=0):
     length = builtins.max(int(max(input)) + 1 if numel(input) else 0, minlength)
-    weights = ones_like(input, dtype="int64") if weights is None else weights
+    if weights is None or _is_empty(input):
+        weights = ones_like(input, dtype="int64")
+    elif _type_name(weights.dtype) != "float32":
+        weights = _cast(weights, "float64")
     return scatter_add(new_zeros(weights, length), 0, input, weights)
 
 
@@ -222,20 +342,38 @@ def count_nonzero(input, dim=None):
     return sum(ne(input, 0), dim)
 
 
-def searchsorted(sorted_sequence, input, *, out_int32=False, right=False):
-    sequence, values = _promoted(sorted_sequence.detach(), input.detach())
-    return paddle.searchsorted(sequence, values, out_int32, right)
+@_function
+def searchsorted(sorted_sequence, input, *, out_int32=False, right=False, side=None, sorter=None):
+    if sorter is not None:
+        sorted_sequence = gather(sorted_sequence, -1, sorter)
+    sequence, values = (_wide(x.detach()) for x in _promoted(sorted_sequence, input))
+    if _is_empty(sequence) or _is_empty(values):
+        return zeros_like(values, dtype="int32" if out_int32 else "int64")
+    flat = flatten(values) if len(sequence.shape) == 1 else values
+    return view_as(paddle.searchsorted(sequence, flat, out_int32, right or side == "right"), values)
 
 
 def bucketize(input, boundaries, *, out_int32=False, right=False):
     return searchsorted(boundaries, input, out_int32=out_int32, right=right)
 
 
-@_method
-def softmax(input, dim, dtype=None):
-    return paddle.nn.functional.softmax(_cast(input, dtype), dim)
+def _below_largest(input, dim, dtype):
+    """Paddle's softmax and log_softmax would raise what lies far below to -64."""
+    x = _cast(input, dtype)
+    wide = _cast(x, _wider(_type_name(x.dtype), "float32"))
+    if dim is None:
+        dim = 0 if len(x.shape) in (0, 1, 3) else 1
+    return wide if _is_empty(x) else sub(wide, amax(wide.detach(), dim, True)), dim, x.dtype
 
 
 @_method
-def log_softmax(input, dim, dtype=None):
-    return paddle.nn.functional.log_softmax(_cast(input, dtype), dim)
+def softmax(input, dim=None, dtype=None):
+    x, dim, dtype = _below_largest(input, dim, dtype)
+    powers = exp(x)
+    return _cast(div(powers, sum(powers, dim, True)), dtype)
+
+
+@_method
+def log_softmax(input, dim=None, dtype=None):
+    x, dim, dtype = _below_largest(input, dim, dtype)
+    return _cast(sub(x, log(sum(exp(x), dim, True))), dtype)

@@ -5,9 +5,23 @@ import math
 
 import paddle
 
-from .arithmetic import _promoted
-from .core import _attribute, _is_empty, _method, _sizes, _type_name, device, is_tensor
-from .creation import _filled, new_zeros
+from .arithmetic import _promoted, floor_divide
+from .core import (
+    _attribute,
+    _function,
+    _hollow,
+    _is_empty,
+    _method,
+    _sizes,
+    _type_name,
+    _widely,
+    device,
+    is_tensor,
+)
+from .creation import arange, clone, new_zeros
+from .indexing import index_select
+from .reductions import cumsum, searchsorted
+from .writes import _VIEWS, _replace, _view
 
 
 class Size(tuple):
@@ -20,6 +34,17 @@ class Size(tuple):
 
     def __add__(self, other):
         return Size((*self, *other))
+
+    def __repr__(self):
+        return f"torch.Size({list(self)})"
+
+
+def _axis(dim, rank):
+    """A dimension counted from the front. A tensor without dimensions accepts 0 and -1."""
+    rank = rank or 1
+    if not -rank <= dim < rank:
+        raise IndexError(f"Dimension {dim} is out of range for {rank} dimensions.")
+    return int(dim) % rank
 
 
 @_method
@@ -60,12 +85,12 @@ def contiguous(x, memory_format=None):
 def reshape(input, *sizes, shape=None):
     sizes = _sizes(sizes if shape is None else [shape])
     if not _is_empty(input):
-        return paddle.reshape(input, sizes)
+        return _view(input, lambda x: paddle.reshape(x, sizes))
     # Paddle reads a 0 as "keep this size".
     sizes = [n if is_tensor(n) else builtins.max(n, 0) for n in sizes]
     if not builtins.any(is_tensor(n) or n == 0 for n in sizes):
         raise ValueError(f"Shape {sizes} is invalid for a tensor with no elements.")
-    return _filled(sizes, 0, input.dtype, device(input), not input.stop_gradient)
+    return _hollow(input, sizes)
 
 
 @_method
@@ -82,52 +107,71 @@ def view_as(x, other):
 
 @_method
 def flatten(input, start_dim=0, end_dim=-1):
-    if not len(input.shape):
-        return reshape(input, 1)
-    sizes, end = size(input), end_dim % len(input.shape) + 1
-    return reshape(input, (*sizes[:start_dim], math.prod(sizes[start_dim:end]), *sizes[end:]))
+    sizes, rank = size(input), len(input.shape)
+    start, end = _axis(start_dim, rank), _axis(end_dim, rank) + 1
+    return reshape(input, (*sizes[:start], math.prod(sizes[start:end]), *sizes[end:]))
 
 
 @_method
 def unflatten(input, dim, sizes):
-    dim %= len(input.shape)
+    dim = _axis(dim, len(input.shape))
+    if _is_empty(input) and -1 in sizes:
+        sizes = [size(input, dim) // -math.prod(sizes) if n == -1 else n for n in sizes]
     return reshape(input, (*size(input)[:dim], *sizes, *size(input)[dim + 1 :]))
 
 
 @_method
-def squeeze(input, dim=None):
-    dims = range(len(input.shape)) if dim is None else _sizes([dim])
-    axes = [axis for axis in dims if len(input.shape) and input.shape[axis] == 1]
-    return paddle.squeeze(input, axes) if axes else input
+def squeeze(input, *dims, dim=None):
+    rank, dims = len(input.shape), dims if dim is None else [dim]
+    axes = [_axis(axis, rank) for axis in (_sizes(dims) if dims else range(rank))]
+    axes = [axis for axis in axes if rank and input.shape[axis] == 1]
+    if _is_empty(input):
+        return _hollow(input, [n for axis, n in enumerate(size(input)) if axis not in axes])
+    return _view(input, lambda x: paddle.squeeze(x, axes)) if axes else input
 
 
 @_method
 def unsqueeze(input, dim):
-    return paddle.unsqueeze(input, dim)
+    dim = _axis(dim, len(input.shape) + 1)
+    if _is_empty(input):
+        return _hollow(input, (*size(input)[:dim], 1, *size(input)[dim:]))
+    return _view(input, lambda x: paddle.unsqueeze(x, dim))
+
+
+def _reshape_(x, result):
+    """Gives ``x`` itself the shape of ``result``, which has the same elements."""
+    if not paddle.in_dynamic_mode():
+        return result
+    if _is_empty(x):
+        return _replace(x, result)
+    old, new = list(x.shape), list(result.shape)
+    for key, (view, base, made) in list(_VIEWS.items()):
+        if base is x:
+            _VIEWS[key] = (view, base, lambda y, made=made: made(y.reshape(old)))
+        elif view() is x:
+            _VIEWS[key] = (view, base, lambda y, made=made: made(y).reshape(new))
+    return x.reshape_(new)
 
 
 @_method
-def squeeze_(x, dim=None):
-    return x.reshape_(squeeze(x, dim).shape) if paddle.in_dynamic_mode() else squeeze(x, dim)
+def squeeze_(x, *dims, dim=None):
+    return _reshape_(x, squeeze(x, *dims, dim=dim))
 
 
 @_method
 def unsqueeze_(x, dim):
-    return x.unsqueeze_(dim) if paddle.in_dynamic_mode() else unsqueeze(x, dim)
+    return _reshape_(x, unsqueeze(x, dim))
 
 
 @_method
 def resize_(x, *sizes):
-    """Keeps the elements that fit. Other views of ``x`` stay with the old memory."""
+    """Keeps the elements that fit."""
     sizes = _sizes(sizes)
-    resized = new_zeros(x, math.prod(sizes))
-    if count := builtins.min(numel(x), math.prod(sizes)):
-        resized[:count] = flatten(x.detach())[:count]
-    resized = reshape(resized, sizes)
-    if not paddle.in_dynamic_mode():
-        return resized
-    x.get_tensor()._share_data_with(resized.get_tensor())
-    return x
+    if sizes == list(x.shape):
+        return x
+    count = builtins.min(numel(x), math.prod(sizes))
+    parts = narrow(flatten(x.detach()), 0, 0, count), new_zeros(x, math.prod(sizes) - count)
+    return _replace(x, reshape(cat(parts), sizes))
 
 
 @_method
@@ -138,14 +182,17 @@ def resize_as_(x, other):
 @_method
 def permute(input, *order, dims=None):
     order = _sizes(order if dims is None else [dims])
-    return paddle.transpose(input, [axis % len(order) for axis in order])
+    order = [_axis(axis, len(order)) for axis in order]
+    if _is_empty(input):
+        return _hollow(input, [size(input, axis) for axis in order])
+    return _view(input, lambda x: paddle.transpose(x, order)) if len(order) > 1 else input
 
 
 @_method
 def transpose(input, dim0, dim1):
-    order = list(range(len(input.shape)))
-    order[dim0], order[dim1] = order[dim1], order[dim0]
-    return paddle.transpose(input, order)
+    rank = len(input.shape)
+    swapped = {_axis(dim0, rank): dim1, _axis(dim1, rank): dim0}
+    return permute(input, [swapped.get(axis, axis) for axis in range(rank)])
 
 
 @_method
@@ -153,21 +200,39 @@ def t(input):
     return transpose(input, 0, 1) if len(input.shape) == 2 else input
 
 
+@_attribute
+def T(x):
+    return permute(x, list(reversed(range(len(x.shape)))))
+
+
 @_method
 def movedim(input, source, destination):
-    return paddle.moveaxis(input, source, destination)
+    rank = len(input.shape)
+    source, destination = ([_axis(n, rank) for n in _sizes([v])] for v in (source, destination))
+    moved = dict(zip(destination, source, strict=True))
+    others = (axis for axis in range(rank) if axis not in source)
+    return permute(input, [moved[axis] if axis in moved else next(others) for axis in range(rank)])
+
+
+def _broadcast(x, sizes):
+    """The values of ``expand``."""
+    sizes = list(sizes)
+    if not builtins.any(is_tensor(n) for n in sizes):
+        old = [1] * (len(sizes) - len(x.shape)) + list(x.shape)
+        new = [before if n == -1 else n for before, n in zip(old, sizes, strict=True)]
+        if new == list(x.shape):
+            return x
+        if 0 in new:
+            return _hollow(x, new)
+    return _widely(paddle.expand, x, sizes)
 
 
 @_method
 def expand(x, *sizes, size=None):
     sizes = _sizes(sizes if size is None else [size])
-    if builtins.any(is_tensor(n) for n in sizes):
-        return paddle.expand(x, sizes)
-    old = [1] * (len(sizes) - len(x.shape)) + list(x.shape)
-    new = [before if n == -1 else n for before, n in zip(old, sizes, strict=False)]
-    if new == list(x.shape):
-        return x
-    return _filled(new, 0, x.dtype, device(x)) if 0 in new else paddle.expand(x, sizes)
+    for _ in range(len(sizes) - len(x.shape)):
+        x = unsqueeze(x, 0)
+    return _view(x, lambda base: _broadcast(base, sizes), copies=True)
 
 
 @_method
@@ -176,34 +241,67 @@ def expand_as(x, other):
 
 
 @_method
-def repeat(x, *sizes):
-    return paddle.tile(x, _sizes(sizes))
+def repeat(x, *sizes, dims=None):
+    counts = _sizes(sizes if dims is None else [dims])
+    counts = [1] * (len(x.shape) - len(counts)) + counts
+    if _is_empty(x) or builtins.any(not is_tensor(n) and n == 0 for n in counts):
+        old = (1,) * (len(counts) - len(x.shape)) + size(x)
+        return _hollow(x, [n * count for n, count in zip(old, counts, strict=True)])
+    return _widely(paddle.tile, x, counts) if counts else clone(x)
 
 
 @_method
-def repeat_interleave(input, repeats, dim=None):
-    return paddle.repeat_interleave(input, repeats, dim)
+def repeat_interleave(input, repeats=None, dim=None, *, output_size=None):
+    if repeats is None:
+        input, repeats = arange(numel(input), dtype=input.dtype, device=device(input)), input
+    if dim is None:
+        input, dim = flatten(input), 0
+    length, place = size(input, dim), device(input)
+    if not is_tensor(repeats):
+        index = floor_divide(arange(length * repeats, device=place), builtins.max(repeats, 1))
+    else:
+        ends = cumsum(_broadcast(flatten(repeats), [length]), 0)
+        index = searchsorted(ends, arange(ends[-1] if numel(ends) else 0, device=place), right=True)
+    return index_select(input, dim, index)
 
 
 @_method
 def flip(input, *axes, dims=None):
-    return paddle.flip(input, _sizes(axes if dims is None else [dims]))
+    axes = _sizes(axes if dims is None else [dims])
+    return _widely(paddle.flip, input, axes) if axes and len(input.shape) else clone(input)
 
 
 @_method
-def roll(input, shifts, dims=None):
-    return paddle.roll(input, shifts, dims)
+def roll(input, shifts, dims=()):
+    if dims is None or not _sizes([dims]):
+        return view_as(roll(flatten(input), shifts, 0), input)
+    return _widely(paddle.roll, input, _sizes([shifts]), _sizes([dims]))
+
+
+def _sliced(x, dim, part):
+    """A view along one dimension. ``part`` is a position, or a slice."""
+    dim, sizes = _axis(dim, len(x.shape)), list(x.shape)
+    bounds = (part.start, part.stop, part.step) if isinstance(part, slice) else (part,)
+    if sizes[dim] >= 0 and not builtins.any(map(is_tensor, bounds)):
+        chosen = range(sizes[dim])[part]
+        if isinstance(part, slice):
+            part = slice(chosen.start, chosen.stop, chosen.step)
+        sizes[dim : dim + 1] = [len(chosen)] if isinstance(part, slice) else []
+        if 0 in sizes:
+            return _hollow(x, sizes)
+    return _view(x, lambda base: base[(slice(None),) * dim + (part,)])
 
 
 @_method
 def narrow(input, dim, start, length):
+    start, length = _sizes([start, length])
     start = start + size(input, dim) if not is_tensor(start) and start < 0 else start
-    return input[(slice(None),) * (dim % len(input.shape)) + (slice(start, start + length),)]
+    return _sliced(input, dim, slice(start, start + length))
 
 
 @_method
 def select(input, dim, index):
-    return input[(slice(None),) * (dim % len(input.shape)) + (index,)]
+    return _sliced(input, dim, *_sizes([index]))
 
 
 @_method
@@ -211,7 +309,7 @@ def split(tensor, split_size_or_sections, dim=0):
     """A number is the size of each piece, where Paddle takes it for the count of pieces."""
     sizes, total = split_size_or_sections, size(tensor, dim)
     if not isinstance(sizes, (list, tuple)):
-        sizes = [builtins.min(sizes, total - start) for start in range(0, total, sizes)] or [0]
+        sizes = [builtins.min(sizes, total - start) for start in range(0, total, sizes or 1)] or [0]
     pieces, start = [], 0
     for length in _sizes([sizes]):
         pieces.append(narrow(tensor, dim, start, length))
@@ -221,7 +319,7 @@ def split(tensor, split_size_or_sections, dim=0):
 
 @_method
 def chunk(input, chunks, dim=0):
-    return split(input, builtins.max(-(-size(input, dim) // chunks), 1), dim)
+    return split(input, -(-size(input, dim) // chunks) or [0] * chunks, dim)
 
 
 @_method
@@ -229,29 +327,40 @@ def unbind(input, dim=0):
     return tuple(select(input, dim, index) for index in range(size(input, dim)))
 
 
-def cat(tensors, dim=0, *, axis=None):
-    tensors, dim = _promoted(*tensors), dim if axis is None else axis
+@_function
+def cat(tensors, dim=0):
+    tensors = _promoted(*tensors)
     if filled := [x for x in tensors if not _is_empty(x)]:
         return paddle.concat(filled, dim)
     sizes = list(builtins.max((x.shape for x in tensors), key=len))
+    dim = _axis(dim, len(sizes)) if sizes != [0] else 0
     sizes[dim] = builtins.sum(x.shape[dim] for x in tensors if len(x.shape) == len(sizes))
-    return new_zeros(tensors[0], sizes)
+    return _hollow(tensors[0], sizes)
 
 
-def stack(tensors, dim=0, *, axis=None):
-    dim = dim if axis is None else axis
+@_function
+def stack(tensors, dim=0):
     return cat([unsqueeze(x, dim) for x in tensors], dim)
 
 
 def meshgrid(*tensors, indexing="ij"):
-    tensors = list(tensors[0] if isinstance(tensors[0], (list, tuple)) else tensors)
-    grids = paddle.meshgrid(*tensors)
-    swap = indexing == "xy" and len(tensors) > 1
-    return tuple(transpose(grid, 0, 1) if swap else grid for grid in grids)
+    tensors = tensors[0] if isinstance(tensors[0], (list, tuple)) else tensors
+    axes = list(range(len(tensors)))
+    axes[:2] = axes[1::-1] if indexing == "xy" else axes[:2]
+    lines = [
+        reshape(x, [numel(x) if other == axis else 1 for other in range(len(axes))])
+        for x, axis in zip(tensors, axes, strict=True)
+    ]
+    return broadcast_tensors(*lines)
 
 
-def broadcast_tensors(*tensors):
+def _common_size(*tensors):
     rank = builtins.max(len(x.shape) for x in tensors)
     columns = zip(*[(1,) * (rank - len(x.shape)) + size(x) for x in tensors], strict=False)
-    sizes = [next((n for n in column if is_tensor(n) or n != 1), 1) for column in columns]
+    return [next((n for n in column if is_tensor(n) or n != 1), 1) for column in columns]
+
+
+@_function
+def broadcast_tensors(*tensors):
+    sizes = _common_size(*tensors)
     return tuple(expand(x, sizes) for x in tensors)

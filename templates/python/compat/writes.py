@@ -1,0 +1,179 @@
+"""Writes into tensors, and the views that must see them.
+
+Paddle's views share memory with their base, but not its place in the graph of gradients, and in a
+static graph they share nothing. So each view is remembered with the function that made it. A write
+goes to the base, and every view that is still in use is then taken from it again.
+"""
+
+import builtins
+import weakref
+
+import paddle
+
+from .arithmetic import _category
+from .core import (
+    _PADDLE2,
+    _cast,
+    _is_empty,
+    _method,
+    _tracked,
+    _type_name,
+    _wide,
+    data,
+    device_of,
+    is_tensor,
+)
+from .creation import clone
+from .shapes import _broadcast, numel, size
+
+# By the id of each view in use: a weak reference to it, its base, and the function between them.
+_VIEWS = {}
+
+
+def _view(x, function, copies=False):
+    """``function(x)``, a view in torch. With ``copies`` it is one even where Paddle copies."""
+    view = function(x)
+    if view is x or _is_empty(view):
+        return view
+    if copies or not paddle.in_dynamic_mode() or view._is_shared_buffer_with(x):
+        key, forget = id(view), _VIEWS.pop
+        _VIEWS[key] = (weakref.ref(view, lambda _: forget(key, None)), x, function)
+    return view
+
+
+def latest(x):
+    """In a static graph, the value that has replaced ``x`` through writes."""
+    return x if paddle.in_dynamic_mode() else paddle.jit.dy2static.Ld(x)
+
+
+def _rebind(x, value):
+    """In a static graph, lets ``value`` stand wherever ``x`` is read from now on."""
+    program, translation = paddle.static.default_main_program(), paddle.jit.dy2static
+    if isinstance(x, paddle.static.Variable):
+        replaced = translation.program_translator.ProgramTranslator.get_instance()._inplace_map
+        replaced.add(program, latest(x).desc.id(), value)
+    else:
+        translation.parameter_recorder._global_inplace_map.add(program, latest(x), value)
+
+
+def _store(x, value):
+    if paddle.in_dynamic_mode() and not (_tracked(x) or _tracked(value)):
+        paddle.assign(value.detach(), x.detach())
+    elif not paddle.in_dynamic_mode() and _link(x):
+        _rebind(x, value)
+    elif len(x.shape):
+        latest(x)[...] = value
+    elif paddle.in_dynamic_mode() or _PADDLE2:  # item assignment needs a dimension
+        paddle.assign(value, x)
+    else:
+        _rebind(x, paddle._C_ops.assign_out_(value, latest(x)))
+
+
+def _link(x):
+    """The base of a view and the function that made it; ``None`` for any other tensor."""
+    if paddle.in_dynamic_mode():
+        return _VIEWS[id(x)][1:] if id(x) in _VIEWS else None
+    links = (link for link in list(_VIEWS.values()) if _is_same(link[0](), x))
+    return next((link[1:] for link in links), None)
+
+
+def _is_same(a, b):
+    if paddle.in_dynamic_mode() or type(a) is not type(b):
+        return a is b
+    return latest(a) is latest(b) if _PADDLE2 else latest(a).is_same(latest(b))
+
+
+def _placed(base, function, value):
+    """A copy of ``base`` in which the view ``function(base)`` holds ``value``."""
+    flat, sizes = paddle.flatten(_wide(paddle.assign(latest(base)))), list(size(base))
+    with device_of(base):
+        places = function(paddle.arange(numel(base), dtype="int64").reshape(sizes))
+    flat = paddle.scatter(flat, places.reshape([-1]), _wide(value).reshape([-1]))
+    return _cast(flat.reshape(sizes), base.dtype)
+
+
+def _refresh(base, everything):
+    for reference, parent, function in list(_VIEWS.values()):
+        if _is_same(parent, base) and (view := reference()) is not None:
+            if everything or not view._is_shared_buffer_with(base):
+                _store(view, paddle.assign(function(latest(base))))
+            _refresh(view, everything)
+
+
+def _write(x, value):
+    """Stores ``value`` in ``x``, so that its base and their views show it, and their gradients."""
+    if _is_empty(x):
+        return x
+    if _category(_type_name(value.dtype)) > _category(_type_name(x.dtype)):
+        names = _type_name(value.dtype), _type_name(x.dtype)
+        raise RuntimeError("A result of {} cannot be stored in a tensor of {}.".format(*names))
+    value = _broadcast(_cast(value, x.dtype), size(x))
+    in_graph = not paddle.in_dynamic_mode() or _tracked(x) or _tracked(value)
+    base, whole = x, value
+    with paddle.set_grad_enabled(in_graph):  # the rest of a graph's base keeps its gradient
+        while link := _link(base):
+            whole = _placed(*link, whole) if in_graph else whole
+            base = link[0]
+        _store(base if in_graph else x, whole)
+        _refresh(base, in_graph)
+    return latest(x)
+
+
+def _write_out(out, result):
+    if isinstance(out, (tuple, list)):
+        return tuple(map(_write_out, out, result))
+    if list(out.shape) == list(result.shape):
+        return _write(out, result)
+    return _replace(out, _cast(result, out.dtype))
+
+
+def with_out(function):
+    """A helper that also takes ``out=``: a tensor that gets the result, and its shape."""
+
+    def call(*args, out=None, **kwargs):
+        if out is None:
+            return function(*args, **kwargs)
+        if is_tensor(out[0] if isinstance(out, (tuple, list)) else out):
+            return _write_out(out, function(*args, **kwargs))
+        return function(*args, out=out, **kwargs)  # another object's method
+
+    return call
+
+
+def _replace(x, value):
+    """Gives ``x`` the memory and shape of ``value``. Views of ``x`` stay with the old memory."""
+    if not paddle.in_dynamic_mode():
+        return value
+    for key, link in list(_VIEWS.items()):
+        if key == id(x) or link[1] is x:
+            _VIEWS.pop(key, None)
+    x.get_tensor()._share_data_with(value.get_tensor())
+    return x
+
+
+def _overwrite(x, function, *args, **kwargs):
+    """Stores ``function(x, ...)`` in ``x``. Its gradient may need the values from before."""
+
+    def kept(value):
+        live = is_tensor(value) and paddle.in_dynamic_mode() and not _is_empty(value)
+        return clone(value) if value is x or live and value._is_shared_buffer_with(x) else value
+
+    operands = (x, *args)
+    if builtins.any(map(_tracked, (*operands, *kwargs.values()))) and not _is_empty(x):
+        operands = map(kept, operands)
+    return _write(x, function(*operands, **kwargs))
+
+
+def _in_place(function):
+    """The form of a helper that stores its result in its first argument."""
+    name = f"{function.__name__}_"
+    return _method(lambda x, *args, **kwargs: _overwrite(x, function, *args, **kwargs), name)
+
+
+def set_data(x, value):
+    if not is_tensor(x):
+        x.data = value
+    elif x.shape == value.shape and x.dtype == value.dtype:
+        _write(data(x), value.detach())
+    else:
+        x.data = value.detach()

@@ -1,0 +1,28 @@
+"""A seeded slice of ``python -m tests.opinfo.python_rules``."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from tests.opinfo import python_rules, wrappers
+
+# Operators for which Paddle's own counterpart is known to differ. Others are drawn to join them.
+DELICATE = ("__getitem__", "eq", "fmod", "log_softmax", "max", "nn.functional.max_pool1d", "sqrt")
+
+
+@pytest.fixture(scope="module")
+def ported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("opinfo")
+    names = sorted({*DELICATE, *random.Random(0).sample(wrappers.names(), 20)})
+    calls = [call for name in names for call in wrappers.calls(name, most=30)]
+    accepted = python_rules.convert(calls, folder)
+    assert len(accepted) > 0.9 * len(calls) > 500
+    return folder, accepted
+
+
+def test_samples_give_torchs_results(paddle_python, ported):
+    folder, accepted = ported
+    verdicts = python_rules.run(paddle_python, folder)
+    counts = Counter(verdict for verdict, _ in verdicts)
+    assert python_rules.passes(counts), "\n".join(python_rules.failures(accepted, verdicts, 3))
