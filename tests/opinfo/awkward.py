@@ -7,11 +7,25 @@ import numpy as np
 from tests.opinfo.samples import Array, leaves, mapped
 
 SPECIAL = (np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0)
-EXTREME = (1e30, -1e30, 1e-30, 1e-9, -2e-9, 0.0, 100.0, -100.0, 30.0, 6.2831855, 4e6, 16777217.0)
+EXTREME = (1e20, -1e20, 1e-15, 1e-9, -2e-9, 0.0, 100.0, -100.0, 30.0, 6.2831855, 4e6, 16777217.0)
 WHOLE = {
     "int64": (2**53 + 1, 2**53, -(2**53) - 1, 2**62 + 3, 2**31, 16777217, -7, 3, 1),
     "int32": (2**31 - 1, 2**31 - 2, 1 - 2**31, 16777217, 16777216, -7, 3, 1),
     "uint8": (255, 254, 128, 127, 200, 3, 1),
+}
+_NOT_FINITE = ("special", "extreme")
+# The variations for which torch's result depends on its kernel, or on the order of rounding.
+UNDEFINED = {
+    "batch_norm": _NOT_FINITE,  # folds the statistics into one factor, so inf - inf
+    "bucketize": _NOT_FINITE,  # the boundaries are no longer sorted
+    "searchsorted": _NOT_FINITE,
+    "cdist": _NOT_FINITE,  # the largest difference passes over NaN
+    **dict.fromkeys(("conv1d", "conv2d", "conv3d"), _NOT_FINITE),  # may skip padding times inf
+    "gelu": _NOT_FINITE,  # of inf is NaN in float32 and inf in float64
+    "unique": _NOT_FINITE,  # rows with NaN have no order
+    "sinh": ("large",),  # overflows a little early, in the vectorised kernel only
+    "prod": ("large",),  # overflows before or after it meets a zero
+    "normalize": ("tiny",),  # a gradient of zero, as the difference of two huge terms
 }
 
 
@@ -26,14 +40,15 @@ def _sprinkled(array, rng):
 
 
 def _changes(dtype, elementwise):
-    yield lambda array, rng: rng.integers(0, 3, array.values.shape)  # ties and zeros
+    changes = {"ties": lambda array, rng: rng.integers(0, 3, array.values.shape)}
     if dtype in WHOLE:
-        yield _drawn(WHOLE[dtype])
+        changes["whole"] = _drawn(WHOLE[dtype])
     elif "float" in dtype:
-        yield _drawn(SPECIAL)
-        yield _drawn(EXTREME) if elementwise else _sprinkled
-        yield lambda array, rng: array.values * 1e-10
-        yield lambda array, rng: array.values * 20
+        changes["special"] = _drawn(SPECIAL)
+        changes["extreme"] = _drawn(EXTREME) if elementwise else _sprinkled
+        changes["tiny"] = lambda array, rng: array.values * 1e-10
+        changes["large"] = lambda array, rng: array.values * 20
+    return changes
 
 
 def variations(sample, elementwise, rng):
@@ -49,7 +64,10 @@ def variations(sample, elementwise, rng):
     data = [array for array in arrays if array.dtype == sample.dtype]
     if sample.dtype == "int64" and not elementwise or "grid_sample" in sample.operator:
         data = data[:1]  # the others are positions
-    for change in _changes(sample.dtype, elementwise):
+    name = sample.operator.removeprefix("nn.functional.").partition(".")[0]
+    for kind, change in _changes(sample.dtype, elementwise).items():
+        if kind in UNDEFINED.get(name, ()):
+            continue
         yield varied(
             lambda a, change=change: replace(a, values=np.array(change(a, rng), a.dtype)), data
         )

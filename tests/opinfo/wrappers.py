@@ -25,7 +25,7 @@ ARBITRARY = {
     "normal", "nn.functional.dropout", "resize_", "resize_as_",
 }  # fmt: skip
 # torch does not say which of several equal elements these choose.
-ANY_OF_EQUALS = {"topk", "median"}
+ANY_OF_EQUALS = {"topk", "median", "sort"}
 # The values of their inputs decide the size of the result, so they must stay small.
 COUNTING = {"bincount", "nn.functional.one_hot", "repeat_interleave"}
 
@@ -86,6 +86,16 @@ def _subscript(index):
     return f"a0[{', '.join(parts) or '()'}]"
 
 
+def _has_ties(sample):
+    values = sample.args[0].values
+    return len(np.unique(values)) < values.size and not sample.kwargs.get("stable")
+
+
+def _is_standard(sample):
+    """A port's new tensors are contiguous, where torch's may inherit or be given other strides."""
+    return not sample.args[0].strided and "channels_last" not in str(sample.kwargs)
+
+
 def _bodies(name, sample, given, thorough):
     """The ways to write one sample. Those that share a rule with the first need ``thorough``."""
     members, copy = _rules().members, "a0 = a0.clone()"
@@ -105,13 +115,13 @@ def _bodies(name, sample, given, thorough):
     if name in PREFIXES:
         forms.insert(0, PREFIXES[name].format(first))
         yield from ((f"return {form}",) for form in forms[1:2])
-    if name in ANY_OF_EQUALS and len(np.unique(x := sample.args[0].values)) < x.size:
-        forms = [f"{form}[0].detach()" if len(given) > 1 else form for form in forms]
+    if name in ANY_OF_EQUALS and _has_ties(sample) and (len(given) > 1 or name == "sort"):
+        forms = [f"{form}[0].detach()" for form in forms]
     yield from ((f"return {form}",) for form in forms[: None if thorough else 1])
     if thorough and is_method and f"{name}_" in members:
         yield copy, f"a0.{name}_({rest})", "return a0"
-    if thorough and is_method and forms and name not in ARBITRARY:  # is the result a view?
-        yield copy, f"b = {forms[0]}", "b.zero_()", "return a0"
+    if thorough and is_method and forms and name not in ARBITRARY and _is_standard(sample):
+        yield copy, f"b = {forms[0]}", "b.zero_()", "return a0"  # is the result a view?
         yield copy, f"b = {forms[0]}", "a0.mul_(2)", "return b"
     if name in SYMBOLS and len(given) == 2 and not sample.kwargs:
         yield (f"return ({first}) {SYMBOLS[name]} ({rest})",)

@@ -23,6 +23,7 @@ _FILES = (
     "elementwise",
     "matrices",
     "reductions",
+    "ordering",
     "indexing",
     "functional",
     "images",

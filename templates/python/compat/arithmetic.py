@@ -10,7 +10,6 @@ import numpy
 import paddle
 
 from .core import (
-    _PADDLE2,
     _cast,
     _hollow,
     _is_empty,
@@ -272,9 +271,9 @@ def bitwise_right_shift(input, other):
 
 def update(target, function, value):
     """``target += value`` and its kin. Paddle's own would leave the old tensor unchanged."""
-    if is_tensor(target):
+    if is_tensor(target) and function.__name__ != "matmul":  # torch has no ``@=`` of its own
         return _overwrite(target, function, value)
-    if is_tensor(value) and isinstance(target, numbers.Number):
+    if is_tensor(target) or is_tensor(value) and isinstance(target, numbers.Number):
         return function(target, value)
     names = {"div": "truediv", "floor_divide": "floordiv", "remainder": "mod"}
     names.update(left_shift="lshift", right_shift="rshift")
@@ -284,7 +283,7 @@ def update(target, function, value):
 
 def updated(target, function, value):
     """``update`` for a tensor that nothing else refers to, which need not be overwritten."""
-    if not is_tensor(target):
+    if not is_tensor(target) or function.__name__ == "matmul":
         return update(target, function, value)
     kept = function not in (add, sub) and _tracked(value)  # the gradient needs the old values
     return _cast(function(clone(target) if kept else target, value), target.dtype)
@@ -298,8 +297,8 @@ def _comparison(function, kernel=None):
 
 
 def _equal(a, b):
-    """Paddle 2.6 takes floats that differ by less than 1e-8 for equal."""
-    return (a <= b) & (a >= b) if _PADDLE2 and _is_floating(a) else a == b
+    """Paddle takes floats that differ by less than 1e-8 for equal."""
+    return (a <= b) & (a >= b) if _is_floating(a) else a == b
 
 
 eq = _comparison(operator.eq, _equal)

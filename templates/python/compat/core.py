@@ -125,7 +125,7 @@ def _hollow(like, sizes, dtype=None):
     with device_of(like):
         x = paddle.empty(sizes, name) if paddle.in_dynamic_mode() else paddle.full(sizes, 0, name)
     x.stop_gradient = not (_tracked(like) and "float" in name)
-    return x
+    return x if x.stop_gradient else paddle.assign(x)  # a leaf would refuse writes
 
 
 def _is_empty(x):

@@ -200,12 +200,14 @@ def arange(start=0, end=None, step=1, *, dtype=None, device=None, requires_grad=
     if builtins.any(map(is_tensor, bounds)):
         return _cast(paddle.arange(*bounds, dtype="int64" if whole else "float64"), dtype)
     start, end, step = bounds
+    if dtype == "int64" and int(step):
+        start, end, step, whole = int(start), int(end), int(step), True
     count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
     if count <= 0:
         return _filled([0], 0, dtype, device, requires_grad)
     with on_device(device):
         x = paddle.arange(count, dtype="int64" if whole else "float64")
-    if dtype == "int64":
+    if "int" in dtype:
         start, step = int(start), int(step)
     if (start, step) != (0, 1):
         x = add(mul(x, step), start)

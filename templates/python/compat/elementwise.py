@@ -191,6 +191,8 @@ def clamp(input, min=None, max=None):
     if min is None and max is None:
         raise ValueError("clamp needs min or max.")
     x = _cast(input, _result_type(*(v for v in (input, min, max) if v is not None)))
+    if _tracked(min) and max is not None:
+        min = where(eq(min, max), min.detach(), min)
     for bound, beyond in ((min, lt), (max, gt)):
         if bound is not None:
             x, bound = _promoted(x, bound, dtype=x.dtype)

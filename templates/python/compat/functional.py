@@ -23,7 +23,7 @@ from .creation import arange, clone, new_full, new_zeros
 from .elementwise import abs, clamp, erf, exp, expm1, lerp, log1p, neg, rsqrt, sigmoid, square, tanh
 from .indexing import index_select, masked_fill, where
 from .matrices import matmul
-from .reductions import mean, norm, var
+from .reductions import amax, mean, norm, sum, var
 from .shapes import cat, narrow, reshape, size, squeeze, t, unsqueeze
 from .writes import _overwrite, _write
 
@@ -66,6 +66,12 @@ def _convolved(kernel, input, weight, bias):
     count, dtype = input.shape[0], input.dtype
     if count == 0:
         input = new_zeros(input, 1, *size(input)[1:])
+    if not _is_floating(input):
+        reach = amax(abs(_cast(input, "float64"))) * sum(abs(_cast(weight, "float64")))
+        if not paddle.in_dynamic_mode() or reach >= 2**53:
+            raise NotImplementedError(
+                "Paddle convolves integers as doubles, which may round these."
+            )
     input, weight = (_wide(x) if _is_floating(x) else _cast(x, "float64") for x in (input, weight))
     y = _cast(kernel(input, weight), dtype)
     y = y if bias is None else add(y, reshape(bias, -1, *[1] * (len(y.shape) - 2)))

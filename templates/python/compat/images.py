@@ -3,9 +3,10 @@
 import builtins
 import math
 
+import numpy
 import paddle
 
-from .arithmetic import add, div, eq, ge, gt, lt, mul, sub, total
+from .arithmetic import add, bitwise_and, div, eq, ge, gt, lt, mul, remainder, sub, total
 from .core import (
     _cast,
     _function,
@@ -19,15 +20,27 @@ from .core import (
     device,
     is_tensor,
 )
-from .creation import arange, clone, linspace, new_full, new_ones, new_zeros, ones_like
+from .creation import (
+    arange,
+    clone,
+    linspace,
+    new_full,
+    new_ones,
+    new_tensor,
+    new_zeros,
+    ones_like,
+    tensor,
+)
 from .elementwise import abs, clamp, floor, isnan, round
 from .functional import _batched, _listed, pad
 from .indexing import _picked, gather, index_select, masked_fill, where
 from .matrices import matmul
-from .reductions import argmax
+from .reductions import argmax, sum
 from .shapes import (
     _broadcast,
+    flatten,
     meshgrid,
+    movedim,
     narrow,
     permute,
     reshape,
@@ -36,6 +49,7 @@ from .shapes import (
     squeeze,
     stack,
     transpose,
+    unbind,
     unsqueeze,
 )
 
@@ -54,6 +68,13 @@ def _whole_windows(x, spans, stride, padding, ceil_mode):
     return margins
 
 
+def _windows(x, dim, kernel, stride, dilation=1):
+    """``x`` with the windows along ``dim``, and the elements of each in a dimension after it."""
+    span = dilation * (kernel - 1) + 1
+    starts = arange(0, size(x, dim) - span + 1, stride, device=device(x))
+    return _picked(x, {dim: add(unsqueeze(starts, 1), arange(0, span, dilation, device=device(x)))})
+
+
 def _pooled(name, x, kernel, stride):
     """Paddle's pooling, without padding."""
     if _is_empty(x):
@@ -67,17 +88,16 @@ def _largest_in_windows(x, margins, kernel, stride, dilation):
     """The values and their positions in each image, one dimension after the other."""
     positions = reshape(arange(math.prod(size(x)[2:]), device=device(x)), size(x)[2:])
     positions = _broadcast(pad(positions, margins, value=-1), size(pad(x, margins)))
-    dtype, x = x.dtype, pad(x if _is_floating(x) else _cast(x, "float64"), margins, value=-math.inf)
+    lowest = -math.inf if _is_floating(x) else int(numpy.iinfo(_type_name(x.dtype)).min)
+    x = pad(x, margins, value=lowest)
     for axis in reversed(range(len(kernel))):
-        dim, span = axis + 2, dilation[axis] * (kernel[axis] - 1) + 1
-        starts = arange(0, size(x, dim) - span + 1, stride[axis], device=device(x))
-        index = add(unsqueeze(starts, 1), arange(0, span, dilation[axis], device=device(x)))
-        x, positions = (_picked(y, {dim: index}) for y in (x, positions))
+        dim, steps = axis + 2, (kernel[axis], stride[axis], dilation[axis])
+        x, positions = _windows(x, dim, *steps), _windows(positions, dim, *steps)
         best = argmax(x, dim + 1, True)
         padded = lt(gather(positions, dim + 1, best), 0)  # an element wins against the margin
         best = where(padded, argmax(ge(positions, 0), dim + 1, True), best)
         x, positions = (squeeze(gather(y, dim + 1, best), dim + 1) for y in (x, positions))
-    return _cast(x, dtype), positions
+    return x, positions
 
 
 def _max_pool(rank):
@@ -108,20 +128,28 @@ def _max_pool(rank):
     return _function(max_pool)
 
 
+def _window_sums(x, kernel, stride):
+    """Paddle's pooling takes no integers, and has only float32's precision in its gradient."""
+    if _is_floating(x) and _type_name(x.dtype) != "float64":
+        return mul(_pooled("avg", _cast(x, "float32"), kernel, stride), math.prod(kernel))
+    for axis, steps in enumerate(zip(kernel, stride, strict=True)):
+        x = sum(_windows(x, axis + 2, *steps), axis + 3)
+    return x
+
+
 def _avg_pool(rank):
     def pool(x, kernel, stride, padding, ceil_mode, count_include_pad, divisor):
         margins = _whole_windows(x, kernel, stride, padding, ceil_mode)
-        wide = x if _is_floating(x) else _cast(x, "float64")
-        y = _pooled("avg", pad(wide, margins) if builtins.any(margins) else wide, kernel, stride)
-        if not divisor and wide is x and not builtins.any(margins):
-            return y
-        if not divisor:
-            sides = [n * count_include_pad for n in padding[::-1] for _ in range(2)]
-            counted = pad(new_ones(wide, 1, 1, *size(x)[2:]), sides)
+        sums = _window_sums(pad(x, margins) if builtins.any(margins) else x, kernel, stride)
+        sides = [n * count_include_pad for n in padding[::-1] for _ in range(2)]
+        if not divisor and margins != sides:
+            counted = pad(new_ones(x, 1, 1, *size(x)[2:], dtype="int64"), sides, value=1)
             counted = pad(counted, [a - b for a, b in zip(margins, sides, strict=True)])
-            divisor = round(mul(_pooled("avg", counted, kernel, stride), math.prod(kernel)))
-        y = mul(y, math.prod(kernel))
-        return _cast(div(y if wide is x else round(y), divisor), x.dtype)
+            divisor = _window_sums(counted, kernel, stride)
+        divisor = divisor if is_tensor(divisor) else divisor or math.prod(kernel)
+        return _cast(
+            div(sums, divisor, rounding_mode=None if _is_floating(x) else "trunc"), x.dtype
+        )
 
     def avg_pool(
         input,
@@ -149,11 +177,22 @@ avg_pool3d = _avg_pool(3)
 def _adaptive_average(x, sizes):
     if _is_empty(x) or 0 in sizes:
         return _hollow(x, [*size(x)[:2], *sizes])
-    return _widely(
-        getattr(paddle.nn.functional, f"adaptive_avg_pool{len(sizes)}d"),
-        x,
-        sizes if sizes[1:] else sizes[0],
-    )
+    if _type_name(x.dtype) != "float64":  # for which Paddle's gradient is too coarse
+        function = getattr(paddle.nn.functional, f"adaptive_avg_pool{len(sizes)}d")
+        return _widely(function, x, sizes if sizes[1:] else sizes[0])
+    for dim, count in enumerate(sizes, 2):
+        length, trailing = size(x, dim), [1] * (len(x.shape) - dim - 1)
+        starts = [i * length // count for i in range(count)]
+        widths = [-(-(i + 1) * length // count) - start for i, start in enumerate(starts)]
+        starts, steps = (
+            tensor(starts, device=device(x)),
+            arange(builtins.max(widths), device=device(x)),
+        )
+        index = clamp(add(unsqueeze(starts, 1), steps), max=length - 1)
+        widths = reshape(new_tensor(starts, widths), count, *trailing)
+        beyond = ge(reshape(steps, -1, *trailing), unsqueeze(widths, 1))
+        x = div(sum(masked_fill(_picked(x, {dim: index}), beyond, 0), dim + 1), widths)
+    return x
 
 
 @_function
@@ -219,13 +258,54 @@ def interpolate(
     return _cast(x, input.dtype)
 
 
+def _within(place, length, padding_mode, align_corners):
+    """A coordinate, brought into the image as the padding mode says."""
+    if padding_mode == "reflection":
+        low, span = (0, length - 1) if align_corners else (-0.5, length)
+        place = add(sub(span, abs(sub(remainder(sub(place, low), 2 * span or 1), span))), low)
+    return place if padding_mode == "zeros" else clamp(place, 0, length - 1)
+
+
+def _sampled(input, grid, mode, padding_mode, align_corners):
+    """The modes of ``grid_sample`` that Paddle lacks, or rounds otherwise."""
+    points, taps = flatten(grid, 1, -2), [(0, 1, True)]  # offset, weight, and whether it is inside
+    for length, place in zip(size(input)[2:], unbind(points, -1)[::-1], strict=True):
+        place = mul(add(place, 1), length - 1 if align_corners else length)
+        place = mul(place if align_corners else sub(place, 1), 0.5)
+        if mode == "nearest":
+            near = [(round(_within(place, length, padding_mode, align_corners)), 1)]
+        else:
+            left = floor(place.detach())
+            near = [
+                (
+                    _within(add(left, k), length, padding_mode, align_corners),
+                    _cubic(abs(sub(sub(place, left), k)), k in (0, 1)),
+                )
+                for k in (-1, 0, 1, 2)
+            ]
+        taps = [
+            (
+                add(mul(offset, length), _cast(clamp(at, 0, length - 1), "int64")),
+                mul(weight, factor),
+                bitwise_and(ge(at, 0) & lt(at, length), inside),
+            )
+            for offset, weight, inside in taps
+            for at, factor in near
+        ]
+    images, terms = movedim(flatten(input, 2), 1, 0), []
+    items = unsqueeze(arange(size(input, 0), device=device(input)), 1)
+    for offset, weight, inside in taps:
+        terms.append(mul(where(inside, _picked(images, {1: items, 2: offset}), 0), weight))
+    return reshape(movedim(total(terms), 0, 1), *size(input)[:2], *size(grid)[1:-1])
+
+
 @_function
 def grid_sample(input, grid, mode="bilinear", padding_mode="zeros", align_corners=None):
-    if mode == "bicubic":
-        raise NotImplementedError("Paddle has no bicubic grid_sample.")
     if _is_empty(input) or _is_empty(grid):
         return _hollow(input, (*size(input)[:2], *size(grid)[1:-1]))
     options = mode, padding_mode, bool(align_corners)
+    if mode != "bilinear":
+        return _sampled(input, grid, *options)
     return _widely(paddle.nn.functional.grid_sample, input, _wide(grid), *options)
 
 

@@ -116,7 +116,7 @@ def index_select(input, dim, index):
     dim = _axis(dim, len(input.shape))
     if _is_empty(index) or _is_empty(input):
         return _hollow(input, (*size(input)[:dim], numel(index), *size(input)[dim + 1 :]))
-    return _widely(paddle.index_select, input, flatten(index.detach()), dim)
+    return _widely(paddle.index_select, contiguous(input), contiguous(flatten(index.detach())), dim)
 
 
 def _offsets(x, dim, index):

@@ -1,4 +1,4 @@
-"""Sums, extremes and orderings."""
+"""Sums and extremes."""
 
 import builtins
 import collections
@@ -6,21 +6,8 @@ import math
 
 import paddle
 
-from .arithmetic import (
-    _floating,
-    _promoted,
-    _sloped,
-    _wider,
-    add,
-    bitwise_or,
-    div,
-    eq,
-    ne,
-    pow,
-    sub,
-)
+from .arithmetic import _floating, _sloped, _wider, add, div, eq, ne, pow, sub
 from .core import (
-    _PADDLE2,
     _cast,
     _function,
     _is_empty,
@@ -34,23 +21,10 @@ from .core import (
     device,
     is_tensor,
 )
-from .creation import _filled, arange, clone, new_full, new_zeros, ones_like, zeros_like
+from .creation import _filled, clone, new_zeros, ones_like, zeros_like
 from .elementwise import abs, exp, isnan, log, maximum, minimum, nan_to_num, square
-from .indexing import gather, index_select, masked_select, scatter, scatter_add, where
-from .shapes import (
-    _axis,
-    contiguous,
-    flatten,
-    movedim,
-    narrow,
-    numel,
-    roll,
-    size,
-    squeeze,
-    unbind,
-    unsqueeze,
-    view_as,
-)
+from .indexing import gather, scatter_add, where
+from .shapes import _axis, numel, reshape, size, squeeze, view_as
 
 _Ordered = collections.namedtuple("_Ordered", "values indices")
 
@@ -106,6 +80,8 @@ def mean(input, dim=None, keepdim=False, *, dtype=None):
 def var(input, dim=None, unbiased=True, keepdim=False, *, correction=None):
     if isinstance(dim, bool):
         dim, unbiased = None, dim
+    if _is_empty(input):
+        return mean(input, dim, keepdim)
     count = math.prod(size(input, axis) for axis in _axes(input, dim))
     freedom = count - (int(unbiased) if correction is None else correction)
     spread = sum(square(sub(input, mean(input, dim, True))), dim, keepdim)
@@ -171,10 +147,16 @@ def all(input, dim=None, keepdim=False):
 
 
 def _extremum(function, x, dim, keepdim):
-    found = _reduce(function, x, dim, keepdim)
-    if not _is_floating(x):
+    """NaN wins, and equal elements share the gradient."""
+    found = _reduce(function, x.detach(), dim, keepdim)
+    if not _is_floating(x) or _is_empty(x):
         return found
-    return where(_reduce(paddle.any, isnan(x), dim, keepdim, False), math.nan, found)
+    found = where(_reduce(paddle.any, isnan(x), dim, keepdim, False), math.nan, found)
+    if not _tracked(x):
+        return found
+    axes = _axes(x, dim)
+    kept = reshape(found, [1 if axis in axes else n for axis, n in enumerate(size(x))])
+    return add(found, sum(_shared(x, eq(x, kept), dim), dim, keepdim))
 
 
 @_method
@@ -229,26 +211,6 @@ def min(input, dim=None, keepdim=False, *, other=None):
 
 
 @_method
-def median(input, dim=None, keepdim=False):
-    """The lower of the two in the middle; NaN if there is one."""
-    if dim is None:
-        if _is_empty(input):
-            return new_full(input, [], math.nan)
-        x = flatten(input)
-        value = median(x.detach(), 0).values
-        if not _tracked(x):
-            return value
-        equal = _cast(eq(x, value), x.dtype)  # these share the gradient
-        return value + sum(_sloped(zeros_like(x), (x, equal / sum(equal))))
-    if not len(input.shape):
-        return _chosen(input, argsort(input), dim, True)
-    middle = narrow(argsort(input, dim), dim, (size(input, dim) - 1) // 2, 1)
-    missing = isnan(input)
-    middle = where(any(missing, dim, True), argmax(missing, dim, True), middle)
-    return _chosen(input, middle, dim, keepdim)
-
-
-@_method
 def cumsum(input, dim, *, dtype=None):
     x = _accumulating(input, dtype)
     return _widely(paddle.cumsum, x, dim) if len(x.shape) else clone(x)
@@ -258,66 +220,6 @@ def cumsum(input, dim, *, dtype=None):
 def cumprod(input, dim, *, dtype=None):
     x = _accumulating(input, dtype)
     return _widely(paddle.cumprod, x, dim) if len(x.shape) else clone(x)
-
-
-@_method
-def argsort(input, dim=-1, descending=False, *, stable=False):
-    """Always stable: equal elements keep their order."""
-    x = contiguous(input.detach())
-    x = _cast(x, _wider(_type_name(x.dtype), "float32" if _is_floating(x) else "int32"))
-    if _is_empty(x) or not len(x.shape):
-        return zeros_like(x, dtype="int64")
-    if not _PADDLE2:
-        return paddle.argsort(x, dim, descending, stable=True).detach()
-    # Paddle 2.6 has no stable sort: number the runs of equal values, then sort by run and position.
-    order, length = paddle.argsort(x, dim, descending), size(x, dim)
-    ordered = gather(x, dim, order)
-    before = paddle.roll(ordered, 1, dim)
-    runs = cumsum(ne(ordered, before) & ~(isnan(ordered) & isnan(before)), dim)
-    return gather(order, dim, paddle.argsort(runs * length + order, dim)).detach()
-
-
-@_method
-def sort(input, dim=-1, descending=False, *, stable=False):
-    return _chosen(input, argsort(input, dim, descending), dim, True)
-
-
-@_method
-def topk(input, k, dim=-1, largest=True, sorted=True):
-    if not len(input.shape):
-        return sort(input)
-    if k > size(input, dim):
-        raise ValueError(f"topk: k is {k}, but there are only {size(input, dim)} elements.")
-    return _chosen(input, contiguous(narrow(argsort(input, dim, largest), dim, 0, k)), dim, True)
-
-
-def _runs(input, dim, in_order, return_inverse, return_counts):
-    """The distinct elements or slices: the first of each run of equal ones, perhaps once sorted."""
-    x, axis = (flatten(input.detach()), 0) if dim is None else (input.detach(), dim)
-    order = arange(size(x, axis), device=device(x))
-    rows = flatten(unsqueeze(movedim(x, axis, 0), 1), 1)
-    for column in reversed(unbind(rows, 1)) if in_order else ():
-        order = index_select(order, 0, argsort(index_select(column, 0, order)))
-    rows = index_select(rows, 0, order)
-    starts = bitwise_or(any(ne(rows, roll(rows, 1, 0)), 1), eq(order, narrow(order, 0, 0, 1)))
-    found = [index_select(x, axis, masked_select(order, starts))]
-    run = sub(cumsum(starts, 0), 1)
-    if return_inverse:
-        inverse = scatter(run, 0, order, run)
-        found.append(view_as(inverse, input) if dim is None else inverse)
-    if return_counts:
-        found.append(scatter_add(new_zeros(run, size(found[0], axis)), 0, run, ones_like(run)))
-    return tuple(found) if len(found) > 1 else found[0]
-
-
-@_method
-def unique(input, sorted=True, return_inverse=False, return_counts=False, dim=None):
-    return _runs(input, dim, True, return_inverse, return_counts)
-
-
-@_method
-def unique_consecutive(input, return_inverse=False, return_counts=False, dim=None):
-    return _runs(input, dim, False, return_inverse, return_counts)
 
 
 @_method
@@ -342,19 +244,10 @@ def count_nonzero(input, dim=None):
     return sum(ne(input, 0), dim)
 
 
-@_function
-def searchsorted(sorted_sequence, input, *, out_int32=False, right=False, side=None, sorter=None):
-    if sorter is not None:
-        sorted_sequence = gather(sorted_sequence, -1, sorter)
-    sequence, values = (_wide(x.detach()) for x in _promoted(sorted_sequence, input))
-    if _is_empty(sequence) or _is_empty(values):
-        return zeros_like(values, dtype="int32" if out_int32 else "int64")
-    flat = flatten(values) if len(sequence.shape) == 1 else values
-    return view_as(paddle.searchsorted(sequence, flat, out_int32, right or side == "right"), values)
-
-
-def bucketize(input, boundaries, *, out_int32=False, right=False):
-    return searchsorted(boundaries, input, out_int32=out_int32, right=right)
+def _shared(x, chosen, dim):
+    """Zeros, whose gradient goes in equal parts to the chosen elements of ``x``."""
+    share = _wide(_cast(chosen, x.dtype))
+    return _cast(_sloped(zeros_like(share), (_wide(x), div(share, sum(share, dim, True)))), x.dtype)
 
 
 def _below_largest(input, dim, dtype):

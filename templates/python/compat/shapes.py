@@ -20,7 +20,8 @@ from .core import (
 )
 from .creation import arange, clone, new_zeros
 from .indexing import index_select
-from .reductions import cumsum, searchsorted
+from .ordering import searchsorted
+from .reductions import cumsum
 from .writes import _VIEWS, _replace, _view
 
 
@@ -85,7 +86,7 @@ def contiguous(x, memory_format=None):
 def reshape(input, *sizes, shape=None):
     sizes = _sizes(sizes if shape is None else [shape])
     if not _is_empty(input):
-        return _view(input, lambda x: paddle.reshape(x, sizes))
+        return _view(input, lambda x: paddle.reshape(x, sizes), is_contiguous(input))
     # Paddle reads a 0 as "keep this size".
     sizes = [n if is_tensor(n) else builtins.max(n, 0) for n in sizes]
     if not builtins.any(is_tensor(n) or n == 0 for n in sizes):
@@ -232,7 +233,7 @@ def expand(x, *sizes, size=None):
     sizes = _sizes(sizes if size is None else [size])
     for _ in range(len(sizes) - len(x.shape)):
         x = unsqueeze(x, 0)
-    return _view(x, lambda base: _broadcast(base, sizes), copies=True)
+    return _view(x, lambda base: _broadcast(base, sizes))
 
 
 @_method

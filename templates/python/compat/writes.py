@@ -30,12 +30,10 @@ from .shapes import _broadcast, numel, size
 _VIEWS = {}
 
 
-def _view(x, function, copies=False):
-    """``function(x)``, a view in torch. With ``copies`` it is one even where Paddle copies."""
+def _view(x, function, certain=True):
+    """``function(x)``: a view in torch, if that is ``certain`` or if it is one in Paddle too."""
     view = function(x)
-    if view is x or _is_empty(view):
-        return view
-    if copies or not paddle.in_dynamic_mode() or view._is_shared_buffer_with(x):
+    if view is not x and not _is_empty(view) and (certain or view._is_shared_buffer_with(x)):
         key, forget = id(view), _VIEWS.pop
         _VIEWS[key] = (weakref.ref(view, lambda _: forget(key, None)), x, function)
     return view
@@ -56,14 +54,22 @@ def _rebind(x, value):
         translation.parameter_recorder._global_inplace_map.add(program, latest(x), value)
 
 
+def _in_place_of(x, value):
+    """``value``, as a result that depends on ``x`` with a gradient of zero."""
+    return _cast(paddle.where(paddle.ones_like(x, "bool"), _wide(value), _wide(clone(x))), x.dtype)
+
+
 def _store(x, value):
-    if paddle.in_dynamic_mode() and not (_tracked(x) or _tracked(value)):
+    eager = paddle.in_dynamic_mode()
+    if eager and not (_tracked(x) or _tracked(value)):
         paddle.assign(value.detach(), x.detach())
-    elif not paddle.in_dynamic_mode() and _link(x):
+    elif not eager and _link(x):
         _rebind(x, value)
-    elif len(x.shape):
+    elif 0 < len(x.shape) < 7:  # what item assignment can take
         latest(x)[...] = value
-    elif paddle.in_dynamic_mode() or _PADDLE2:  # item assignment needs a dimension
+    elif eager:  # a constant would leave ``x`` its old gradient
+        paddle.assign(value if _tracked(value) else _in_place_of(x, value), x)
+    elif _PADDLE2:
         paddle.assign(value, x)
     else:
         _rebind(x, paddle._C_ops.assign_out_(value, latest(x)))
@@ -109,12 +115,15 @@ def _write(x, value):
         raise RuntimeError("A result of {} cannot be stored in a tensor of {}.".format(*names))
     value = _broadcast(_cast(value, x.dtype), size(x))
     in_graph = not paddle.in_dynamic_mode() or _tracked(x) or _tracked(value)
-    base, whole = x, value
+    base, links = x, []
+    while link := _link(base):
+        base = link[0]
+        links.append(link)
+    direct = not in_graph and x._is_shared_buffer_with(base)
     with paddle.set_grad_enabled(in_graph):  # the rest of a graph's base keeps its gradient
-        while link := _link(base):
-            whole = _placed(*link, whole) if in_graph else whole
-            base = link[0]
-        _store(base if in_graph else x, whole)
+        for link in () if direct else links:
+            value = _placed(*link, value)
+        _store(x if direct else base, value)
         _refresh(base, in_graph)
     return latest(x)
 
