@@ -17,7 +17,7 @@ import paddle
 
 from tests.opinfo.samples import difference, on_paddle
 
-PATIENCE = 30  # seconds for one sample
+PATIENCE = 15  # seconds for one sample
 
 
 def verdict(function, sample, values):

@@ -212,7 +212,9 @@ def _whole_power(base, exponent):
     """By squaring, since Paddle computes with doubles. A negative exponent leaves only 1 and -1."""
     result, left = paddle.ones_like(base), paddle.abs(exponent)
     vanishes = lt(exponent, 0) & ne(paddle.abs(base), 1)
-    for _ in range(63):
+    if not paddle.in_dynamic_mode():  # a graph holds every step; from 64 on, 2 already overflows
+        left = where(gt(left, 63), add(remainder(left, 2), 64), left)
+    for _ in range(63 if paddle.in_dynamic_mode() else 7):
         result = result * where(eq(remainder(left, 2), 1), base, 1)
         base, left = base * base, paddle.floor_divide(left, paddle.full_like(left, 2))
         if paddle.in_dynamic_mode() and not any(left):
@@ -256,7 +258,8 @@ def _shifted(a, b, left):
     bits = 64 if _type_name(a.dtype) == "int64" else 32
     b = where(lt(b, 0) | gt(b, bits), bits, b)
     half = floor_divide(b, 2)  # in two steps, so that each factor fits
-    for factor in (pow(2, half), pow(2, b - half)):
+    for steps in (half, b - half):
+        factor = _cast(paddle.round(pow(2.0, _cast(steps, "float64"))), a.dtype)
         a = a * factor if left else _floored_quotient(a, factor)
     return a
 

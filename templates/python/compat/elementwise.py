@@ -249,9 +249,14 @@ def nan_to_num(input, nan=0.0, posinf=None, neginf=None):
     return where(isnan(input), nan or 0, x)
 
 
+def _holds(condition):
+    """Whether it is true everywhere: a ``bool``, or in a static graph a tensor."""
+    return bool(all(condition)) if paddle.in_dynamic_mode() else all(condition)
+
+
 @_method
 def equal(input, other):
-    return size(input) == size(other) and bool(all(eq(input, other)))
+    return size(input) == size(other) and _holds(eq(input, other))
 
 
 @_method
@@ -265,7 +270,7 @@ def isclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False):
 
 @_method
 def allclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False):
-    return bool(all(isclose(input, other, rtol, atol, equal_nan)))
+    return _holds(isclose(input, other, rtol, atol, equal_nan))
 
 
 clip = _method(lambda input, min=None, max=None: clamp(input, min, max), "clip")
