@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from porter.resources import render
-from porter.rules.python.table import load_python_rules
+from porter.rules.python.table import TORCH_VERSION, load_python_rules
 
 
 def support_page() -> str:
     rows = sorted(load_python_rules().rows, key=lambda row: row.torch[0].lower())
-    return render("python/supported.md.j2", rows=rows, tested=sum(bool(r.sample) for r in rows))
+    tested = sum(bool(row.sample) for row in rows)
+    return render("python/supported.md.j2", rows=rows, tested=tested, version=TORCH_VERSION)
 
 
 if __name__ == "__main__":

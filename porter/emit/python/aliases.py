@@ -55,7 +55,7 @@ def _method(node: ast.AST | None) -> tuple[ast.expr, str] | None:
 
 def _written(node: ast.AST) -> str:
     """The variable that a statement updates, or assigns to a part of."""
-    target = node.target if isinstance(node, ast.AugAssign) else None
+    target: ast.expr | None = node.target if isinstance(node, ast.AugAssign) else None
     if isinstance(node, ast.Assign) and isinstance(node.targets[-1], ast.Subscript):
         target = node.targets[0] if len(node.targets) == 1 else None
     target = target.value if isinstance(target, ast.Subscript) else target

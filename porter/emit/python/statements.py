@@ -71,7 +71,9 @@ class StatementRewriter(SubscriptRewriter):
     ) -> cst.SimpleStatementLine | cst.FlattenSentinel[cst.BaseStatement]:
         """A graph's branch or loop hands on only the variables that it is seen to assign."""
         last = original_node.body[-1]
-        target = last.targets[0].target if isinstance(last, cst.Assign) else None
+        target: cst.CSTNode | None = (
+            last.targets[0].target if isinstance(last, cst.Assign) else None
+        )
         target = last.target if isinstance(last, cst.AugAssign) else target
         if isinstance(last, cst.Expr) and self._written(last.value) is not last.value:
             target = self._written(last.value)
@@ -79,7 +81,8 @@ class StatementRewriter(SubscriptRewriter):
             return updated_node
         base, hidden = target.value, self._needs_indexed(target)
         while isinstance(base, cst.Subscript):
-            base, hidden = base.value, hidden or self._needs_indexed(base)
+            hidden = hidden or self._needs_indexed(base)
+            base = base.value
         if not (hidden and isinstance(base, cst.Name) and self.scope.is_local(base.value)):
             return updated_node
         if not (self._is_basic(target) or self._is_tensor_part(target)):

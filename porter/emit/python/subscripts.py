@@ -42,8 +42,8 @@ class SubscriptRewriter(OperatorRewriter):
         """Whether the code may write into a tensor that has another name."""
         if isinstance(node, _STATEMENTS) and next(places) not in self._unobserved:
             targets = [t.target for t in node.targets] if isinstance(node, cst.Assign) else []
-            targets = [part for t in targets for part in (t, *walk(t))]
-            written = [t.value for t in targets if isinstance(t, cst.Subscript) and not _is_key(t)]
+            parts = [part for t in targets for part in (t, *walk(t))]
+            written = [t.value for t in parts if isinstance(t, cst.Subscript) and not _is_key(t)]
             written += [node.target] if isinstance(node, cst.AugAssign) else []
             if any(map(self._may_be_tensor, written)):
                 return True

@@ -11,6 +11,7 @@ import paddle
 
 from .core import (
     _cast,
+    _constant,
     _hollow,
     _is_empty,
     _is_floating,
@@ -60,6 +61,8 @@ def _promoted(*values, dtype=None):
     """The values as tensors of one type on one device."""
     dtype = dtype or _result_type(*values)
     tensors = [value for value in values if is_tensor(value)]
+    if len(tensors) == len(values) and builtins.all(len(x.shape) for x in tensors):
+        return [_cast(x, dtype) for x in tensors]
     place = device(builtins.max(tensors, key=lambda x: len(x.shape)))
     return [
         _cast(value if len(value.shape) else _moved(value, place), dtype)
@@ -104,10 +107,19 @@ def _binary(function, a, b, kernel=None, result=None):
 
 
 def _linear(function, a, b):
-    """A sum or product. Paddle's own is right, and quicker, for a float32 tensor and a number."""
-    x, number = (a, b) if is_tensor(a) else (b, a)
-    simple = type(number) in (int, float) and is_tensor(x) and x.dtype == paddle.float32
-    return function(a, b) if simple and not _is_empty(x) else _binary(function, a, b)
+    """A sum or product. For float32 Paddle's own is right, and quicker."""
+    if not (_is_simple(a) and _is_simple(b)):
+        return _binary(function, a, b)
+    try:
+        return function(a, b)
+    except ValueError as error:
+        raise _Rejected(str(error)) from error
+
+
+def _is_simple(value):
+    if is_tensor(value):
+        return value.dtype == paddle.float32 and not _is_empty(value)
+    return type(value) in (int, float)
 
 
 def _scaled(value, alpha):
@@ -155,27 +167,27 @@ def _sloped(value, *slopes):
     """``value`` with a given gradient. Each slope is an operand and the derivative by it."""
     for x, slope in slopes:
         if _tracked(x):
-            x = paddle.where(paddle.isfinite(x.detach()), x, paddle.zeros_like(x))
-            value = value + (x - x.detach()) * nan_to_num(slope, 0, 0, 0)
+            x = paddle.where(paddle.isfinite(_constant(x)), x, paddle.zeros_like(x))
+            value = value + (x - _constant(x)) * nan_to_num(slope, 0, 0, 0)
     return value
 
 
 def _truncated_rest(a, b):
     """C's ``fmod`` and ``%``, without a gradient."""
-    a, b = a.detach(), b.detach()
+    a, b = _constant(a), _constant(b)
     rest = paddle.remainder(paddle.abs(a), paddle.abs(b))
     return paddle.where(a < paddle.zeros_like(a), paddle.zeros_like(rest) - rest, rest)
 
 
 def _truncated_quotient(a, b):
     if _is_floating(a):
-        return trunc(a.detach() / b.detach())
+        return trunc(_constant(a) / _constant(b))
     return paddle.floor_divide(a - _truncated_rest(a, b), b)
 
 
 def _floored_quotient(a, b):
     """Python's ``//``. Rounding ``a / b`` down would make 1 // 0.1 ten rather than nine."""
-    a, b = a.detach(), b.detach()
+    a, b = _constant(a), _constant(b)
     rest = _truncated_rest(a, b)
     under = _cast(ne(rest, 0) & (lt(rest, 0) ^ lt(b, 0)), a.dtype)
     if not _is_floating(a):
@@ -195,7 +207,7 @@ def _rest(a, b, value, quotient):
 
 def remainder(input, other):
     def kernel(a, b):
-        return _rest(a, b, paddle.remainder(a.detach(), b.detach()), _floored_quotient)
+        return _rest(a, b, paddle.remainder(_constant(a), _constant(b)), _floored_quotient)
 
     return _binary(operator.mod, input, other, kernel)
 
@@ -228,7 +240,7 @@ def _power(base, exponent):
     if not (_tracked(base) or _tracked(exponent)):
         return paddle.pow(base, exponent)
     zero = eq(base, 0)  # where Paddle's gradients would be NaN
-    at_zero = paddle.pow(where(zero & ne(exponent, 0), base, 1), exponent.detach())
+    at_zero = paddle.pow(where(zero & ne(exponent, 0), base, 1), _constant(exponent))
     return where(zero, at_zero, paddle.pow(where(zero, 1, base), exponent))
 
 
@@ -294,7 +306,7 @@ def updated(target, function, value):
 
 def _comparison(function, kernel=None):
     def detached(a, b):
-        return (kernel or function)(a.detach(), b.detach()).detach()
+        return _constant((kernel or function)(_constant(a), _constant(b)))
 
     return lambda input, other: _binary(function, input, other, detached, "bool")
 

@@ -79,10 +79,17 @@ def _attribute(function):
     )
 
 
+_TYPE_NAMES = {
+    getattr(paddle, name): name for name in ("float32", "float64", "int64", "int32", "bool")
+}
+
+
 def _type_name(dtype):
     """The name of a type, such as float32, from any of its spellings."""
     if isinstance(dtype, str):
         return dtype
+    if type(dtype) is type(paddle.float32) and dtype in _TYPE_NAMES:
+        return _TYPE_NAMES[dtype]
     if dtype in (float, int, bool):
         return {float: "float64", int: "int64", bool: "bool"}[dtype]
     name = paddle.base.data_feeder.convert_dtype(dtype)
@@ -93,6 +100,17 @@ def _is_floating(x):
     return "float" in _type_name(x.dtype)
 
 
+def _constant(x):
+    """``x`` without its gradient. Paddle 3's graphs may overwrite what ``detach`` still shares."""
+    if x.stop_gradient:
+        return x
+    if paddle.in_dynamic_mode() or _PADDLE2:
+        return x.detach()
+    copy = paddle.assign(x)
+    copy.stop_gradient = True
+    return copy
+
+
 def _cast(x, dtype):
     if dtype is None or (name := _type_name(dtype)) == _type_name(x.dtype):
         return x
@@ -100,7 +118,7 @@ def _cast(x, dtype):
         return _hollow(x, x.shape, name)
     # Paddle would keep integers in the graph, and then fail to sum their gradients.
     differentiable = "float" in name and _is_floating(x)
-    return (x if differentiable or x.stop_gradient else x.detach()).astype(name)
+    return (x if differentiable else _constant(x)).astype(name)
 
 
 def _wide(x):

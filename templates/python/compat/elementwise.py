@@ -26,6 +26,7 @@ from .arithmetic import (
 )
 from .core import (
     _cast,
+    _constant,
     _hollow,
     _is_empty,
     _is_floating,
@@ -102,7 +103,7 @@ def _predicate(name):
     def predicate(input):
         if _is_empty(input):
             return _hollow(input, input.shape, "bool")
-        return getattr(paddle, name)(_wide(_floating(input.detach())))
+        return getattr(paddle, name)(_wide(_floating(_constant(input))))
 
     return _method(predicate, name)
 
@@ -161,7 +162,7 @@ def atan2(input, other):
         if _tracked(a) or _tracked(b):  # torch gives the origin a gradient of zero
             origin = eq(a, 0) & eq(b, 0)
             angle = paddle.atan2(where(origin, 1, a), b)
-            return where(origin, paddle.atan2(a.detach(), b.detach()), angle)
+            return where(origin, paddle.atan2(_constant(a), _constant(b)), angle)
         return paddle.atan2(a, b)
 
     return _binary(math.atan2, input, other, kernel, "float")
@@ -192,7 +193,7 @@ def clamp(input, min=None, max=None):
         raise ValueError("clamp needs min or max.")
     x = _cast(input, _result_type(*(v for v in (input, min, max) if v is not None)))
     if _tracked(min) and max is not None:
-        min = where(eq(min, max), min.detach(), min)
+        min = where(eq(min, max), _constant(min), min)
     for bound, beyond in ((min, lt), (max, gt)):
         if bound is not None:
             x, bound = _promoted(x, bound, dtype=x.dtype)
@@ -261,7 +262,7 @@ def equal(input, other):
 
 @_method
 def isclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False):
-    a, b = _floating(input.detach()), _floating(other.detach())
+    a, b = _floating(_constant(input)), _floating(_constant(other))
     gap = abs(sub(a, b))
     near = bitwise_and(le(gap, add(abs(mul(b, rtol)), atol)), isfinite(gap))
     near = bitwise_or(near, eq(input, other))

@@ -6,9 +6,10 @@ import math
 
 import paddle
 
-from .arithmetic import add, div, gt, le, lt, mul, pow, remainder, sub
+from .arithmetic import add, div, gt, lt, mul, pow, remainder, sub
 from .core import (
     _cast,
+    _constant,
     _function,
     _is_empty,
     _is_floating,
@@ -122,8 +123,8 @@ def batch_norm(
     if training:
         center, spread = mean(input, axes), var(input, axes, False)
         if running_mean is not None:
-            paddle.assign(lerp(running_mean, center.detach(), momentum), running_mean)
-            paddle.assign(lerp(running_var, var(input.detach(), axes), momentum), running_var)
+            paddle.assign(lerp(running_mean, _constant(center), momentum), running_mean)
+            paddle.assign(lerp(running_var, var(_constant(input), axes), momentum), running_var)
     channel = [-1] + [1] * (len(axes) - 1)
     y = (input - center.reshape(channel)) * rsqrt(add(spread, eps)).reshape(channel)
     y = y if weight is None else y * weight.reshape(channel)
@@ -153,7 +154,9 @@ def _activation(function):
 @_activation
 def relu(input):
     """Paddle's own would turn NaN into zero."""
-    return masked_fill(input, le(input, 0), 0)
+    return _widely(
+        lambda x: paddle.where(_constant(x) <= 0, paddle.zeros_like(_constant(x)), x), input
+    )
 
 
 @_activation

@@ -9,6 +9,7 @@ import paddle
 from .arithmetic import add, bitwise_and, div, eq, ge, gt, lt, mul, remainder, sub, total
 from .core import (
     _cast,
+    _constant,
     _function,
     _hollow,
     _is_empty,
@@ -275,7 +276,7 @@ def _sampled(input, grid, mode, padding_mode, align_corners):
         if mode == "nearest":
             near = [(round(_within(place, length, padding_mode, align_corners)), 1)]
         else:
-            left = floor(place.detach())
+            left = floor(_constant(place))
             near = [
                 (
                     _within(add(left, k), length, padding_mode, align_corners),

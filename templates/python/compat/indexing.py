@@ -20,7 +20,6 @@ from .arithmetic import (
     div,
     eq,
     floor_divide,
-    lt,
     mul,
     pow,
     remainder,
@@ -29,6 +28,7 @@ from .arithmetic import (
 )
 from .core import (
     _cast,
+    _constant,
     _function,
     _hollow,
     _is_empty,
@@ -77,7 +77,7 @@ def where(condition, input=None, other=None):
     if not is_tensor(input) and not is_tensor(other):
         input = _filled([], input, _result_type(input, other), device(condition))
     input, other = _promoted(input, other)
-    condition, sizes = _cast(condition.detach(), "bool"), _common_size(condition, input, other)
+    condition, sizes = _cast(_constant(condition), "bool"), _common_size(condition, input, other)
     condition, input, other = (_broadcast(x, sizes) for x in (condition, input, other))
     if _is_empty(input):
         return _hollow(input if _tracked(input) else other, sizes)
@@ -90,7 +90,7 @@ def nonzero(input, *, as_tuple=False):
     if _is_empty(input):
         found = _hollow(input, [0, rank], "int64")
     else:
-        mask = _cast(input.detach(), "bool")
+        mask = _cast(_constant(input), "bool")
         found = paddle.nonzero(mask if rank else unsqueeze(mask, 0))
     if as_tuple:
         return unbind(found, 1)
@@ -116,7 +116,9 @@ def index_select(input, dim, index):
     dim = _axis(dim, len(input.shape))
     if _is_empty(index) or _is_empty(input):
         return _hollow(input, (*size(input)[:dim], numel(index), *size(input)[dim + 1 :]))
-    return _widely(paddle.index_select, contiguous(input), contiguous(flatten(index.detach())), dim)
+    return _widely(
+        paddle.index_select, contiguous(input), contiguous(flatten(_constant(index))), dim
+    )
 
 
 def _offsets(x, dim, index):
@@ -125,7 +127,7 @@ def _offsets(x, dim, index):
     Paddle's take_along_axis and put_along_axis broadcast the index, and 2.6 miscounts their
     gradients where an index repeats.
     """
-    x, index = (y if len(y.shape) else flatten(y) for y in (x, _cast(index.detach(), "int64")))
+    x, index = (y if len(y.shape) else flatten(y) for y in (x, _cast(_constant(index), "int64")))
     rank = len(x.shape)
     if paddle.in_dynamic_mode() and bool(((index < 0) | (index >= size(x, dim))).any()):
         raise _OutOfRange(f"An index is out of range for a dimension of size {size(x, dim)}.")
@@ -201,8 +203,12 @@ def index_fill(input, dim, index, value):
 
 
 def _from_front(index, length):
-    index = _cast(index.detach(), "int64")
-    return where(lt(index, 0), add(index, length), index)
+    index = _cast(_constant(index), "int64")
+    if _is_empty(index):
+        return index
+    return paddle.where(
+        index < 0, index + (_cast(length, "int64") if is_tensor(length) else length), index
+    )
 
 
 def _index_part(part, place):
@@ -309,6 +315,8 @@ class _Indexed:
         self.x = x
 
     def __getitem__(self, index):
+        if _is_mask(index) and not paddle.in_dynamic_mode():  # which copes if it chooses nothing
+            return self.x[index]
         part, positions = _narrowed(self.x, index)
         return _picked(part, positions) if positions else part
 

@@ -8,6 +8,7 @@ from .arithmetic import _promoted, _wider, add, bitwise_or, eq, le, lt, ne, sub
 from .core import (
     _PADDLE2,
     _cast,
+    _constant,
     _function,
     _is_empty,
     _is_floating,
@@ -27,7 +28,7 @@ from .shapes import contiguous, flatten, movedim, narrow, roll, size, unbind, un
 @_method
 def argsort(input, dim=-1, descending=False, *, stable=False):
     """Always stable: equal elements keep their order."""
-    x = contiguous(input.detach())
+    x = contiguous(_constant(input))
     x = _cast(x, _wider(_type_name(x.dtype), "float32" if _is_floating(x) else "int32"))
     if _is_empty(x) or not len(x.shape):
         return zeros_like(x, dtype="int64")
@@ -57,7 +58,7 @@ def topk(input, k, dim=-1, largest=True, sorted=True):
 
 def _runs(input, dim, in_order, return_inverse, return_counts):
     """The distinct elements or slices: the first of each run of equal ones, perhaps once sorted."""
-    x, axis = (flatten(input.detach()), 0) if dim is None else (input.detach(), dim)
+    x, axis = (flatten(_constant(input)), 0) if dim is None else (_constant(input), dim)
     order = arange(size(x, axis), device=device(x))
     rows = flatten(unsqueeze(movedim(x, axis, 0), 1), 1)
     for column in reversed(unbind(rows, 1)) if in_order else ():
@@ -88,7 +89,7 @@ def unique_consecutive(input, return_inverse=False, return_counts=False, dim=Non
 def searchsorted(sorted_sequence, input, *, out_int32=False, right=False, side=None, sorter=None):
     if sorter is not None:
         sorted_sequence = gather(sorted_sequence, -1, sorter)
-    sequence, values = (x.detach() for x in _promoted(sorted_sequence, input))
+    sequence, values = (_constant(x) for x in _promoted(sorted_sequence, input))
     right = right or side == "right"
     flat = flatten(values) if len(sequence.shape) == 1 else values
     found = zeros_like(flat, dtype="int64")
@@ -112,7 +113,7 @@ def median(input, dim=None, keepdim=False):
         if _is_empty(input):
             return new_full(input, [], math.nan)
         x = flatten(input)
-        value = median(x.detach(), 0).values
+        value = median(_constant(x), 0).values
         return add(value, sum(_shared(x, eq(x, value), 0))) if _tracked(x) else value
     if not len(input.shape):
         return _chosen(input, argsort(input), dim, True)

@@ -9,6 +9,7 @@ import paddle
 from .arithmetic import _floating, _sloped, _wider, add, div, eq, ne, pow, sub
 from .core import (
     _cast,
+    _constant,
     _function,
     _is_empty,
     _is_floating,
@@ -125,7 +126,7 @@ def logsumexp(input, dim, keepdim=False):
     x = _floating(input)
     if _is_empty(x):
         return _reduce(None, x, dim, keepdim, -math.inf)
-    top = nan_to_num(amax(x.detach(), dim, True), 0, 0, 0)
+    top = nan_to_num(amax(_constant(x), dim, True), 0, 0, 0)
     total = log(sum(exp(sub(x, top)), dim, keepdim))
     return add(total, view_as(top, total))
 
@@ -148,7 +149,7 @@ def all(input, dim=None, keepdim=False):
 
 def _extremum(function, x, dim, keepdim):
     """NaN wins, and equal elements share the gradient."""
-    found = _reduce(function, x.detach(), dim, keepdim)
+    found = _reduce(function, _constant(x), dim, keepdim)
     if not _is_floating(x) or _is_empty(x):
         return found
     found = where(_reduce(paddle.any, isnan(x), dim, keepdim, False), math.nan, found)
@@ -171,7 +172,7 @@ def amin(input, dim=None, keepdim=False):
 
 def _position(function, x, dim, keepdim):
     """The first extreme element, or the first NaN."""
-    x = _wide(x.detach())
+    x = _wide(_constant(x))
     if _is_empty(x) or not len(x.shape):
         return zeros_like(_reduce(None, x, dim, keepdim), dtype="int64")
     found = function(x, dim, keepdim)
@@ -226,7 +227,7 @@ def cumprod(input, dim, *, dtype=None):
 def cummax(input, dim):
     if _is_empty(input) or not len(input.shape):
         return _Ordered(clone(input), zeros_like(input, dtype="int64"))
-    return _chosen(input, paddle.cummax(_wide(input.detach()), dim)[1], dim, True)
+    return _chosen(input, paddle.cummax(_wide(_constant(input)), dim)[1], dim, True)
 
 
 @_method
@@ -256,7 +257,7 @@ def _below_largest(input, dim, dtype):
     wide = _cast(x, _wider(_type_name(x.dtype), "float32"))
     if dim is None:
         dim = 0 if len(x.shape) in (0, 1, 3) else 1
-    return wide if _is_empty(x) else sub(wide, amax(wide.detach(), dim, True)), dim, x.dtype
+    return wide if _is_empty(x) else sub(wide, amax(_constant(wide), dim, True)), dim, x.dtype
 
 
 @_method

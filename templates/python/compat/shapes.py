@@ -141,16 +141,14 @@ def unsqueeze(input, dim):
 
 def _reshape_(x, result):
     """Gives ``x`` itself the shape of ``result``, which has the same elements."""
-    if not paddle.in_dynamic_mode():
-        return result
-    if _is_empty(x):
+    if not paddle.in_dynamic_mode() or _is_empty(x):
         return _replace(x, result)
     old, new = list(x.shape), list(result.shape)
-    for key, (view, base, made) in list(_VIEWS.items()):
+    for key, (view, base, made, graph) in list(_VIEWS.items()):
         if base is x:
-            _VIEWS[key] = (view, base, lambda y, made=made: made(y.reshape(old)))
+            _VIEWS[key] = (view, base, lambda y, made=made: made(y.reshape(old)), graph)
         elif view() is x:
-            _VIEWS[key] = (view, base, lambda y, made=made: made(y).reshape(new))
+            _VIEWS[key] = (view, base, lambda y, made=made: made(y).reshape(new), graph)
     return x.reshape_(new)
 
 

@@ -26,8 +26,12 @@ from .core import (
 from .creation import clone
 from .shapes import _broadcast, numel, size
 
-# By the id of each view in use: a weak reference to it, its base, and the function between them.
+# By the id of each view in use: a weak reference to it, its base, the function, and its graph.
 _VIEWS = {}
+
+
+def _graph():
+    return None if paddle.in_dynamic_mode() else paddle.static.default_main_program()
 
 
 def _view(x, function, certain=True):
@@ -35,7 +39,7 @@ def _view(x, function, certain=True):
     view = function(x)
     if view is not x and not _is_empty(view) and (certain or view._is_shared_buffer_with(x)):
         key, forget = id(view), _VIEWS.pop
-        _VIEWS[key] = (weakref.ref(view, lambda _: forget(key, None)), x, function)
+        _VIEWS[key] = (weakref.ref(view, lambda _: forget(key, None)), x, function, _graph())
     return view
 
 
@@ -61,26 +65,35 @@ def _in_place_of(x, value):
 
 def _store(x, value):
     eager = paddle.in_dynamic_mode()
+    narrow_type = _PADDLE2 and not eager and _type_name(x.dtype) in ("uint8", "int8", "int16")
     if eager and not (_tracked(x) or _tracked(value)):
         paddle.assign(value.detach(), x.detach())
     elif not eager and _link(x):
         _rebind(x, value)
-    elif 0 < len(x.shape) < 7:  # what item assignment can take
+    elif 0 < len(x.shape) < 7 and not narrow_type:  # what item assignment can take
         latest(x)[...] = value
     elif eager:  # a constant would leave ``x`` its old gradient
         paddle.assign(value if _tracked(value) else _in_place_of(x, value), x)
-    elif _PADDLE2:
-        paddle.assign(value, x)
     else:
-        _rebind(x, paddle._C_ops.assign_out_(value, latest(x)))
+        with paddle.base.framework._stride_in_no_check_dy2st_diff():
+            if _PADDLE2:
+                paddle.assign(value, latest(x))
+            else:
+                _rebind(x, paddle._C_ops.assign_out_(value, latest(x)))
+
+
+def _views():
+    """The views in use, each with its base and function. Those of other graphs do not count."""
+    graph = _graph()
+    links = [(view(), *rest) for view, *rest in list(_VIEWS.values())]
+    return [link[:3] for link in links if link[0] is not None and link[3] is graph]
 
 
 def _link(x):
     """The base of a view and the function that made it; ``None`` for any other tensor."""
     if paddle.in_dynamic_mode():
-        return _VIEWS[id(x)][1:] if id(x) in _VIEWS else None
-    links = (link for link in list(_VIEWS.values()) if _is_same(link[0](), x))
-    return next((link[1:] for link in links), None)
+        return _VIEWS[id(x)][1:3] if id(x) in _VIEWS else None
+    return next((link[1:] for link in _views() if _is_same(link[0], x)), None)
 
 
 def _is_same(a, b):
@@ -99,8 +112,8 @@ def _placed(base, function, value):
 
 
 def _refresh(base, everything):
-    for reference, parent, function in list(_VIEWS.values()):
-        if _is_same(parent, base) and (view := reference()) is not None:
+    for view, parent, function in _views():
+        if _is_same(parent, base):
             if everything or not view._is_shared_buffer_with(base):
                 _store(view, paddle.assign(function(latest(base))))
             _refresh(view, everything)
@@ -151,11 +164,12 @@ def with_out(function):
 
 def _replace(x, value):
     """Gives ``x`` the memory and shape of ``value``. Views of ``x`` stay with the old memory."""
+    for view, base, _ in _views():
+        if _is_same(view, x) or _is_same(base, x):
+            _VIEWS.pop(id(view), None)
     if not paddle.in_dynamic_mode():
-        return value
-    for key, link in list(_VIEWS.items()):
-        if key == id(x) or link[1] is x:
-            _VIEWS.pop(key, None)
+        _rebind(x, paddle.assign(value))
+        return latest(x)
     x.get_tensor()._share_data_with(value.get_tensor())
     return x
 
