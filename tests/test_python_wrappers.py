@@ -295,6 +295,18 @@ def test_only_the_helpers_in_use_are_copied(tmp_path):
     assert "class Function" not in helpers and "def argsort" not in helpers
 
 
+def test_known_numbers_keep_their_operators(tmp_path):
+    text = "def f(x, pad: int, step=1):\n    return (x.size(0) + 2 * pad) // 2, step + 1\n"
+    ported = port_module(tmp_path, text).files["__init__.py"]
+    assert "(_compat.size(x, 0) + 2 * pad) // 2, _compat.add(step, 1)" in ported
+
+
+def test_getattr_on_a_setting_brings_no_other_helpers(tmp_path):
+    text = "def f(self, key):\n    return getattr(self.options, key), 'relu'\n"
+    helpers = port_module(tmp_path, text).files["_compat.py"]
+    assert "def relu(" in helpers and "def argsort" not in helpers
+
+
 SPREAD = """def f(x, y, n: int):
     z = (x.view(n, -1).sum(1) + y.max(0)[0]) * torch.cat([x, y], dim=0).float()
     z[y > x] -= (x / y).clamp(min=0)

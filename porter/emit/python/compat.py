@@ -57,9 +57,11 @@ def _globals_read(scope: symtable.SymbolTable) -> set[str]:
     return names.union(*map(_globals_read, scope.get_children()))
 
 
-def _member_table() -> _Helper:
-    """The body of ``_members``: every rule for a method or attribute that is a plain name."""
-    rules = load_python_rules().members.items()
+def _member_table(text: str) -> _Helper:
+    """The body of ``_members``: the rules that ``text`` quotes; for ``any_member``, all."""
+    quoted = set(re.findall(r"[\"'](\w+)[\"']", text))
+    wanted = "_compat.any_member" in text
+    rules = [(n, rule) for n, rule in load_python_rules().members.items() if wanted or n in quoted]
     lines = []
     for attribute in (False, True):
         lines.append("{")
@@ -67,10 +69,11 @@ def _member_table() -> _Helper:
             if rule.attribute == attribute and re.fullmatch(r"_compat\.\w+", rule.paddle):
                 lines.append(f'    "{name}": {rule.paddle.removeprefix("_compat.")},')
         lines.append("},")
-    lines.append(f"{tuple(name for name, rule in rules if rule.paddle == 'same')},")
+    same = (name for name, rule in load_python_rules().members.items() if rule.paddle == "same")
+    lines.append(f"{tuple(same)},")
     body = "".join(f"        {line}\n" for line in lines)
-    text = f"@functools.cache\ndef _members():\n    return (\n{body}    )"
-    return _Helper(text, ast.parse(text).body[0])
+    source = f"@functools.cache\ndef _members():\n    return (\n{body}    )"
+    return _Helper(source, ast.parse(source).body[0])
 
 
 @functools.cache
@@ -89,7 +92,6 @@ def _library() -> tuple[dict[str, _Helper], frozenset[str]]:
                 helpers[ast.unparse(node.targets[0])] = _Helper(source, node)
             elif isinstance(node, ast.FunctionDef | ast.ClassDef):
                 helpers[node.name] = _Helper(source, node)
-    helpers["_members"] = _member_table()
     return helpers, frozenset(modules)
 
 
@@ -112,7 +114,9 @@ def keywords(name: str) -> frozenset[str] | None:
 
 def emit_compat(texts: Iterable[str]) -> str:
     helpers, modules = _library()
-    pending = [*_ALWAYS, *(name for text in texts for name in re.findall(r"_compat\.(\w+)", text))]
+    text = "\n".join(texts)
+    helpers = {**helpers, "_members": _member_table(text)}
+    pending = [*_ALWAYS, *re.findall(r"_compat\.(\w+)", text)]
     used = {"sys"}
     while pending:
         if (name := pending.pop()) not in used:

@@ -179,6 +179,8 @@ class OperatorRewriter(Rewriter):
             text = values[1].evaluated_value if isinstance(values[1], cst.SimpleString) else None
             if name == "hasattr":
                 return "has_member" if text in self.rules.members else ""
+            if text is None and len(values) == 2 and not isinstance(first, cst.Attribute):
+                return "any_member"
             known = text is None or text in self.rules.members or text in self.rules.torch_only
             return "member" if known else ""
         return name if name == "abs" else ""

@@ -66,6 +66,7 @@ class Rewriter(cst.CSTTransformer):
         self._callees: set[cst.CSTNode] = set()
         self._plain_shapes: set[cst.CSTNode] = set()
         self._deferred = 0  # above 0 in annotations
+        self._literal = 0  # above 0 in f-strings and patterns, which cannot hold every call
         self._running = 0  # above 0 in code that does not run on import
 
     def on_visit(self, node: cst.CSTNode) -> bool:
@@ -74,6 +75,7 @@ class Rewriter(cst.CSTTransformer):
             self.report("P508", node, statement=code(node))
         if isinstance(node, cst.Import | cst.ImportFrom):
             return False
+        self._literal += isinstance(node, cst.FormattedString | cst.MatchValue)
         if isinstance(node, cst.FunctionDef | cst.ClassDef | cst.Lambda):
             self.scope = self.scope.enter(node)
             self._running += self.scope.is_function
@@ -106,6 +108,7 @@ class Rewriter(cst.CSTTransformer):
         if isinstance(original_node, cst.FunctionDef | cst.ClassDef | cst.Lambda):
             self._running -= self.scope.is_function
             self.scope = self.scope.parent or self.scope
+        self._literal -= isinstance(original_node, cst.FormattedString | cst.MatchValue)
         self._deferred -= isinstance(original_node, cst.Annotation)
         return result
 
@@ -192,7 +195,7 @@ class Rewriter(cst.CSTTransformer):
     ) -> cst.BaseExpression:
         """``x.max`` where it is not called at once."""
         name = old.attr.value
-        if old in self._callees or self.scope.kind(old.value) == "number":
+        if old in self._callees or self._literal or self.scope.kind(old.value) == "number":
             return new
         if self.scope.origin(old.value) and self.scope.kind(old.value) != "unknown":
             return new

@@ -26,17 +26,30 @@ class SubscriptRewriter(OperatorRewriter):
     _has_writes = False  # that something else can see
     _consumed: set[cst.CSTNode]  # read at once, so that no write can come between
     _deleted: set[cst.CSTNode]
+    _rounded: set[cst.CSTNode]  # targets of what may be a number that a double cannot hold
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         if isinstance(node, cst.Module):
             self._unobserved = unobserved_writes(node.code, frozenset(self.rules.members))
-            self._consumed, self._deleted = set(), set()
+            self._consumed, self._deleted, self._rounded = set(), set(), set()
             self._has_writes = self._writes(node, iter(range(len(node.code))))
         self._place += isinstance(node, _STATEMENTS)
         self._consumed.update(self._operands(node))
         if isinstance(node, cst.Del):
             self._deleted.update(walk(node))
+        elif isinstance(node, cst.Assign) and self._may_be_huge(node.value):
+            self._rounded.add(node.targets[0].target)
         return super().on_visit(node)
+
+    def _may_be_huge(self, value: cst.BaseExpression) -> bool:
+        if isinstance(value, cst.UnaryOperation):
+            return self._may_be_huge(value.expression)
+        if isinstance(value, cst.Integer):
+            return value.evaluated_value > 2**53
+        if isinstance(value, cst.Subscript):
+            return not self._is_tensor_part(value)
+        exact = isinstance(value, cst.Float) or dotted(value) in ("True", "False")
+        return not exact and self.scope.kind(value) != "tensor"
 
     def _writes(self, node: cst.CSTNode, places: Iterator[int]) -> bool:
         """Whether the code may write into a tensor that has another name."""
@@ -117,7 +130,7 @@ class SubscriptRewriter(OperatorRewriter):
         if not self._is_basic(node):
             return True
         if node in self._untouched:  # a target
-            return self._place not in self._unobserved
+            return self._place not in self._unobserved or node in self._rounded
         return self._has_writes and node not in self._consumed
 
     def leave_Subscript(

@@ -78,7 +78,7 @@ def bound(x, name, helper):
 
 
 def _members():
-    """What ``member`` finds: the helpers for methods, those for attributes, and the unchanged."""
+    """porter fills this in: the helpers for methods, those for attributes, and the unchanged."""
     return {}, {}, ()
 
 
@@ -92,6 +92,10 @@ def member(x, name, *default):
     if name in methods:
         return functools.partial(methods[name], x)
     return unported(x, name) if hasattr(type(x), name) else getattr(x, name, *default)
+
+
+# For a name that may come from outside the package, so that every helper must be there.
+any_member = member
 
 
 def has_member(x, name):
