@@ -101,6 +101,8 @@ def _bodies(name, sample, given, thorough):
     members, copy = _rules().members, "a0 = a0.clone()"
     first, rest, is_method = given[0], ", ".join(given[1:]), isinstance(sample.args[0], Array)
     forms = []
+    if name == "argsort" and _has_ties(sample) and sample.args[0].values.size > 1000:
+        return  # torch sorts long rows with an algorithm that is not stable
     if f"torch.{name}" in _rules().names:
         swapped = [given[1], first, *given[2:]] if name == "where" else given
         forms.append(f"torch.{name}({', '.join(swapped)})")

@@ -36,10 +36,11 @@ from .elementwise import abs, clamp, floor, isnan, round
 from .functional import _batched, _listed, pad
 from .indexing import _picked, gather, index_select, masked_fill, where
 from .matrices import matmul
-from .reductions import argmax, sum
+from .reductions import any, argmax, sum
 from .shapes import (
     _broadcast,
     flatten,
+    flip,
     meshgrid,
     movedim,
     narrow,
@@ -95,6 +96,9 @@ def _largest_in_windows(x, margins, kernel, stride, dilation):
         dim, steps = axis + 2, (kernel[axis], stride[axis], dilation[axis])
         x, positions = _windows(x, dim, *steps), _windows(positions, dim, *steps)
         best = argmax(x, dim + 1, True)
+        missing = flip(isnan(x), dim + 1)  # of several NaNs, the last one counts
+        last = sub(kernel[axis] - 1, argmax(missing, dim + 1, True))
+        best = where(any(missing, dim + 1, True), last, best)
         padded = lt(gather(positions, dim + 1, best), 0)  # an element wins against the margin
         best = where(padded, argmax(ge(positions, 0), dim + 1, True), best)
         x, positions = (squeeze(gather(y, dim + 1, best), dim + 1) for y in (x, positions))
