@@ -22,7 +22,7 @@ from .creation import arange, clone, new_zeros
 from .indexing import index_select
 from .ordering import searchsorted
 from .reductions import cumsum
-from .writes import _VIEWS, _replace, _view
+from .writes import _VIEWS, _is_dense, _replace, _view
 
 
 class Size(tuple):
@@ -74,19 +74,19 @@ def stride(x, dim=None):
 
 @_method
 def is_contiguous(x, memory_format=None):
-    return not paddle.in_dynamic_mode() or _is_empty(x) or x.is_contiguous()
+    return not paddle.in_dynamic_mode() or _is_dense(x)
 
 
 @_method
 def contiguous(x, memory_format=None):
-    return x if is_contiguous(x) else paddle.assign(x)
+    return x if _is_dense(x) else paddle.assign(x)
 
 
 @_method
 def reshape(input, *sizes, shape=None):
     sizes = _sizes(sizes if shape is None else [shape])
     if not _is_empty(input):
-        return _view(input, lambda x: paddle.reshape(x, sizes), is_contiguous(input))
+        return _view(input, lambda x: paddle.reshape(x, sizes), _is_dense(input))
     # Paddle reads a 0 as "keep this size".
     sizes = [n if is_tensor(n) else builtins.max(n, 0) for n in sizes]
     if not builtins.any(is_tensor(n) or n == 0 for n in sizes):
@@ -98,7 +98,8 @@ def reshape(input, *sizes, shape=None):
 def view(x, *sizes, size=None):
     if len(sizes) == 1 and isinstance(sizes[0], paddle.dtype):
         return paddle.view(x, _type_name(sizes[0]))
-    return reshape(x, *sizes, shape=size)
+    sizes = _sizes(sizes if size is None else [size])
+    return reshape(x, sizes) if _is_empty(x) else _view(x, lambda y: paddle.reshape(y, sizes))
 
 
 @_method
@@ -144,11 +145,11 @@ def _reshape_(x, result):
     if not paddle.in_dynamic_mode() or _is_empty(x):
         return _replace(x, result)
     old, new = list(x.shape), list(result.shape)
-    for key, (view, base, made, graph) in list(_VIEWS.items()):
+    for key, (view, base, made, *rest) in list(_VIEWS.items()):
         if base is x:
-            _VIEWS[key] = (view, base, lambda y, made=made: made(y.reshape(old)), graph)
+            _VIEWS[key] = (view, base, lambda y, made=made: made(y.reshape(old)), *rest)
         elif view() is x:
-            _VIEWS[key] = (view, base, lambda y, made=made: made(y).reshape(new), graph)
+            _VIEWS[key] = (view, base, lambda y, made=made: made(y).reshape(new), *rest)
     return x.reshape_(new)
 
 
@@ -184,7 +185,10 @@ def permute(input, *order, dims=None):
     order = [_axis(axis, len(order)) for axis in order]
     if _is_empty(input):
         return _hollow(input, [size(input, axis) for axis in order])
-    return _view(input, lambda x: paddle.transpose(x, order)) if len(order) > 1 else input
+    if len(order) < 2:
+        return input
+    moved = [axis for axis in order if input.shape[axis] != 1]
+    return _view(input, lambda x: paddle.transpose(x, order), dense=moved == sorted(moved))
 
 
 @_method
@@ -231,7 +235,7 @@ def expand(x, *sizes, size=None):
     sizes = _sizes(sizes if size is None else [size])
     for _ in range(len(sizes) - len(x.shape)):
         x = unsqueeze(x, 0)
-    return _view(x, lambda base: _broadcast(base, sizes))
+    return _view(x, lambda base: _broadcast(base, sizes), dense=False)
 
 
 @_method
@@ -288,7 +292,8 @@ def _sliced(x, dim, part):
         sizes[dim : dim + 1] = [len(chosen)] if isinstance(part, slice) else []
         if 0 in sizes:
             return _hollow(x, sizes)
-    return _view(x, lambda base: base[(slice(None),) * dim + (part,)])
+    dense = set(x.shape[:dim]) <= {1} and getattr(part, "step", None) in (None, 1)
+    return _view(x, lambda base: base[(slice(None),) * dim + (part,)], dense=dense)
 
 
 @_method

@@ -26,7 +26,8 @@ from .core import (
 from .creation import clone
 from .shapes import _broadcast, numel, size
 
-# By the id of each view in use: a weak reference to it, its base, the function, and its graph.
+# By the id of each view in use: a weak reference to it, its base, the function, its graph, and
+# whether it would be contiguous in torch if its base is.
 _VIEWS = {}
 
 
@@ -34,12 +35,14 @@ def _graph():
     return None if paddle.in_dynamic_mode() else paddle.static.default_main_program()
 
 
-def _view(x, function, certain=True):
+def _view(x, function, certain=True, dense=True):
     """``function(x)``: a view in torch, if that is ``certain`` or if it is one in Paddle too."""
     view = function(x)
-    if view is not x and not _is_empty(view) and (certain or view._is_shared_buffer_with(x)):
+    if view is x or _is_empty(view):
+        return view
+    if certain or paddle.in_dynamic_mode() and view._is_shared_buffer_with(x):
         key, forget = id(view), _VIEWS.pop
-        _VIEWS[key] = (weakref.ref(view, lambda _: forget(key, None)), x, function, _graph())
+        _VIEWS[key] = (weakref.ref(view, lambda _: forget(key, None)), x, function, _graph(), dense)
     return view
 
 
@@ -94,6 +97,16 @@ def _link(x):
     if paddle.in_dynamic_mode():
         return _VIEWS[id(x)][1:3] if id(x) in _VIEWS else None
     return next((link[1:] for link in _views() if _is_same(link[0], x)), None)
+
+
+def _is_dense(x):
+    """Whether torch would find it contiguous. A static graph has no strides to ask."""
+    if paddle.in_dynamic_mode():
+        return _is_empty(x) or x.is_contiguous()
+    for view, base, _ in _views():
+        if _is_same(view, x):
+            return _VIEWS[id(view)][4] and _is_dense(base)
+    return True
 
 
 def _is_same(a, b):
