@@ -7,7 +7,7 @@ import math
 import numpy
 import paddle
 
-from .arithmetic import _result_type, add, div, eq, lt, mul, sub
+from .arithmetic import _result_type, _wider, add, div, eq, lt, mul, sub
 from .core import (
     Device,
     _cast,
@@ -134,6 +134,16 @@ def new(x, *args, device=None):
     return _TensorType(options["dtype"], options["device"])(*args)
 
 
+def _data_type(data, array):
+    """NumPy's arrays and scalars keep their type, also inside a list."""
+    if not isinstance(data, (list, tuple)):
+        typed = isinstance(data, (numpy.ndarray, numpy.generic))
+        return str(array.dtype) if typed else _number_type(array)
+    kinds = {type(item): item for item in paddle.utils.flatten(data)}.values()
+    names = [_type_name(_data_type(item, numpy.asarray(item))) for item in kinds]
+    return functools.reduce(_wider, names) if names else _number_type(array)
+
+
 def tensor(data, dtype=None, device=None, requires_grad=False):
     if is_tensor(data):
         x = to(data.detach(), device=device, dtype=dtype, copy=True)
@@ -143,8 +153,7 @@ def tensor(data, dtype=None, device=None, requires_grad=False):
         x = to(stack([tensor(item) for item in data]), device=device, dtype=dtype)
     else:
         array = numpy.asarray(data)
-        typed = isinstance(data, (numpy.ndarray, numpy.generic))
-        name = _type_name(dtype or (str(array.dtype) if typed else _number_type(array)))
+        name = _type_name(dtype or _data_type(data, array))
         if array.size == 0:
             return _filled(array.shape, 0, name, device, requires_grad)
         array = array.astype("float32" if name == "bfloat16" else name)

@@ -15,12 +15,14 @@ from .functional import (
     conv_transpose,
     elu,
     gelu,
+    layer_norm,
     leaky_relu,
     linear,
     pad,
     pair,
     relu,
     silu,
+    single,
 )
 from .images import (
     adaptive_avg_pool2d,
@@ -33,7 +35,7 @@ from .images import (
     max_pool3d,
 )
 from .reductions import softmax
-from .shapes import contiguous
+from .shapes import contiguous, reshape, size, unflatten, view_as
 
 
 def Parameter(data, requires_grad=True):
@@ -236,12 +238,26 @@ class LayerNorm(paddle.nn.LayerNorm):
         scale = None if elementwise_affine else False
         shift = scale if bias else False
         super().__init__(normalized_shape, eps, weight_attr=scale, bias_attr=shift)
+        self.normalized_shape, self.eps = single(normalized_shape), eps
+
+    def forward(self, input):
+        own = (self.weight, self.bias)  # which Paddle keeps flat
+        weight, bias = (p if p is None else reshape(p, self.normalized_shape) for p in own)
+        return layer_norm(input, self.normalized_shape, weight, bias, self.eps)
 
 
 class GroupNorm(paddle.nn.GroupNorm):
     def __init__(self, num_groups, num_channels, eps=1e-5, affine=True):
         used = None if affine else False
         super().__init__(num_groups, num_channels, eps, weight_attr=used, bias_attr=used)
+        self.num_groups, self.eps, self.affine = num_groups, eps, affine
+
+    def forward(self, input):
+        """Paddle's own loses the variance of values that lie far from zero."""
+        groups = unflatten(input, 1, (self.num_groups, size(input, 1) // self.num_groups))
+        y = view_as(layer_norm(groups, size(groups)[2:], eps=self.eps), input)
+        channel = [-1] + [1] * (len(input.shape) - 2)
+        return y * reshape(self.weight, channel) + reshape(self.bias, channel) if self.affine else y
 
 
 class Dropout(paddle.nn.Dropout):

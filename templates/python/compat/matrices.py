@@ -20,7 +20,7 @@ from .creation import arange
 from .functional import pad
 from .indexing import index_select, masked_fill
 from .reductions import norm, sum
-from .shapes import _broadcast, broadcast_tensors, flatten, roll, size, unsqueeze
+from .shapes import _broadcast, broadcast_tensors, flatten, permute, roll, size, unsqueeze
 from .writes import _in_place
 
 
@@ -67,6 +67,9 @@ def cross(input, other, dim=None):
 @_function
 def einsum(equation, *operands):
     operands = operands[0] if isinstance(operands[0], (list, tuple)) else operands
+    given, _, wanted = equation.replace(" ", "").partition("->")
+    if given.isalpha() and sorted(given) == sorted(wanted):  # a view
+        return permute(operands[0], [given.index(letter) for letter in wanted])
     return paddle.einsum(equation, *operands)
 
 

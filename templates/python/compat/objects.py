@@ -128,6 +128,10 @@ def to_numpy(x, *args, **kwargs):
     return numpy.asarray(_Memory(x)) if x.place.is_cpu_place() else x.numpy()
 
 
+def as_array(value, *args, **kwargs):
+    return numpy.asarray(to_numpy(value) if is_tensor(value) else value, *args, **kwargs)
+
+
 def from_numpy(array):
     """The tensor shares the array's memory."""
     usable = array.size and array.flags.writeable and builtins.min(array.strides, default=0) >= 0
