@@ -275,10 +275,10 @@ def test_users_add_rules(tmp_path):
         {"torch": "torch.fft.fft", "paddle": "paddle.fft.fft"},
         {"torch": "Tensor.frac", "paddle": "{0} - {0}.trunc()"},
     ]
-    text = "import torch\n\n\ndef f(x):\n    return torch.fft.fft(x), (x + 1).frac() * 2\n"
+    text = "import torch\n\n\ndef f(x):\n    return torch.fft.fft(x), (-x).frac() > 0\n"
     output = port_module(tmp_path, text, {"python": rows})
     assert output.diagnostics == ()
-    assert "paddle.fft.fft(x), ((x + 1) - (x + 1).trunc()) * 2" in output.files["__init__.py"]
+    assert "paddle.fft.fft(x), ((-x) - (-x).trunc()) > 0" in output.files["__init__.py"]
 
 
 @pytest.mark.parametrize(
@@ -293,6 +293,18 @@ def test_only_the_helpers_in_use_are_copied(tmp_path):
     helpers = port_module(tmp_path, "def f(x):\n    return x.split(2)\n").files["_compat.py"]
     assert "def split(" in helpers and "def narrow(" in helpers
     assert "class Function" not in helpers and "def argsort" not in helpers
+
+
+def test_known_numbers_keep_their_operators(tmp_path):
+    text = "def f(x, pad: int, step=1):\n    return (x.size(0) + 2 * pad) // 2, step + 1\n"
+    ported = port_module(tmp_path, text).files["__init__.py"]
+    assert "(_compat.size(x, 0) + 2 * pad) // 2, _compat.add(step, 1)" in ported
+
+
+def test_getattr_on_a_setting_brings_no_other_helpers(tmp_path):
+    text = "def f(self, key):\n    return getattr(self.options, key), 'relu'\n"
+    helpers = port_module(tmp_path, text).files["_compat.py"]
+    assert "def relu(" in helpers and "def argsort" not in helpers
 
 
 SPREAD = """def f(x, y, n: int):

@@ -5,18 +5,28 @@ from __future__ import annotations
 import ast
 import functools
 import re
+import symtable
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from porter.resources import TEMPLATES
+from porter.rules.python.table import load_python_rules
 
 _FILES = (
     "core",
+    "absent",
+    "writes",
+    "objects",
     "creation",
     "shapes",
     "arithmetic",
+    "elementwise",
+    "matrices",
     "reductions",
+    "ordering",
     "indexing",
+    "functional",
+    "images",
     "layers",
     "autograd",
 )
@@ -28,6 +38,7 @@ They take torch's arguments, and work alike on Paddle 2.6 and 3, eagerly and in 
 '''
 _FOOTER = """# The helpers work on static graphs as they are, so to_static need not translate them.
 paddle.jit.ignore_module([sys.modules[__name__]])
+paddle.base.core.eval_frame_skip_file_prefix((__file__,))
 """
 
 
@@ -36,9 +47,33 @@ class _Helper:
     text: str
     node: ast.stmt
 
-    @property
+    @functools.cached_property
     def uses(self) -> set[str]:
-        return {n.id for n in ast.walk(self.node) if isinstance(n, ast.Name)}
+        return _globals_read(symtable.symtable(self.text, "helper", "exec"))
+
+
+def _globals_read(scope: symtable.SymbolTable) -> set[str]:
+    names = {s.get_name() for s in scope.get_symbols() if s.is_referenced() and s.is_global()}
+    return names.union(*map(_globals_read, scope.get_children()))
+
+
+def _member_table(text: str) -> _Helper:
+    """The body of ``_members``: the rules that ``text`` quotes; for ``any_member``, all."""
+    quoted = set(re.findall(r"[\"'](\w+)[\"']", text))
+    wanted = "_compat.any_member" in text
+    rules = [(n, rule) for n, rule in load_python_rules().members.items() if wanted or n in quoted]
+    lines = []
+    for attribute in (False, True):
+        lines.append("{")
+        for name, rule in rules:
+            if rule.attribute == attribute and re.fullmatch(r"_compat\.\w+", rule.paddle):
+                lines.append(f'    "{name}": {rule.paddle.removeprefix("_compat.")},')
+        lines.append("},")
+    same = (name for name, rule in load_python_rules().members.items() if rule.paddle == "same")
+    lines.append(f"{tuple(same)},")
+    body = "".join(f"        {line}\n" for line in lines)
+    source = f"@functools.cache\ndef _members():\n    return (\n{body}    )"
+    return _Helper(source, ast.parse(source).body[0])
 
 
 @functools.cache
@@ -64,9 +99,11 @@ def _keywords(node: ast.stmt) -> frozenset[str] | None:
     if not isinstance(node, ast.FunctionDef) or node.args.kwarg:
         return None
     names = {argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)}
-    if any("_method" in ast.unparse(decorator) for decorator in node.decorator_list):
-        names |= {"out", "axis", "keepdims"}  # which the decorator handles
-    return frozenset(names)
+    if any(ast.unparse(mark) in ("_method", "_function") for mark in node.decorator_list):
+        names |= {"axis", "keepdims"}  # which the decorator handles
+    elif node.decorator_list:
+        return None
+    return frozenset({*names, "out"})  # which ``with_out`` handles
 
 
 def keywords(name: str) -> frozenset[str] | None:
@@ -77,7 +114,9 @@ def keywords(name: str) -> frozenset[str] | None:
 
 def emit_compat(texts: Iterable[str]) -> str:
     helpers, modules = _library()
-    pending = [*_ALWAYS, *(name for text in texts for name in re.findall(r"_compat\.(\w+)", text))]
+    text = "\n".join(texts)
+    helpers = {**helpers, "_members": _member_table(text)}
+    pending = [*_ALWAYS, *re.findall(r"_compat\.(\w+)", text)]
     used = {"sys"}
     while pending:
         if (name := pending.pop()) not in used:
