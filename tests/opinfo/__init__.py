@@ -1,0 +1,1 @@
+"""Checks of the rules against the samples that torch tests its own operators with."""
