@@ -39,9 +39,10 @@ from porter.read.cpp.native import read_native
 from porter.read.project.find import read_project
 from porter.resources import TEMPLATES
 from porter.rules.cpp.table import load_cpp_rules
+from porter.rules.python.table import load_python_rules
 
 FIXTURES = Path(__file__).parent / "fixtures" / "rule_samples"
-RULES = load_cpp_rules()
+RULES, PYTHON_RULES = load_cpp_rules(), load_python_rules()
 INPUTS = {
     "x": ("2, 3, 4", "FLOAT32"),
     "y": ("2, 3, 4", "FLOAT32"),
@@ -147,7 +148,7 @@ def formulas(bindings: list[Binding]) -> str:
 
 def kernel_of(binding: Binding, native: Native, graph: CallGraph) -> Kernel | None:
     """The sample as torch's Python would say it, lowered. None if either step refuses it."""
-    derived = DerivedModule(native, Library(RULES))
+    derived = DerivedModule(native, Library(RULES), PYTHON_RULES)
     listed, helpers = derived.add(binding, graph)
     if listed.blockers or helpers or ONLY_CPP.search(SAMPLES[int(binding.name[1:])]):
         return None

@@ -11,6 +11,7 @@ from typing import Any
 
 from porter.analyze.calls import CallGraph
 from porter.analyze.cpp_autograd.module import DerivedModule, autograd_users
+from porter.analyze.cpp_autograd.recorded import Recorded
 from porter.analyze.library import Library
 from porter.analyze.shapes import values as v
 from porter.analyze.shapes.changes import Changes
@@ -20,11 +21,12 @@ from porter.analyze.shapes.values import Value
 from porter.analyze.writes import Writes
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model import ir
-from porter.model.dtype import DType
+from porter.model.dtype import DType, is_whole
 from porter.model.formula import Input, Items, of_sort
 from porter.model.native import Native
 from porter.model.source import Binding, Package, Parameter, Result
 from porter.rules.cpp.table import CppRules
+from porter.rules.python.table import load_python_rules
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ def analyze_bindings(
         name: _Extension(program, library, native.blocked)
         for name, program in native.programs.items()
     }
-    modules: dict[str, DerivedModule] = defaultdict(lambda: DerivedModule(native, library))
+    python = load_python_rules(config)
+    modules: dict[str, DerivedModule] = defaultdict(lambda: DerivedModule(native, library, python))
     bindings, diagnostics = [], []
     for binding in native.bindings:
         extension = extensions[native.extension_of(binding)]
@@ -115,6 +118,7 @@ class _Extension:
         self._blocked = blocked
         self._writes = Writes(self.graph, library)
         self._changes = Changes(self.graph, library)
+        self._recorded = Recorded(self.graph, library)
         self._problems: dict[str, list[Diagnostic]] = {}
 
     def complete(self, binding: Binding, hint: Mapping[str, Any] | None) -> Binding:
@@ -136,7 +140,8 @@ class _Extension:
         ]
         value = _either(result for result, _ in runs)
         results = _results(binding, value)
-        if v.is_tracked(value) and all(each.device == "any" for each in binding.implementations):
+        linked = v.is_tracked(value) or any(self._is_linked(each, results) for each in functions)
+        if linked and all(each.device == "any" for each in binding.implementations):
             self.differentiable.add((binding.module, binding.name))
         if hint is not None:
             results = apply_hint(binding, results, hint)
@@ -152,6 +157,15 @@ class _Extension:
             results=results or (),
             blockers=tuple(dict.fromkeys(blockers)),
         )
+
+    def _is_linked(self, function: ir.Function, results: Sequence[Result] | None) -> bool:
+        """Whether torch records a gradient in a way that the shape analysis steps over."""
+        try:
+            links = self._recorded.links(function)
+        except RecursionError:
+            return False
+        floats = any(each.kind == "tensor" and not is_whole(each.dtype) for each in results or ())
+        return bool(links.stored or (links.result and (floats or results is None)))
 
     def _parameter(
         self, parameter: Parameter, index: int, functions: Sequence[ir.Function], after: Value

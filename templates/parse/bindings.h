@@ -4,8 +4,9 @@
 #undef __GNUC__  // clang claims to be GCC 4, and sources switch code off for that
 #define __GNUC__ 12
 #define TORCH_EXTENSION_NAME porter_extension
+#define TORCH_VERSION "2.13.0"
 #define TORCH_VERSION_MAJOR 2
-#define TORCH_VERSION_MINOR 4
+#define TORCH_VERSION_MINOR 13
 #define TORCH_VERSION_PATCH 0
 
 struct PyObject;

@@ -61,6 +61,7 @@ def reference(op):
     special = {
         "index": lambda x, indices: x[indices],
         "toType": torch.Tensor.to,
+        "nonzero_numpy": torch.where,
         "mm_out": lambda out, a, b: a @ b,
         "matmul_out": lambda out, a, b: a @ b,
         "topk": _first_of_sorted,
@@ -110,7 +111,9 @@ def candidates(op):
 def _adapted(op, sample):
     """The sample with its arguments as the row's function takes them."""
     args, kwargs = sample.args, {k: v for k, v in sample.kwargs.items() if v is not None}
-    if op.name == "where":
+    if op.name in ("index_add_", "nonzero", "nonzero_numpy", "to"):  # their rows lack these
+        kwargs = {k: kwargs[k] for k in kwargs.keys() - {"alpha", "as_tuple", "memory_format"}}
+    elif op.name == "where":
         args = (args[1], args[0], args[2]) if len(op.parameters) == 3 else args[:1]
     elif op.name in ("_unique", "unique_dim"):
         args, kwargs = args[:1] + ((kwargs["dim"],) if "dim" in kwargs else ()), {}

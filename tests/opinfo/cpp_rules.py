@@ -27,8 +27,8 @@ AWKWARD = 3  # of those get awkward variants
 SETUP = """from setuptools import setup
 from torch.utils.cpp_extension import CppExtension
 
-flags = ["-O0", "-w"]
-setup(name="opinfo", ext_modules=[CppExtension("opinfo_ext", ["ext.cpp"], extra_compile_args=flags)])
+extension = CppExtension("opinfo_ext", ["ext.cpp"], extra_compile_args=["-O0", "-w"])
+setup(name="opinfo", ext_modules=[extension])
 """
 
 

@@ -4,6 +4,7 @@
 and Paddle can load it, run it with ``on_paddle`` and judge it with ``difference``.
 """
 
+import contextlib
 import functools
 import itertools
 import random
@@ -138,18 +139,24 @@ def inputs(name, dtypes=DTYPES, reference=0):
         random.seed(0)
         np.random.seed(0)
         given = list(info.sample_inputs("cpu", element, trainable, set_seed=False))
-        if reference and info.reference_inputs_func:
-            more = list(info.reference_inputs("cpu", element, trainable, set_seed=False))
-            more = more[len(given) :]
-            given += random.Random(0).sample(more, min(reference, len(more)))
-        for one in given:
-            tensors = leaves((one.input, one.args, one.kwargs), torch.Tensor)
-            if all(x.numel() <= LARGEST for x in tensors):
-                try:
-                    args, kwargs = _plain(((one.input, *one.args), one.kwargs))
-                except _NotPlain:
-                    continue
-                yield Sample(info.full_name, dtype, args, kwargs)
+        yield from _described(info, dtype, given, False)
+        if reference and info.reference_inputs_func:  # some of these cannot be made trainable
+            more = list(info.reference_inputs("cpu", element, False, set_seed=False))[len(given) :]
+            more = random.Random(0).sample(more, min(reference, len(more)))
+            yield from _described(info, dtype, more, trainable)
+
+
+def _described(info, dtype, given, train):
+    import torch
+
+    def trained(array):
+        return replace(array, trainable=True) if train and array.dtype == dtype else array
+
+    for one in given:
+        parts = ((one.input, *one.args), one.kwargs)
+        if all(x.numel() <= LARGEST for x in leaves(parts, torch.Tensor)):
+            with contextlib.suppress(_NotPlain):
+                yield Sample(info.full_name, dtype, *mapped(trained, _plain(parts)))
 
 
 def samples(name, dtypes=DTYPES, reference=0):
@@ -186,7 +193,7 @@ def on_torch(function, sample):
             torch.autograd.backward(outputs, incoming)
         gradients = [torch.zeros_like(x) if x.grad is None else x.grad for x in trainable]
         return Outcome(_plain(result), _plain(tuple(gradients)))
-    except (_NotPlain, RuntimeError, TypeError, ValueError, IndexError, OverflowError):
+    except Exception:  # torch rejects arguments with errors of every kind
         return None
 
 
@@ -245,7 +252,9 @@ def difference(actual, sample, values=True):
     count where the inputs, the results and torch's gradient are finite.
     """
     expected = sample.expected
-    if found := _differing(actual.result, expected.result, values):
+    given = [np.abs(a.values.astype("float64")).ravel() for a in leaves(sample.args)]
+    scale = min(np.nanmax(np.concatenate([[0], *given])) or 0.1, 0.1)
+    if found := _differing(actual.result, expected.result, values, scale):
         return found
     arrays = leaves((sample.args, sample.kwargs, expected.result))
     if not values or not all(np.isfinite(array.values).all() for array in arrays):
@@ -255,16 +264,16 @@ def difference(actual, sample, values=True):
         if got.values.shape == wanted.values.shape:
             finite = np.isfinite(wanted.values)
             got = replace(got, values=np.where(finite, got.values, wanted.values))
-        if found := _differing(got, wanted, True, coarsest):
+        if found := _differing(got, wanted, True, 0.1, coarsest):
             return f"gradient {index}: {found}"
     return ""
 
 
-def _differing(got, wanted, values, tolerance=0):
+def _differing(got, wanted, values, scale, tolerance=0):
     if isinstance(wanted, tuple | list):
         if not isinstance(got, tuple | list) or len(got) != len(wanted):
             return f"structure {got!r:.80}, not {wanted!r:.80}"
-        found = (_differing(*pair, values) for pair in zip(got, wanted, strict=True))
+        found = (_differing(*pair, values, scale) for pair in zip(got, wanted, strict=True))
         return next(filter(None, found), "")
     if not isinstance(wanted, Array):
         same = type(got) is type(wanted) and (got == wanted or got != got and wanted != wanted)
@@ -281,7 +290,7 @@ def _differing(got, wanted, values, tolerance=0):
     if tolerance := max(tolerance, TOLERANCES.get(wanted.dtype, 0)):
         # Sums cancel, so an element may be off by a fraction of the typical one.
         sizes = np.abs(b[np.isfinite(b)].astype("float64"))
-        typical = max(np.median(sizes), 0.1) if sizes.size else 0
+        typical = max(np.median(sizes), scale) if sizes.size else 0
         with np.errstate(all="ignore"):
             equal = np.isclose(a, b, tolerance, tolerance * typical, equal_nan=True)
     else:

@@ -5,18 +5,20 @@ from __future__ import annotations
 import json
 import keyword
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from porter.analyze.cpp_autograd import numbers
 from porter.analyze.library import Library
 from porter.diagnostics import Location
 from porter.model import ir
 from porter.model.dtype import DType
 from porter.model.op import Op
 
-_USED_NAMES = frozenset(
-    {"torch", "abs", "len", "list", "max", "min", "range", "slice", "str", "tuple", *keyword.kwlist}
-)
+_USED_NAMES = frozenset({
+    "torch", "abs", "any", "len", "list", "math", "max", "min", "range", "slice", "str", "tuple",
+    *keyword.kwlist,
+})  # fmt: skip
 _OPERATORS = {"&&": "and", "||": "or", "!": "not"} | {
     symbol: symbol for symbol in (*"+-*/%&|^~<>", "<<", ">>", "==", "!=", "<=", ">=")
 }
@@ -44,6 +46,12 @@ _LIST_METHODS = {
     "emplace_back": "{0}.append({1})",
     "pop_back": "{0}.pop()",
 }
+_UNDEFINED = {"numel": "0", "dim": "1", "sizes": "[0]", "is_cuda": "False", "is_cpu": "False"}
+_MATH = frozenset({
+    "ceil", "cos", "exp", "fabs", "floor", "fmod", "log", "log2", "log10", "pow", "sin", "sqrt",
+    "tan", "tanh", "trunc",
+})  # fmt: skip
+_ELEMENTS = {"float": "float32", "double": "float64", "int": "int32", "long": "int64"}
 _LISTS = frozenset({"vector", "ArrayRef", "initializer_list", "array"})
 _KEYWORD_ONLY = frozenset({"rounding_mode", "dtype", "alpha", "beta", "stable", "sparse_grad"})
 
@@ -58,10 +66,25 @@ class Scope(Protocol):
     """The module that the text goes into."""
 
     library: Library
+    makes_undefined: bool  # the binding's code has a tensor that it leaves undefined
 
     def autograd_class(self, name: str) -> tuple[str, int | None, ir.Function]: ...
 
     def function(self, call: ir.Call, recorded: bool) -> str: ...
+
+    def helper(self, name: str) -> str:
+        """Defines one of the functions of ``templates/parse/derived.py``, or imports ``math``."""
+
+    def has_helper(self, name: str) -> bool: ...
+
+    def has_python_rule(self, rule: Op, name: str) -> bool:
+        """Whether a port can call the method or function that Python knows by this name."""
+
+    def writes(self, call: ir.Call, position: int) -> bool:
+        """Whether a function of the user's may change the elements of that argument."""
+
+    def shows(self, call: ir.Call, position: int) -> bool:
+        """Whether its result may be a view of that argument."""
 
 
 def identifier(name: str) -> str:
@@ -75,6 +98,11 @@ def is_apply(call: ir.Call) -> bool:
 
 def is_list(type_: ir.Type) -> bool:
     return type_.base_name in _LISTS
+
+
+def has_undefined(block: Iterable[ir.Node | None]) -> bool:
+    calls = (node for node in ir.walk(block) if isinstance(node, ir.Call) and node.constructs)
+    return any(call.type.category == "tensor" and not call.arguments for call in calls)
 
 
 def listed(expression: ir.Expression) -> Sequence[ir.Expression] | None:
@@ -91,15 +119,19 @@ def listed(expression: ir.Expression) -> Sequence[ir.Expression] | None:
 class ExpressionWriter:
     """Results are bracketed freely; the statement that holds them is tidied as a whole."""
 
-    def __init__(self, function: ir.Function, scope: Scope, recorded: bool) -> None:
+    def __init__(
+        self, function: ir.Function, scope: Scope, recorded: bool, runs_as_python: bool
+    ) -> None:
         self.function = function
         self.names: dict[str, str] = {}  # of the variables
         self.items: dict[str, list[str]] = {}  # of lists whose items Python has one by one
         self.positions: dict[str, int] = {}  # of forward's inputs, for variables in backward
         self.tensor_positions: list[int] = []  # of forward's tensors among its inputs
         self.line = function.location.line
+        self.numbers = numbers.Numbers(function)
         self._scope = scope
         self._recorded = recorded
+        self._runs_as_python = runs_as_python  # no operator will be made of it
 
     def refuse(self, reason: str) -> Untranslatable:
         return Untranslatable(reason, Location(self.function.location.file, self.line))
@@ -115,7 +147,7 @@ class ExpressionWriter:
     def text(self, expression: ir.Expression) -> str:
         match expression:
             case ir.Constant(type_, value) if not type_.name.startswith("at::"):
-                return json.dumps(value) if isinstance(value, str) else f"({value!r})"
+                return json.dumps(value) if isinstance(value, str) else _number(type_, value)
             case ir.Variable(name=name) if name != ir.THIS.name:
                 known = self.items.get(name)
                 return f"[{', '.join(known)}]" if known else self.name(expression)
@@ -124,7 +156,13 @@ class ExpressionWriter:
             case ir.Member(base=base, name="first" | "second" as name) if not base.type.fields:
                 return f"{self.text(base)}[{int(name == 'second')}]"
             case ir.Braces(type_, items) if is_list(type_) or type_.category in ("array", "void"):
-                return f"[{self.joined(items)}]"
+                return f"[{self._elements(items, type_)}]"
+            case ir.Braces(type_, (item,)) if type_.category in ("bool", "int", "float"):
+                return self.converted(item, type_)
+            case ir.Operation(type_, symbol) if symbol in numbers.MODULAR and _is_unsigned(type_):
+                return self.converted(expression, type_)
+            case ir.Operation(type_, "+" | "-" | "*" | "/", (_, _)) if type_.name == "float":
+                return self.single(self._operation(expression))
             case ir.Operation():
                 return self._operation(expression)
             case ir.Call():
@@ -140,8 +178,39 @@ class ExpressionWriter:
     ) -> str:
         """C++ converts a number to the type that receives it. Python has to be told."""
         before, after = value.type.category, type_.category
+        if before == after and (span := numbers.limits(type_)) and numbers.limits(value.type):
+            return self._fitted(value, span)
         converts = before != after and after in kinds and (before in kinds or "bool" in kinds)
-        return f"{after}({self.text(value)})" if converts else self.text(value)
+        text = f"{after}({self.text(value)})" if converts else self.text(value)
+        rounds = type_.name == "float" and before in ("int", "float")
+        return self.single(text) if rounds and not self.numbers.is_single(value) else text
+
+    def single(self, text: str) -> str:
+        return self._helper("_single" if self._recorded else "_rounded", text)
+
+    def _helper(self, name: str, *arguments: object) -> str:
+        return f"{self._scope.helper(name)}({', '.join(map(str, arguments))})"
+
+    def _fitted(self, value: ir.Expression, span: numbers.Bounds) -> str:
+        """An integer as a type with these limits holds it."""
+        own = numbers.limits(value.type)
+        bounds: numbers.Bounds | None
+        match value:
+            case ir.Operation(type_, symbol) if (
+                symbol in numbers.MODULAR and _is_unsigned(type_) and own and own.bits >= span.bits
+            ):  # wrapping once is enough
+                text, bounds = self._operation(value), self.numbers.unwrapped(value)
+                if span.bits < 64 and bounds and bounds.bits > 63:  # too large for an operator
+                    text = self._helper("_unsigned", text, 64)
+            case _:
+                text, bounds = self.text(value), self.numbers.bounds(value)
+        if bounds and bounds.within(span):
+            return text
+        return self._helper("_signed" if span.low else "_unsigned", text, span.bits)
+
+    def _elements(self, items: Sequence[ir.Expression], type_: ir.Type) -> str:
+        element = type_.arguments[0] if type_.arguments else ir.UNKNOWN
+        return ", ".join(self.converted(item, element) for item in items)
 
     def _global(self, variable: ir.Global) -> str:
         if variable.type.base_name == "nullopt_t":
@@ -154,7 +223,7 @@ class ExpressionWriter:
             return '"cuda"' if variable.name.endswith("CUDA") else '"cpu"'
         if variable.value is None or variable.type.name.startswith("at::"):
             raise self.refuse(f"it uses the global `{variable.name}`")
-        return f"({variable.value!r})"
+        return _number(variable.type, variable.value)
 
     def _operation(self, operation: ir.Operation) -> str:
         symbol, operands = operation.operator, operation.operands
@@ -168,21 +237,26 @@ class ExpressionWriter:
             raise self.refuse("it reads through a pointer")
         if symbol == "cast":
             return self.converted(first, operation.type, ("bool", "int", "float"))
-        texts = [self.text(operand) for operand in operands]
         if symbol == "?:":
-            return f"({texts[1]} if {texts[0]} else {texts[2]})"
+            then, otherwise = (self.converted(x, operation.type) for x in operands[1:])
+            return f"({then} if {self.text(first)} else {otherwise})"
+        texts = [self.text(operand) for operand in operands]
+        mixes = symbol not in (*numbers.MODULAR, ">>") and len(operands) == 2
+        if mixes and all(numbers.limits(operand.type) for operand in operands):
+            common = numbers.common_type(*(operand.type for operand in operands))
+            texts = [self.converted(operand, common) for operand in operands]
         if symbol not in _OPERATORS or (symbol == "&" and len(texts) == 1):
             raise self.refuse(f"it uses `{symbol.strip('x')}` within an expression")
         if len(texts) == 1:
             return f"({_OPERATORS[symbol]} {texts[0]})"
-        if symbol in ("-", "%") and operands[1].type.category == "tensor" and _is_real(first):
+        if symbol in ("-", "%") and first.type.base_name == "Scalar":
             texts[0] = f"torch.full_like({texts[1]}, {texts[0]})"  # C++ keeps the tensor's dtype
         if all(is_list(operand.type) for operand in operands):
             texts = [f"list({text})" for text in texts]
         if symbol in ("/", "%") and operation.type.category == "int":
-            if all(map(_is_natural, operands)):
+            if _is_unsigned(operation.type) or min(map(self.numbers.bounds, operands)).low >= 0:
                 return f"({texts[0]} {'//' if symbol == '/' else '%'} {texts[1]})"
-            quotient = f"int({texts[0]} / {texts[1]})"  # C++ rounds towards zero
+            quotient = self._helper("_quotient", *texts)
             return quotient if symbol == "/" else f"({texts[0]} - {quotient} * {texts[1]})"
         return f"({texts[0]} {_OPERATORS[symbol]} {texts[1]})"
 
@@ -219,8 +293,11 @@ class ExpressionWriter:
         if call.target or (call.keys and (call.receiver or call.constructs)):
             raise self.refuse("it uses an object of a class, or a function pointer")
         if call.keys:
-            given = map(self.converted, arguments, [*call.parameters, *(x.type for x in arguments)])
-            return f"{self._scope.function(call, self._recorded)}({', '.join(given)})"
+            function = self._scope.function(call, self._recorded)
+            declared = [*call.parameters, *(x.type for x in arguments)]
+            if function.startswith("_native."):  # C++ narrows the numbers itself
+                return f"{function}({self.joined(arguments)})"
+            return f"{function}({', '.join(map(self.converted, arguments, declared))})"
         if call.constructs:
             return self._construct(call)
         if call.receiver:
@@ -228,7 +305,15 @@ class ExpressionWriter:
         if name == "any_variable_requires_grad" and (items := listed(arguments[0])):
             return "(" + " or ".join(map(self._needs_gradient, items)) + ")"
         if rule := self._scope.library.rule(call):
-            return f"torch.{name}({self._arguments(rule, arguments)})"
+            if name == "irange":
+                return f"range({self.joined(arguments)})"
+            if rule.name == "tensor" and len(arguments) == 1:
+                return f"torch.tensor({self.text(arguments[0])}, dtype={self._element_type(call)})"
+            return self._torch_call(rule, "", self._arguments(rule, arguments))
+        if name in _MATH and all(x.type.category in ("int", "float") for x in arguments):
+            text = f"{self._scope.helper('math')}.{name}({self.joined(arguments)})"
+            text = f"float({text})" if name in ("floor", "ceil", "trunc") else text
+            return self.single(text) if call.type.name == "float" else text
         if name in ("make_tuple", "make_pair"):
             return f"({self.joined(arguments)},)"
         if name in ("move", "forward", "make_optional") and len(arguments) == 1:
@@ -249,7 +334,7 @@ class ExpressionWriter:
         name, arguments = call.type.base_name, call.arguments
         if is_list(call.type):
             if (items := listed(call)) is not None:
-                return f"[{self.joined(items)}]"
+                return f"[{self._elements(items, call.type)}]"
             if len(arguments) == 1 and is_list(arguments[0].type):
                 return self.text(arguments[0])
             if name == "ArrayRef":
@@ -279,6 +364,10 @@ class ExpressionWriter:
         pattern = (_LIST_METHODS.get(name) if is_list(receiver.type) else None) or _METHODS.get(
             name
         )
+        if name in _UNDEFINED and self._may_be_undefined(receiver):
+            own = self.text(receiver)
+            given = pattern.format(own) if pattern else f"{own}.{name}()"
+            return f"({_UNDEFINED[name]} if {own} is None else {given})"
         if pattern:
             return pattern.format(self.text(receiver), *map(self.text, arguments))
         rule = self._scope.library.rule(call)
@@ -287,10 +376,42 @@ class ExpressionWriter:
         if name == "index" and (items := listed(arguments[0])):
             return f"{self.text(receiver)}[{self.joined(items)}]"
         if name == "item" and call.type.category in ("bool", "int", "float"):
-            return f"{call.type.category}({self.text(receiver)}.item())"
+            number = f"{call.type.category}({self.text(receiver)}.item())"
+            return self.single(number) if call.type.name == "float" and self._recorded else number
         if call.type.base_name == "TensorOptions" or "Accessor" in call.type.name:
             raise self.refuse(f"it keeps the result of `{name}`")
-        return f"{self.text(receiver)}.{name}({self._arguments(rule, arguments)})"
+        return self._torch_call(rule, self.text(receiver), self._arguments(rule, arguments))
+
+    def _torch_call(self, rule: Op, receiver: str, arguments: str) -> str:
+        """Code that is only ever run as Python must keep to what the Python rules offer."""
+
+        def form(name: str, tensor: str) -> str | None:
+            if not self._runs_as_python or self._scope.has_python_rule(rule, name):
+                return f"{tensor or 'torch'}.{name}({arguments})"
+            given = filter(None, (tensor, arguments))
+            return self._helper(f"_{name}", *given) if self._scope.has_helper(f"_{name}") else None
+
+        name = rule.name.rpartition("::")[2]
+        if text := form(name, receiver):
+            return text
+        if receiver and rule.writes and (text := form(name.removesuffix("_"), "_old")):
+            return self._helper("_replace", receiver, f"lambda _old: {text}")
+        raise self.refuse(f"it calls `{name}`, which has no Python rule")
+
+    def _element_type(self, call: ir.Call) -> str:
+        """The dtype that ``at::tensor`` takes from its values."""
+        (element, *_) = call.parameters[0].arguments
+        if element.name not in _ELEMENTS:
+            raise self.refuse(f"it makes a tensor of `{element.name}`")
+        return f"torch.{_ELEMENTS[element.name]}"
+
+    def _may_be_undefined(self, tensor: ir.Expression) -> bool:
+        """In Python such a tensor is None, which has no methods."""
+        if not isinstance(tensor, ir.Variable) or tensor.type.category != "tensor":
+            return False
+        declarations = (n for n in ir.walk(self.function.body) if isinstance(n, ir.Declare))
+        values = [node.value for node in declarations if node.variable == tensor]
+        return (self._recorded and self._scope.makes_undefined) or has_undefined(values)
 
     def _context_method(self, call: ir.Call, context: str) -> str:
         name, (argument,) = call.base_name, call.arguments
@@ -313,7 +434,8 @@ class ExpressionWriter:
                 texts += [f"{key}={value}" for key, value in options.items()]
             elif parameter.type != "MemoryFormat" and not _is_default(parameter.default, argument):
                 by_name = by_name or (bool(texts) and parameter.name in _KEYWORD_ONLY)
-                texts.append(f"{parameter.name}=" * by_name + self.text(argument))
+                declared = numbers.LONG if parameter.type == "int64_t" else argument.type
+                texts.append(f"{parameter.name}=" * by_name + self.converted(argument, declared))
                 continue
             by_name = True
         return ", ".join(texts)
@@ -350,12 +472,11 @@ def _is_default(default: str | None, argument: ir.Expression) -> bool:
     return isinstance(argument, ir.Constant) and argument.value is False and default == "false"
 
 
-def _is_real(number: ir.Expression) -> bool:
-    made = isinstance(number, ir.Call) and number.constructs and number.arguments
-    return _is_real(made[0]) if made else number.type.category == "float"
+def _number(type_: ir.Type, value: object) -> str:
+    text = repr(numbers.constant(type_, value))
+    return f'float("{text}")' if text.lstrip("-") in ("inf", "nan") else f"({text})"
 
 
-def _is_natural(number: ir.Expression) -> bool:
-    if isinstance(number, ir.Constant):
-        return isinstance(number.value, int) and number.value >= 0
-    return isinstance(number, ir.Call) and number.base_name in ("size", "numel", "dim")
+def _is_unsigned(type_: ir.Type) -> bool:
+    span = numbers.limits(type_)
+    return span is not None and span.low == 0

@@ -6,17 +6,29 @@ function. The plain C++ functions that they call stay C++, and become bindings o
 
 from __future__ import annotations
 
+import ast
+import functools
 from collections import defaultdict
 from dataclasses import replace
 
 from porter.analyze.calls import CallGraph
-from porter.analyze.cpp_autograd.expressions import Untranslatable, identifier, is_apply
+from porter.analyze.cpp_autograd.expressions import (
+    Untranslatable,
+    has_undefined,
+    identifier,
+    is_apply,
+)
+from porter.analyze.cpp_autograd.recorded import Recorded
 from porter.analyze.cpp_autograd.statements import FunctionWriter
 from porter.analyze.library import Library
+from porter.analyze.writes import Writes
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model import ir
 from porter.model.native import Native
+from porter.model.op import Op
 from porter.model.source import Binding, CppType, Implementation, Parameter, Result
+from porter.resources import TEMPLATES
+from porter.rules.python.table import PythonRules
 
 
 def autograd_users(graph: CallGraph) -> frozenset[str]:
@@ -44,20 +56,29 @@ def _is_autograd_method(function: ir.Function) -> bool:
     return any(base.endswith("autograd::Function") for base in function.bases)
 
 
+@functools.cache
+def _helpers() -> dict[str, str]:
+    text = (TEMPLATES / "parse" / "derived.py").read_text(encoding="utf-8")
+    functions = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)]
+    return {node.name: ast.get_source_segment(text, node) or "" for node in functions}
+
+
 class DerivedModule:
     """The Python for one module's bindings."""
 
-    def __init__(self, native: Native, library: Library) -> None:
+    def __init__(self, native: Native, library: Library, python: PythonRules) -> None:
         self._native = native
+        self._python = python
         self._library = library
         self._definitions: dict[str, str] = {}  # by Python name, each after those that it uses
         self._names: dict[tuple[str, str], str] = {}  # by extension and C++ key or class
         self.places: dict[str, Location] = {}  # of the C++ behind each class
-        self._taken = {"torch", *(binding.name for binding in native.bindings)}
+        self._taken = {"torch", *_helpers(), *(binding.name for binding in native.bindings)}
 
     def text(self) -> str:
-        texts = self._definitions.values()
-        return "\n\n\n".join(["import torch", *texts]) + "\n" if texts else ""
+        texts = [text for name, text in self._definitions.items() if name != "math"]
+        imports = "import math\n\n" * ("math" in self._definitions) + "import torch"
+        return "\n\n\n".join([imports, *texts]) + "\n" if texts else ""
 
     def add(self, binding: Binding, graph: CallGraph) -> tuple[Binding, list[Binding]]:
         """The binding as it is now listed, and new ones for the C++ that its Python calls."""
@@ -108,6 +129,11 @@ class _Translation:
         self._graph = graph
         self._extension = module._native.extension_of(binding)
         self._autograd = autograd_users(graph)
+        self._writes = Writes(graph, self.library)
+        self._links = Recorded(graph, self.library).links
+        keys = [each.key for each in binding.implementations]
+        self._has_gradient = any(key in self._autograd for key in keys)
+        self.makes_undefined = any(has_undefined(each.body) for each in graph.reach(keys))
 
     def bound_function(self) -> str:
         if len(self._binding.implementations) > 1:
@@ -121,8 +147,9 @@ class _Translation:
     def differentiable_function(self) -> str:
         name, parameters = self._binding.name, self._binding.parameters
         function, *others = self._graph.bound(name, self._binding.implementations[0].key)
-        if others or any(parameter.written for parameter in parameters):
+        if others or any(parameter.resized for parameter in parameters):
             raise Untranslatable("it is not one function of its arguments")
+        self._has_gradient = True
         return self._writer(function, recorded=True).differentiable(name, parameters)
 
     def autograd_class(self, name: str) -> tuple[str, int | None, ir.Function]:
@@ -166,8 +193,33 @@ class _Translation:
         self.parse_errors.clear()
         return self._native_function(callee)
 
+    def helper(self, name: str) -> str:
+        definitions = self._module._definitions
+        if name not in definitions:
+            definitions[name] = "" if name == "math" else _helpers()[name]
+            for node in ast.walk(ast.parse(definitions[name])):
+                if isinstance(node, ast.Name) and node.id in _helpers():
+                    self.helper(node.id)
+        return name
+
+    def has_helper(self, name: str) -> bool:
+        return name in _helpers()
+
+    def has_python_rule(self, rule: Op, name: str) -> bool:
+        python = self._module._python
+        return name in python.members if rule.owner else f"torch.{name}" in python.names
+
+    def writes(self, call: ir.Call, position: int) -> bool:
+        is_tensor = call.arguments[position].type.category == "tensor"
+        callee = self._graph.program.find(call.keys[0])
+        return bool(is_tensor and callee and self._writes.summary(callee).writes(position))
+
+    def shows(self, call: ir.Call, position: int) -> bool:
+        callee = self._graph.program.find(call.keys[0])
+        return callee is not None and position in self._links(callee).shared
+
     def _python_function(self, callee: ir.Function, recorded: bool) -> str:
-        names, key = self._module._names, (callee.location.file, callee.key)
+        names, key = self._module._names, (callee.location.file, f"{recorded} {callee.key}")
         if key not in names:
             name = names[key] = self._module.claim("_" + callee.name.rpartition("::")[2])
             self._module._definitions[name] = self._writer(callee, recorded).helper(name)
@@ -216,7 +268,7 @@ class _Translation:
             self.parse_errors += [p for p in problems if p.location.line in function.broken_lines]
             place = Location(function.location.file, function.broken_lines[0])
             raise Untranslatable("it does not parse", place)
-        return FunctionWriter(function, self, recorded)
+        return FunctionWriter(function, self, recorded, recorded and self._has_gradient)
 
 
 def _crosses(function: ir.Function) -> bool:

@@ -7,7 +7,9 @@ import json
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from porter.analyze.cpp_autograd.expressions import ExpressionWriter, is_list, listed
+from porter.analyze.cpp_autograd import numbers
+from porter.analyze.cpp_autograd.expressions import is_list, listed
+from porter.analyze.cpp_autograd.views import ViewWriter
 from porter.analyze.library import never_returns
 from porter.model import ir
 from porter.model.source import Parameter
@@ -15,17 +17,19 @@ from porter.model.source import Parameter
 _INDENT = " " * 4
 
 
-class FunctionWriter(ExpressionWriter):
+class FunctionWriter(ViewWriter):
     _unlists = False  # forward returns its tensors one by one, where C++ lists them
 
     def bound(self, name: str, parameters: Sequence[Parameter], first: Sequence[str] = ()) -> str:
         for variable, parameter in zip(self.function.parameters, parameters, strict=False):
             self.names[variable.name] = parameter.name
         signature = [p.name + (f"={p.default}" if p.default else "") for p in parameters]
-        reals = [p.name for p in parameters if p.type == "double" and not p.optional]
-        return self._define(
-            name, signature, [*first, *(f"{each} = float({each})" for each in reals)]
-        )
+        reals = [
+            f"{p.name} = {self.single(p.name) if p.type == 'float' else f'float({p.name})'}"
+            for p in parameters
+            if p.type in ("float", "double") and not p.optional
+        ]
+        return self._define(name, signature, [*first, *reals])
 
     def differentiable(self, name: str, parameters: Sequence[Parameter]) -> str:
         """As ``bound``, but it calls the operator unless a gradient is wanted."""
@@ -77,6 +81,7 @@ class FunctionWriter(ExpressionWriter):
             # An absent tensor is not counted, so only the positions before it are fixed.
             first = next(i for i, each in enumerate(inputs) if each.type.base_name == "optional")
             self.tensor_positions = [i for i in self.tensor_positions if i <= first]
+        self.numbers.saver = forward.numbers
         self.positions = _saved_inputs(forward.function, self.function)
         count = forward.listed_results() or 1
         stems = ["grad_output"] if count == 1 else [f"grad_output_{i}" for i in range(count)]
@@ -115,7 +120,7 @@ class FunctionWriter(ExpressionWriter):
                 lines += [counted, *self._suite(following.body)]
                 nodes.pop(0)
             else:
-                lines += self._statement(node)
+                lines += list(map(_tidy, self.view_statement(node))) or self._statement(node)
         return [_INDENT + line for line in lines or ["pass"]]
 
     def _range(self, first: ir.Node, loop: ir.Loop) -> str | None:
@@ -130,7 +135,9 @@ class FunctionWriter(ExpressionWriter):
                 uses = [n for n in ir.walk(self.function.body) if n == counter]
                 inside = [n for n in ir.walk([loop]) if n == counter]
                 if len(uses) == len(inside) and not _assigned(loop.body) & {counter.name, *read}:
-                    bounds = [_tidy(self.text(start)), _tidy(self.text(end))]
+                    low, high = self.numbers.bounds(start).low, self.numbers.bounds(end).high
+                    self.numbers.counters[counter.name] = numbers.Bounds(low, high)
+                    bounds = [_tidy(self.converted(start, counter.type)), _tidy(self.text(end))]
                     span = ", ".join(bounds).removeprefix("0, ")
                     return f"for {self.name(counter)} in range({span}):"
         return None
@@ -158,8 +165,10 @@ class FunctionWriter(ExpressionWriter):
                     yield _tidy(f"return {self.joined(tensors)}")
                 elif value and self._unlists and is_list(value.type):
                     yield _tidy(f"return tuple({self.text(value)})")
+                elif value:
+                    yield _tidy(f"return {self.converted(value, self.function.result)}")
                 else:
-                    yield _tidy(f"return {self.text(value)}") if value else "return"
+                    yield "return"
             case ir.Jump("break" | "continue" as kind):
                 yield kind
             case ir.Call() if never_returns(node):
@@ -191,8 +200,22 @@ class FunctionWriter(ExpressionWriter):
             yield from (
                 _tidy(f"{a} = {b}") for a, b in zip(names, self.options(value), strict=True)
             )
+        elif value and variable.type.name == "float" and self._is_only_passed_on(variable):
+            yield _tidy(f"{name} = {self.text(value)}")
         elif value:
             yield _tidy(f"{name} = {self._copy(value, variable.type)}")
+
+    def _is_only_passed_on(self, number: ir.Variable) -> bool:
+        """Whether only C++ functions that take a float get it, which round it themselves."""
+        nodes = list(ir.walk(self.function.body))
+        passed = [
+            self._scope.function(call, self._recorded).startswith("_native.")
+            for call in nodes
+            if isinstance(call, ir.Call) and call.keys and not (call.receiver or call.constructs)
+            for argument, declared in zip(call.arguments, call.parameters, strict=False)
+            if argument == number and declared.name == "float"
+        ]
+        return sum(passed) == nodes.count(number)
 
     def _copy(self, value: ir.Expression, type_: ir.Type) -> str:
         """C++ copies a list where Python would share it."""
@@ -211,7 +234,10 @@ class FunctionWriter(ExpressionWriter):
             amount = rest[0] if rest else ir.Constant(target.type, 1)
             if amount.type.category == "float" and target.type.category != "float":
                 raise self.refuse(f"it applies `{symbol}` to an integer and a float")
-            rest = [ir.Operation(target.type, symbol.strip("x")[:-1], (target, amount))]
+            mixed = [amount.type] * (symbol not in ("<<=", ">>="))
+            type_ = numbers.common_type(target.type, *mixed)
+            type_ = type_ if target.type.category in ("bool", "int", "float") else target.type
+            rest = [ir.Operation(type_, symbol.strip("x")[:-1], (target, amount))]
         if isinstance(target, ir.Call) and target.type.category == "tensor":
             if not target.type.reference:
                 return f"{self.text(target)}[...] = {self.text(rest[0])}"

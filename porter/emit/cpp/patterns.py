@@ -65,6 +65,8 @@ def _fill(pattern: str, fields: Mapping[str, Code]) -> str | None:
         if code is None:
             return None
         text = code.forms.get(spec) if spec else code.text
+        if spec == "held":
+            text = code.forms.get("dims", code.forms.get("name"))
         if spec == "dtype":
             text = text or f"port::dtype({code.text})"
         elif text is None:

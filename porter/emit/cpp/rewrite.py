@@ -13,22 +13,41 @@ from porter.model.op import Op
 from porter.model.tokens import Tokens
 from porter.read.cpp.context import NAMESPACES, Context, Rewritten
 from porter.read.cpp.marks import Mark
+from porter.read.cpp.operands import Operand
 from porter.rules.cpp.table import CppRules
 
-_VERSION = {"TORCH_VERSION_MAJOR": "2", "TORCH_VERSION_MINOR": "4", "TORCH_VERSION_PATCH": "0"}
+_VERSION = {  # as in templates/parse/bindings.h
+    "TORCH_VERSION": '"2.13.0"',
+    "TORCH_VERSION_MAJOR": "2",
+    "TORCH_VERSION_MINOR": "13",
+    "TORCH_VERSION_PATCH": "0",
+}
+_ELEMENTS = {"long": "int64_t", "at::Tensor": "paddle::Tensor", "at::Scalar": "port::Scalar"}
 _DECLARERS = ("typename", "class", "struct", "enum", "using", "namespace", "define", "union")
 
 
 def rewrite(tokens: Tokens, rules: CppRules, context: Context) -> Rewritten:
     finder = _Finder(tokens, rules, context)
     sites = list(finder.find())
-    splicer = Splicer(tokens, [*sites, *stream_sites(tokens)])
+    operands = [_operand(tokens, x) for mark in context.marks.values() for x in mark.operands]
+    splicer = Splicer(tokens, [*operands, *sites, *stream_sites(tokens)])
     edits = tuple(edit for edit, _ in splicer.edits(0, len(tokens.text)))
     named = {index for site in sites for index in site.names}
     # An argument that a replacement drops takes its names with it.
     done = {i for site in splicer.done for i in range(site.first, site.last + 1) if i in named}
     done -= {index for site in splicer.failed for index in site.names}
     return Rewritten(edits, [mark for index, mark in finder.marks.items() if index not in done])
+
+
+def _operand(tokens: Tokens, operand: Operand) -> Site:
+    """Writes out a conversion that torch's type makes by itself."""
+    element = _ELEMENTS.get(operand.element, operand.element)
+    helper = "port::shown" if operand.use == "message" else f"port::listed<{element}>"
+
+    def replacement(text: Render) -> Code:
+        return Code(f"{helper}({text(operand.start, operand.end).text})")
+
+    return Site(tokens.at(operand.start), tokens.at(operand.end) - 1, range(0), replacement)
 
 
 class _Finder:
@@ -38,7 +57,8 @@ class _Finder:
         self._macros = {rule.name: rule for rule in rules.rules if rule.kind == "macro"}
         self._words = {word for rule in rules.rules for word in rule.name.split("::")}
         self._context = context
-        self.marks = {tokens.at(offset): mark for offset, mark in context.marks.items()}
+        self.marks = {tokens.at(at): mark for at, mark in context.marks.items() if mark.name}
+        self._unsure = any(mark.unsure for mark in context.marks.values())
 
     def find(self) -> Iterator[Site]:
         tokens = self._tokens
@@ -127,7 +147,8 @@ class _Finder:
                 for rule in self._rules.find(name):
                     if rule.kind in ("type", "constant") and (mark or self._is_use(index, last)):
                         return fixed(first, last, render(rule))
-                functions = self._rules.find(name, "function")
+                own = self._rules.find(f"api::{name}", "function") if words[0] == "torch" else []
+                functions = own or self._rules.find(name, "function")
                 if functions and count > 1 and tokens[last].start not in self._context.other:
                     return self._call(first, last, functions, guess=True)
         return None
@@ -198,10 +219,34 @@ class _Finder:
             )
             target = receiver(text) if receiver else None
             given = arguments(tokens, opening, text)
-            return _agreed([render(rule, given, target, template) for rule in rules])
+            if self._unsure:
+                target, given = target and _unsure(target), list(map(_unsure, given))
+            code = _agreed([render(rule, given, target, template) for rule in rules])
+            if code and "dims" in code.forms and self._is_referred_into(first, last):
+                return Code(f"port::span({code.forms['dims']})")
+            return code
 
-        names = range(name if receiver else first, name + 1)
-        return Site(first, tokens.partner[opening], names, replacement)
+        last, names = tokens.partner[opening], range(name if receiver else first, name + 1)
+        return Site(first, last, names, replacement)
+
+    def _is_referred_into(self, first: int, last: int) -> bool:
+        """Whether a reference or a pointer to an element of this list may outlive the statement."""
+        tokens = self._tokens
+        after = tokens[last + 1].text, tokens[last + 2].text
+        if after[0] != "[" and after not in ((".", "at"), (".", "front"), (".", "back")):
+            return False
+        for index in range(first - 1, -1, -1):
+            text = tokens[index].text
+            if text in (";", "}") or tokens[index].directive != tokens[first].directive:
+                break
+            declares = (
+                tokens[index + 2].text in ("=", "(", "{") and tokens[index + 1].kind == "name"
+            )
+            if (text == "&" and index == first - 1) or (text in ("&", "&&") and declares):
+                return tokens[index + 2].text != "(" or index + 3 >= first
+            if text == "{" and index < first - 1:
+                break
+        return False
 
     def _macro(self, index: int, rule: Op) -> Site | None:
         tokens = self._tokens
@@ -255,6 +300,10 @@ class _Finder:
             return _agreed([render(rule, given) for rule in rules])
 
         return Site(first, last, range(index, index + 1), replacement)
+
+
+def _unsure(code: Code) -> Code:
+    return replace(code, forms={**code.forms, "unsure": code.forms.get("bare", code.text)})
 
 
 def _agreed(codes: list[Code | None]) -> Code | None:

@@ -10,6 +10,7 @@ from clang.cindex import Cursor, CursorKind
 from porter.model.op import Op
 from porter.read.cpp import cursors
 from porter.read.cpp.cursors import kind_of
+from porter.read.cpp.operands import Operand, Operands, leaves_undefined
 from porter.read.cpp.parse import BINDINGS_HEADER, RULES_HEADER, file_name, spelled
 from porter.read.cpp.sources import Sources
 from porter.rules.cpp.row import plain_name
@@ -25,9 +26,11 @@ _MEMBERS = (*cursors.FUNCTIONS, CursorKind.FIELD_DECL, CursorKind.TYPE_ALIAS_DEC
 class Mark:
     """A token that must be rewritten. In a macro or a template it has several uses."""
 
-    name: str  # qualified, without at::
+    name: str  # qualified, without at::; empty for a token that only starts an operand
     rules: list[Op] = field(default_factory=list)  # for a call or an operator
     uses: set[Place] = field(default_factory=set)  # where the compiler met it
+    operands: set[Operand] = field(default_factory=set)  # those that start here
+    unsure: bool = False  # the project makes undefined tensors, so this use may meet one
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,21 @@ class Marks:
         self._rows = rules.declarations().rows
         self._names = {rule.name.rpartition("::")[2] for rule in rules.rules}
         self._meanings: dict[int, tuple[Cursor, _Meaning | None]] = {}
+        self._operands = Operands(sources, rules)
+        self._unsure = False
 
     def start_unit(self) -> None:
         self._meanings.clear()
 
     def observe(self, reference: Cursor, target: Cursor | None) -> None:
-        if target is None or reference.kind == CursorKind.CALL_EXPR:
+        if target is None:
+            return
+        if not self._unsure and leaves_undefined(reference, target):
+            self._unsure = True
+            for mark in (mark for marks in self.torch.values() for mark in marks.values()):
+                mark.unsure = True
+        if reference.kind == CursorKind.CALL_EXPR:
+            self._observe_call(reference, target)
             return
         if kind_of(target) == CursorKind.OVERLOADED_DECL_REF:
             return  # that cursor is observed in its own right
@@ -77,10 +89,19 @@ class Marks:
             if reference.kind != CursorKind.MEMBER_REF_EXPR:
                 self.shadowed[path].add(meaning.name)
         elif self._is_written(path, offset, target.spelling):
-            mark = self.torch[path].setdefault(offset, Mark(meaning.name))
+            mark = self._mark(path, offset)
+            mark.name = mark.name or meaning.name
             mark.uses.add(use)
             if meaning.rule and meaning.rule not in mark.rules:
                 mark.rules.append(meaning.rule)
+
+    def _observe_call(self, call: Cursor, callee: Cursor) -> None:
+        if file_name(callee.location) == RULES_HEADER:
+            for operand in self._operands.of(call, callee, self._rows.get(callee.location.line)):
+                self._mark(operand.path, operand.start).operands.add(operand)
+
+    def _mark(self, path: str, offset: int) -> Mark:
+        return self.torch[path].setdefault(offset, Mark("", unsure=self._unsure))
 
     def _is_written(self, path: str, offset: int, name: str) -> bool:
         """False for a type that the token only stands for, such as a template's parameter."""

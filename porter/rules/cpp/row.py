@@ -16,7 +16,10 @@ from porter.model.schema import Flag, Table, Text, Texts
 from porter.model.tokens import Tokens
 from porter.rules.cpp.formulas import read_formula
 
-_SPECS = ("index", "name", "list", "tensor", "options", "dtype", "constant", "dims", "body")
+_SPECS = (
+    "index", "name", "list", "tensor", "options", "dtype", "constant", "dims", "held", "meta",
+    "unsure", "body",
+)  # fmt: skip
 _KEYS = ("method", "function", "both", "operator", "type", "constant", "macro")
 _NAMESPACE = re.compile(r"^(::)?(at|torch|c10)::")
 _SIGNATURE = re.compile(

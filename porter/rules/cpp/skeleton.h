@@ -41,7 +41,6 @@ enum class ScalarType {
 enum class DeviceType { CPU, CUDA, COMPILE_TIME_MAX_DEVICE_TYPES = 21 };
 enum class MemoryFormat { Contiguous, Preserve };
 enum class Layout { Strided };
-std::ostream& operator<<(std::ostream&, ScalarType);
 
 struct Half {
   unsigned short x;
@@ -100,7 +99,6 @@ struct Device {
   bool operator!=(const Device&) const;
   // rows: Device
 };
-std::ostream& operator<<(std::ostream&, const Device&);
 
 struct TensorOptions {
   TensorOptions();
@@ -221,7 +219,10 @@ bool any_variable_requires_grad(const variable_list& tensors);
 }  // namespace at
 
 namespace c10 { using namespace at; }
-namespace torch { using namespace at; }
+namespace torch {
+using namespace at;
+using at::api::tensor;  // hides ATen's, which infers other dtypes
+}  // namespace torch
 
 // Global in torch. Seen through a directive, they leave room for a project's own of the same name.
 namespace porter_global {

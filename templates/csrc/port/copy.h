@@ -19,7 +19,7 @@ inline paddle::Tensor empty(const Ints& size, const Options& options = {}, Memor
 // Like torch, this keeps the order in memory of a tensor that is a permutation of a dense one.
 inline paddle::Tensor empty_like(const paddle::Tensor& t, const Options& options = {},
                                  MemoryFormat format = MemoryFormat::Preserve) {
-  auto result = port::empty(t.shape(), options.over(port::options(t)));
+  auto result = port::empty(port::checked(t).shape(), options.over(port::options(t)));
   if (format == MemoryFormat::Contiguous || port::is_contiguous(t)) return result;
   auto strides = port::strides(t);
   if (std::count(strides.begin(), strides.end(), 0)) return result;
@@ -99,7 +99,7 @@ inline paddle::Tensor dense(const paddle::Tensor& t) {
 
 // `t` itself if it has that dtype and place, else a dense copy that has.
 inline paddle::Tensor convert(paddle::Tensor t, const Options& options) {
-  const Options wanted = options.over(port::options(t));
+  const Options wanted = options.over(port::options(port::checked(t)));
   const bool casts = wanted.dtype() != t.dtype(), moves = wanted.device() != t.place();
   if (t.numel() == 0 && (casts || moves)) return port::empty(t.shape(), wanted);
   if (casts) t = paddle::experimental::cast(port::dense(t), wanted.dtype());
@@ -242,6 +242,17 @@ paddle::Tensor tensor(std::initializer_list<T> values, const Options& options = 
   return port::tensor(std::vector<T>(values), options);
 }
 
+template <class T>
+paddle::Tensor typed_tensor(const std::vector<T>& values,
+                            const Options& options = port::dtype_of<T>()) {
+  return port::tensor(values, options.over(paddle::DataType::FLOAT32));
+}
+template <class T>
+paddle::Tensor typed_tensor(std::initializer_list<T> values,
+                            const Options& options = port::dtype_of<T>()) {
+  return port::typed_tensor(std::vector<T>(values), options);
+}
+
 inline paddle::Tensor arange(Scalar start, Scalar end, Scalar step, const Options& options = {}) {
   const auto kind = port::promote(port::promote(start.dtype(), end.dtype()), step.dtype());
   const double length = std::ceil((end.toDouble() - start.toDouble()) / step.toDouble());
@@ -299,7 +310,7 @@ inline paddle::Tensor randperm(int64_t n, const Options& options = {}) {
 }
 
 inline paddle::Tensor reshape(const paddle::Tensor& t, const Ints& shape) {
-  const auto sizes = port::infer_sizes(shape, t.numel());
+  const auto sizes = port::infer_sizes(shape, port::checked(t).numel());
   return port::view(port::view_strides(t, sizes) ? t : port::contiguous(t), sizes);
 }
 
@@ -338,9 +349,10 @@ inline paddle::Tensor resize_as_(const paddle::Tensor& t, const paddle::Tensor& 
 
 inline paddle::Tensor cat(const std::vector<paddle::Tensor>& tensors, int64_t dim = 0) {
   PD_CHECK(!tensors.empty(), "cat needs at least one tensor");
-  auto dtype = tensors[0].dtype();
+  auto dtype = port::checked(tensors[0]).dtype();
   std::vector<paddle::Tensor> parts;
   for (const auto& t : tensors) {
+    if (!t.defined()) continue;
     dtype = port::promote(dtype, t.dtype());
     if (t.shape() != std::vector<int64_t>{0}) parts.push_back(t);  // [0] fits beside any shape
   }

@@ -67,13 +67,17 @@ class Scalar {
   paddle::DataType dtype() const { return dtype_; }
   template <class T>
   T to() const {
-    return dtype_ == paddle::DataType::FLOAT32 ? static_cast<T>(real_) : static_cast<T>(whole_);
+    const bool is_whole = std::is_integral_v<T> && dtype_ != paddle::DataType::FLOAT32;
+    return is_whole ? static_cast<T>(whole_) : static_cast<T>(real_);
   }
   double toDouble() const { return to<double>(); }
   float toFloat() const { return to<float>(); }
   int toInt() const { return to<int>(); }
   int64_t toLong() const { return to<int64_t>(); }
   bool toBool() const { return to<bool>(); }
+  friend std::ostream& operator<<(std::ostream& out, const Scalar& number) {
+    return number.dtype_ == paddle::DataType::FLOAT32 ? out << number.real_ : out << number.whole_;
+  }
 
  private:
   double real_ = 0;
@@ -122,13 +126,18 @@ class Options {
     return dtype() == other.dtype() && device().GetType() == other.device().GetType();
   }
   bool operator!=(const Options& other) const { return !(*this == other); }
+  friend std::ostream& operator<<(std::ostream& out, const Options& options) {
+    return out << options.dtype() << " on " << options.device();
+  }
 
  private:
   std::optional<paddle::DataType> dtype_;
   std::optional<paddle::Place> place_;
 };
 
-inline Options options(const paddle::Tensor& t) { return {t.dtype(), t.place()}; }
+inline Options options(const paddle::Tensor& t) {
+  return t.defined() ? Options(t.dtype(), t.place()) : Options(paddle::DataType::UNDEFINED);
+}
 
 inline paddle::DataType dtype(const Options& options) { return options.dtype(); }
 
@@ -138,9 +147,12 @@ enum class MemoryFormat { Contiguous, Preserve };
 inline bool is_gpu(const paddle::Place& place) {
   return place.GetType() == paddle::AllocationType::GPU;
 }
+inline bool is_gpu(const paddle::Tensor& t) { return t.defined() && t.is_gpu(); }
+
 inline bool is_cpu(const paddle::Place& place) {
   return place.GetType() == paddle::AllocationType::CPU;
 }
+inline bool is_cpu(const paddle::Tensor& t) { return t.defined() && t.is_cpu(); }
 
 // For macros that paste a device's name together.
 constexpr paddle::AllocationType kCPU = paddle::AllocationType::CPU;
@@ -187,10 +199,15 @@ struct NoGradGuard {
   ~NoGradGuard() {}
 };
 
+// Paddle's own methods crash on an undefined tensor.
+inline const paddle::Tensor& checked(const paddle::Tensor& t) {
+  PD_CHECK(t.defined(), "the tensor is undefined");
+  return t;
+}
+
 // The size of a DenseTensor depends on how Paddle was built, so the helpers never construct one.
 inline phi::DenseTensor& storage(const paddle::Tensor& t) {
-  PD_CHECK(t.defined(), "the tensor is undefined");
-  return *static_cast<phi::DenseTensor*>(t.impl().get());
+  return *static_cast<phi::DenseTensor*>(port::checked(t).impl().get());
 }
 
 inline int64_t wrap_dim(int64_t dim, int64_t rank) {
@@ -199,9 +216,22 @@ inline int64_t wrap_dim(int64_t dim, int64_t rank) {
   return dim < 0 ? dim + count : dim;
 }
 
-inline int64_t dim(const paddle::Tensor& t) { return t.dims().size(); }
+// To torch, an undefined tensor has the shape [0].
+inline std::vector<int64_t> sizes(const paddle::Tensor& t) {
+  return t.defined() ? t.shape() : std::vector<int64_t>{0};
+}
+
+inline int64_t dim(const paddle::Tensor& t) { return t.defined() ? t.dims().size() : 1; }
+
+inline int64_t numel(const paddle::Tensor& t) { return t.defined() ? t.numel() : 0; }
+
+inline paddle::DataType scalar_type(const paddle::Tensor& t) {
+  return t.defined() ? t.dtype() : paddle::DataType::UNDEFINED;
+}
 
 inline int64_t size(const paddle::Tensor& t, int64_t dim) {
+  if (!t.defined()) return port::wrap_dim(dim, 1);
+  PD_CHECK(t.dims().size(), "a tensor without dimensions has no size along ", dim);
   return t.dims().at(port::wrap_dim(dim, t.dims().size()));
 }
 
@@ -228,6 +258,7 @@ inline int64_t stride(const paddle::Tensor& t, int64_t dim) {
 }
 
 inline bool is_contiguous(const paddle::Tensor& t) {
+  if (!t.defined()) return true;
   const auto& meta = port::storage(t).meta();
   if (meta.strides.size() != meta.dims.size() || t.numel() == 0) return true;
   int64_t expected = 1;
@@ -250,7 +281,7 @@ inline bool is_non_overlapping_and_dense(const paddle::Tensor& t) {
 }
 
 inline bool is_floating_point(const paddle::Tensor& t) {
-  return port::is_floating_point(t.dtype());
+  return t.defined() && port::is_floating_point(t.dtype());
 }
 
 inline bool is_same(const paddle::Tensor& a, const paddle::Tensor& b) {
@@ -258,7 +289,7 @@ inline bool is_same(const paddle::Tensor& a, const paddle::Tensor& b) {
 }
 
 inline bool is_same_size(const paddle::Tensor& a, const paddle::Tensor& b) {
-  return a.shape() == b.shape();
+  return port::sizes(a) == port::sizes(b);
 }
 
 inline int64_t element_size(const paddle::Tensor& t) { return phi::SizeOf(t.dtype()); }
@@ -329,6 +360,50 @@ TensorInfo<T, Int> tensor_info(const paddle::Tensor& t) {
   return info;
 }
 
+// Elements that live on in a tensor or in a variable.
+template <class T>
+struct Span {
+  const T* Get() const { return first; }
+  const T& operator[](size_t i) const { return first[i]; }
+  const T& at(size_t i) const { return *slice(i, 1).first; }
+  const T& front() const { return at(0); }
+  const T& back() const { return at(count - 1); }
+  Span slice(size_t start, size_t length = SIZE_MAX) const {
+    PD_CHECK(start <= count && (length == SIZE_MAX || length <= count - start),
+             "the position lies beyond the list's end");
+    return {first + start, std::min(length, count - start)};
+  }
+
+  const T* first;
+  size_t count;
+};
+
+inline Span<int64_t> span(const phi::DDim& dims) { return {dims.Get(), size_t(dims.size())}; }
+template <class T>
+Span<T> span(const std::vector<T>& items) {
+  return {items.data(), items.size()};
+}
+template <class T>
+Span<T> span(Span<T> items) {
+  return items;
+}
+
+// with: end Span
+template <class T>
+const T* end(Span<T> items) {
+  return items.first + items.count;
+}
+
+// The list that torch makes from one element, or from an array.
+template <class T>
+std::vector<T> listed(const std::common_type_t<T>& only) {
+  return {only};
+}
+template <class T, size_t N>
+std::vector<T> listed(const std::array<T, N>& items) {
+  return {items.begin(), items.end()};
+}
+
 inline const int64_t* end(const phi::DDim& dims) { return dims.Get() + dims.size(); }
 template <class T>
 const T* end(const std::vector<T>& items) {
@@ -356,16 +431,6 @@ std::vector<T> irange(T end) {
   std::vector<T> numbers(std::max<T>(end, 0));
   std::iota(numbers.begin(), numbers.end(), T{0});
   return numbers;
-}
-
-template <class... Parts>
-std::string str(const Parts&... parts) {
-  return common::ErrorMessage(parts...).to_string();
-}
-
-template <class... Parts>
-void warn(const Parts&... parts) {
-  std::cerr << "Warning: " << port::str(parts...) << std::endl;
 }
 
 constexpr int64_t kGrainSize = 32768;

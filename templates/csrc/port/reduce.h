@@ -30,7 +30,7 @@ paddle::Tensor reduce(const paddle::Tensor& t, Ints dims, bool keepdim, paddle::
 inline paddle::Tensor sum(const paddle::Tensor& t, const Ints& dim = {}, bool keepdim = false,
                           std::optional<paddle::DataType> dtype = {}) {
   return port::reduce(
-      t, dim, keepdim, dtype.value_or(port::sum_type(t.dtype())), 0,
+      t, dim, keepdim, dtype.value_or(port::sum_type(port::checked(t).dtype())), 0,
       [](auto x, auto axes) { return paddle::experimental::sum(x, axes, x.dtype(), true); });
 }
 

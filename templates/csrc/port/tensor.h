@@ -15,4 +15,5 @@
 #include "port/rearrange.h"
 #include "port/reduce.h"
 #include "port/sort.h"
+#include "port/text.h"
 #include "port/view.h"

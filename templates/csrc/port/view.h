@@ -169,7 +169,7 @@ inline std::optional<std::vector<int64_t>> view_strides(const paddle::Tensor& t,
 }
 
 inline paddle::Tensor view(const paddle::Tensor& t, const Ints& size) {
-  const auto sizes = port::infer_sizes(size, t.numel());
+  const auto sizes = port::infer_sizes(size, port::checked(t).numel());
   const auto strides = port::view_strides(t, sizes);
   PD_CHECK(strides, "the tensor's strides allow no view of shape ", sizes, "; use reshape");
   return port::restride(port::alias(t), sizes, *strides);

@@ -1,0 +1,85 @@
+// Values as text: for messages, and under the names that torch's code gives them.
+#pragma once
+
+#include "port/core.h"
+
+namespace port {
+
+template <class... Parts>
+std::string str(const Parts&... parts) {
+  return common::ErrorMessage(parts...).to_string();
+}
+
+template <class... Parts>
+void warn(const Parts&... parts) {
+  std::cerr << "Warning: " << port::str(parts...) << std::endl;
+}
+
+inline const char* name_of(paddle::DataType dtype) {
+  using D = paddle::DataType;
+  static const std::map<D, const char*> names = {
+      {D::BOOL, "Bool"},     {D::UINT8, "Byte"},    {D::INT8, "Char"},    {D::INT16, "Short"},
+      {D::INT32, "Int"},     {D::INT64, "Long"},    {D::FLOAT16, "Half"}, {D::BFLOAT16, "BFloat16"},
+      {D::FLOAT32, "Float"}, {D::FLOAT64, "Double"}};
+  return names.count(dtype) ? names.at(dtype) : "Undefined";
+}
+inline std::string name_of(paddle::AllocationType type, bool lower_case = false) {
+  if (type == paddle::AllocationType::GPU) return lower_case ? "cuda" : "CUDA";
+  return lower_case ? "cpu" : "CPU";
+}
+inline std::string name_of(const paddle::Place& place) {
+  return port::is_gpu(place) ? "cuda:" + std::to_string(place.GetDeviceId()) : "cpu";
+}
+
+// The C++ type of the elements.
+inline const char* element_name(paddle::DataType dtype) {
+  using D = paddle::DataType;
+  static const std::map<D, const char*> names = {
+      {D::BOOL, "bool"},         {D::UINT8, "unsigned char"},    {D::INT8, "signed char"},
+      {D::INT16, "short int"},   {D::INT32, "int"},              {D::INT64, "long int"},
+      {D::FLOAT16, "c10::Half"}, {D::BFLOAT16, "c10::BFloat16"}, {D::FLOAT32, "float"},
+      {D::FLOAT64, "double"}};
+  return names.count(dtype) ? names.at(dtype) : "nullptr (uninitialized)";
+}
+
+// Writes what a stream does not take. In a class, the overloads see each other.
+struct Shown {
+  static std::string of(const paddle::Tensor& t) {
+    return t.defined() ? port::str("a tensor of ", t.dtype(), " with shape ", t.shape())
+                       : "an undefined tensor";
+  }
+  static std::string of(paddle::AllocationType type) { return port::name_of(type, true); }
+  static std::string of(MemoryFormat format) {
+    return format == MemoryFormat::Contiguous ? "Contiguous" : "Preserve";
+  }
+  template <class T>
+  static std::string of(const std::optional<T>& value) {
+    return value ? of(*value) : "none";
+  }
+  template <class A, class B>
+  static std::string of(const std::pair<A, B>& pair) {
+    return "(" + of(pair.first) + ", " + of(pair.second) + ")";
+  }
+  template <class T>
+  static std::string of(const T& value) {
+    return items_of(value, 0);
+  }
+  template <class T, class = typename T::iterator,
+            class = std::enable_if_t<!std::is_convertible_v<T, std::string_view>>>
+  static std::string items_of(const T& items, int /*preferred*/) {
+    std::string text;
+    for (const auto& item : items) text += (text.empty() ? "" : ", ") + of(item);
+    return "[" + text + "]";
+  }
+  template <class T>
+  static std::string items_of(const T& value, long) {
+    return port::str(value);
+  }
+};
+
+template <class T>
+std::string shown(const T& value) {
+  return Shown::of(value);
+}
+
+}  // namespace port
