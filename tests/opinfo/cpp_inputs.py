@@ -3,6 +3,7 @@
 import functools
 import operator
 import random
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -65,6 +66,8 @@ def reference(op):
         "mm_out": lambda out, a, b: a @ b,
         "matmul_out": lambda out, a, b: a @ b,
         "topk": _first_of_sorted,
+        "sort": functools.partial(_stably, torch.sort),
+        "argsort": functools.partial(_stably, torch.argsort),
         "_unique": lambda x: torch.unique(x, return_inverse=True),
         "unique_dim": lambda x, dim: torch.unique(x, True, True, True, dim),
     }
@@ -80,6 +83,11 @@ def reference(op):
     if op.writes or op.resizes:
         return lambda x, *args, **kwargs: function(x.clone(), *args, **kwargs)
     return function
+
+
+def _stably(sort, x, dim=-1, descending=False, stable=True):
+    """torch leaves the order of equal elements open unless it is asked for this one."""
+    return sort(x, stable=True, dim=dim, descending=descending)
 
 
 def _first_of_sorted(x, k, dim=-1, largest=True, sorted=True):
@@ -103,7 +111,11 @@ def candidates(op):
         sample = _adapted(op, sample)
         for each in (sample, *_with_numbers(op, sample)):
             text = repr((each.dtype, each.args, each.kwargs))
-            if text not in seen:
+            # C++ takes a tensor in brackets only for one integer.
+            picks = op.name == "operator[]" and any(
+                x.values.ndim or x.dtype != "int64" for x in samples.leaves(each.args[1:])
+            )
+            if text not in seen and not picks:
                 seen.add(text)
                 yield each
 
@@ -141,8 +153,10 @@ def _with_numbers(op, sample):
     places = [i for i, type_ in enumerate(types[:3]) if type_ in ("Scalar", "optional<Scalar>")]
     tensors = [i for i in places if i < len(sample.args) and isinstance(sample.args[i], Array)]
     rng = random.Random(repr(sample.args))
+    # torch's CPU and GPU disagree on whether a number beyond float16 counts as infinite.
+    numbers = [x for x in _NUMBERS if sample.dtype != "float16" or x != 2**53 + 1]
     for _ in range(2 * bool(tensors)):
-        args = [rng.choice(_NUMBERS) if i in tensors else x for i, x in enumerate(sample.args)]
+        args = [rng.choice(numbers) if i in tensors else x for i, x in enumerate(sample.args)]
         yield replace(sample, args=tuple(args))
 
 
@@ -174,10 +188,12 @@ def awkward(op, sample, rng):
     yield changed(emptied, tensors)
     yield changed(lambda x: replace(x, strided=bool(x.values.ndim)), tensors)
     if "float" in sample.dtype and not casts:  # NaN has no defined value as an integer
-        yield filled(_SPECIAL)
+        yield filled(_SPECIAL[1:] if "unique" in op.name else _SPECIAL)  # NaNs come in any order
         # A sum of huge numbers depends on its order.
         sums = op.subject.startswith("Reductions") or "_add" in op.name or "put" in op.name
-        yield filled([1e-9, 2e-9, 3e-9] if sums else _EXTREME)
+        # Where a quotient overflows, torch's vectorised remainder is NaN and its plain one is not.
+        divides = re.search("mod|remainder|div", python_name(op))
+        yield filled([1e-9, 2e-9, 3e-9] if sums else _EXTREME[2:] if divides else _EXTREME)
         yield filled([-200.0, 0.0, 100.0, 1.0] if "softmax" in op.name else [0.0, 1.0, 1.0, 2.0])
     elif "int" in sample.dtype:
         limits = np.iinfo(sample.dtype)

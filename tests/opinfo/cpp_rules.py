@@ -27,8 +27,7 @@ AWKWARD = 3  # of those get awkward variants
 SETUP = """from setuptools import setup
 from torch.utils.cpp_extension import CppExtension
 
-extension = CppExtension("opinfo_ext", ["ext.cpp"], extra_compile_args=["-O0", "-w"])
-setup(name="opinfo", ext_modules=[extension])
+setup(name="opinfo", ext_modules=[CppExtension("opinfo_ext", ["ext.cpp"])])
 """
 
 
@@ -74,7 +73,8 @@ def _checks(op, sample):
     """The sample without gradients, which runs the operator, and with them if it has any."""
     plain = samples.mapped(lambda x: replace(x, trainable=False), (sample.args, sample.kwargs))
     variants = {False: replace(sample, args=plain[0], kwargs=plain[1])}
-    if sample.dtype != "float16" and any(x.trainable for x in samples.leaves(sample.args)):
+    trainable = any(x.trainable for x in samples.leaves(sample.args))
+    if trainable and sample.dtype != "float16" and not op.name.endswith("_out"):
         variants[True] = replace(sample, kwargs=plain[1])
     row = f"{op.name}({', '.join(parameter.type for parameter in op.operands)})"
     values = not op.name.startswith(cpp_inputs.UNSPECIFIED)
@@ -98,6 +98,10 @@ def convert(checks, folder):
         f"{cpp_calls.PREAMBLE}{functions}PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{\n{bound}}}\n"
     )
     manifest = porter.convert(folder / "source", folder / "port", force=True).manifest
+    plan = json.loads((folder / "port/opinfo/build.json").read_text())
+    for unit in plan["cpu"]:  # optimising some hundred operators would take many minutes
+        unit["flags"].append("-O0")
+    (folder / "port/opinfo/build.json").write_text(json.dumps(plan))
     portable = {entry.name for entry in manifest.functions if entry.portable}
     notes = [each.message for each in manifest.diagnostics if each.code == "P305"]
     constant = {name for note in notes for name in re.findall(r"`(f\d+)`", note)}

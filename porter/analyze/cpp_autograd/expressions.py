@@ -382,20 +382,23 @@ class ExpressionWriter:
             raise self.refuse(f"it keeps the result of `{name}`")
         return self._torch_call(rule, self.text(receiver), self._arguments(rule, arguments))
 
-    def _torch_call(self, rule: Op, receiver: str, arguments: str) -> str:
+    def _torch_call(self, rule: Op, receiver: str, arguments: Sequence[str]) -> str:
         """Code that is only ever run as Python must keep to what the Python rules offer."""
 
-        def form(name: str, tensor: str) -> str | None:
+        def form(name: str, tensor: str, arguments: Sequence[str]) -> str | None:
             if not self._runs_as_python or self._scope.has_python_rule(rule, name):
-                return f"{tensor or 'torch'}.{name}({arguments})"
-            given = filter(None, (tensor, arguments))
+                return f"{tensor or 'torch'}.{name}({', '.join(arguments)})"
+            given = filter(None, (tensor, *arguments))
             return self._helper(f"_{name}", *given) if self._scope.has_helper(f"_{name}") else None
 
         name = rule.name.rpartition("::")[2]
-        if text := form(name, receiver):
+        if text := form(name, receiver, arguments):
             return text
-        if receiver and rule.writes and (text := form(name.removesuffix("_"), "_old")):
-            return self._helper("_replace", receiver, f"lambda _old: {text}")
+        if rule.writes == ("self",):
+            target, *rest = [receiver, *arguments] if receiver else arguments
+            given = ("_old", rest) if receiver else ("", ["_old", *rest])
+            if text := form(name.removesuffix("_"), *given):
+                return self._helper("_replace", target, f"lambda _old: {text}")
         raise self.refuse(f"it calls `{name}`, which has no Python rule")
 
     def _element_type(self, call: ir.Call) -> str:
@@ -426,19 +429,20 @@ class ExpressionWriter:
         spread = "*" + self.text(argument) if items is None else self.joined(items)
         return f"{context}.{name}({spread})"
 
-    def _arguments(self, rule: Op, arguments: Sequence[ir.Expression]) -> str:
+    def _arguments(self, rule: Op, arguments: Sequence[ir.Expression]) -> list[str]:
         texts, by_name = [], False
         for parameter, argument in zip(rule.parameters, arguments, strict=False):
             if parameter.type == "TensorOptions":
                 options = self._options(argument)
                 texts += [f"{key}={value}" for key, value in options.items()]
             elif parameter.type != "MemoryFormat" and not _is_default(parameter.default, argument):
-                by_name = by_name or (bool(texts) and parameter.name in _KEYWORD_ONLY)
+                is_keyword = parameter.name in _KEYWORD_ONLY and (bool(texts) or rule.name != "to")
+                by_name = by_name or is_keyword
                 declared = numbers.LONG if parameter.type == "int64_t" else argument.type
                 texts.append(f"{parameter.name}=" * by_name + self.converted(argument, declared))
                 continue
             by_name = True
-        return ", ".join(texts)
+        return texts
 
     def _options(self, options: ir.Expression) -> dict[str, str]:
         """Options as keyword arguments."""

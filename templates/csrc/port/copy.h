@@ -255,17 +255,27 @@ paddle::Tensor typed_tensor(std::initializer_list<T> values,
 
 inline paddle::Tensor arange(Scalar start, Scalar end, Scalar step, const Options& options = {}) {
   const auto kind = port::promote(port::promote(start.dtype(), end.dtype()), step.dtype());
-  const double length = std::ceil((end.toDouble() - start.toDouble()) / step.toDouble());
+  const Options wanted = options.over(kind);
+  double length = std::ceil((end.toDouble() - start.toDouble()) / step.toDouble());
   PD_CHECK(std::isfinite(length) && length >= 0, "arange's step does not lead to its end");
-  if (port::is_floating_point(kind) || length == 0) {
-    std::vector<double> values(static_cast<size_t>(length));
-    for (size_t i = 0; i < values.size(); ++i) values[i] = start.toDouble() + step.toDouble() * i;
-    return port::tensor(values, options.over(kind));
+  // For a tensor of integers, torch drops the fractions of the start and of the step.
+  const bool is_whole = !port::is_floating_point(wanted.dtype()) || !port::is_floating_point(kind);
+  const int64_t first = is_whole ? start.toLong() : 0, stride = is_whole ? step.toLong() : 0;
+  if (wanted.dtype() == paddle::DataType::INT64) {
+    PD_CHECK(stride != 0, "arange's step must not be zero");
+    length = (end.toLong() - first + stride - (stride > 0 ? 1 : -1)) / stride;
   }
-  const auto bound = [](Scalar number) { return port::full(1, number.toLong()); };
-  const auto numbers = paddle::experimental::arange(bound(start), bound(end), bound(step),
-                                                    paddle::DataType::INT64, options.device());
-  return port::convert(numbers, options);
+  const int64_t count = std::max(length, 0.0);
+  if (!is_whole) {
+    std::vector<double> values(count);
+    for (int64_t i = 0; i < count; ++i) values[i] = start.toDouble() + step.toDouble() * i;
+    return port::tensor(values, wanted);
+  }
+  if (count == 0 || stride == 0) return port::full(count, first, wanted);
+  const auto numbers = paddle::experimental::arange(
+      port::full(1, first), port::full(1, first + count * stride), port::full(1, stride),
+      paddle::DataType::INT64, wanted.device());
+  return port::convert(numbers, wanted);
 }
 inline paddle::Tensor arange(Scalar start, Scalar end, const Options& options = {}) {
   return port::arange(start, end, 1, options);
@@ -297,9 +307,14 @@ inline paddle::Tensor randn_like(const paddle::Tensor& t) {
 inline paddle::Tensor linspace(Scalar start, Scalar end, int64_t steps,
                                const Options& options = {}) {
   PD_CHECK(steps >= 0, "the number of steps must not be negative");
-  const double first = start.toDouble(), last = end.toDouble();
+  const bool is_whole = !port::is_floating_point(options.dtype());
+  const double first = is_whole ? start.toLong() : start.toDouble();
+  const double last = is_whole ? end.toLong() : end.toDouble();
+  const double step = (last - first) / (steps - 1);
   std::vector<double> values(steps, first);
-  for (int64_t i = 1; i < steps; ++i) values[i] = first + (last - first) * i / (steps - 1);
+  for (int64_t i = 0; steps > 1 && i < steps; ++i) {  // from both ends, so that both are exact
+    values[i] = i < steps / 2 ? first + step * i : last - step * (steps - 1 - i);
+  }
   return port::tensor(values, options);
 }
 

@@ -59,7 +59,19 @@ paddle::Tensor binary(const Operand& a, const Operand& b, paddle::DataType dtype
   const auto sizes = port::broadcast(a.shape(), b.shape());
   const Options wide(port::wide_type(dtype), port::common_place(a, b));
   if (port::product(sizes) == 0) return port::empty(sizes, wide.dtype(result.value_or(dtype)));
-  return port::convert(op(a.as(wide), b.as(wide)), result.value_or(dtype));
+  const auto widened = [&](const Operand& x) {  // an integer first wraps around, as in torch
+    const bool wraps = dtype != wide.dtype() && !port::is_floating_point(dtype);
+    return wraps ? port::convert(x.as(wide.dtype(dtype)), wide) : x.as(wide);
+  };
+  return port::convert(op(widened(a), widened(b)), result.value_or(dtype));
+}
+
+// As `binary`, for an operation that sees a number only as the result's dtype holds it.
+template <class Op>
+paddle::Tensor rounded_binary(const Operand& a, const Operand& b, Op op,
+                              std::optional<paddle::DataType> result = {}) {
+  const Options own(port::result_type(a, b), port::common_place(a, b));
+  return port::binary(a.as(own), b.as(own), own.dtype(), op, result);
 }
 
 template <class Op>
@@ -101,8 +113,8 @@ inline paddle::Tensor sub(const Operand& a, const Operand& b, Scalar alpha = 1) 
 inline paddle::Tensor neg(const paddle::Tensor& t) { return port::mul(t, -1); }
 
 inline paddle::Tensor remainder(const Operand& a, const Operand& b) {
-  return port::binary(a, b, port::result_type(a, b),
-                      [](auto x, auto y) { return paddle::experimental::remainder(x, y); });
+  return port::rounded_binary(
+      a, b, [](auto x, auto y) { return paddle::experimental::remainder(x, y); });
 }
 
 // `number - t` in torch's C++, which does not promote.
@@ -115,46 +127,9 @@ inline paddle::Tensor number_modulo(Scalar number, const paddle::Tensor& t) {
   return port::remainder(port::new_full(t, {}, number), t);
 }
 
-inline paddle::Tensor floor_divide(const Operand& a, const Operand& b) {
-  namespace op = paddle::experimental;
-  // Removing the remainder first makes the quotient whole, however Paddle rounds it.
-  return port::binary(a, b, port::result_type(a, b), [](auto x, auto y) {
-    if (!port::is_floating_point(x))
-      return op::floor_divide(op::subtract(x, op::remainder(x, y)), y);
-    const auto whole = op::round(op::divide(op::subtract(x, op::remainder(x, y)), y));
-    const auto plain = op::divide(x, y);
-    return op::where(op::isfinite(plain), whole, plain);
-  });
-}
-
-inline paddle::Tensor trunc_divide(const Operand& a, const Operand& b) {
-  namespace op = paddle::experimental;
-  return port::binary(a, b, port::result_type(a, b), [](auto x, auto y) {
-    if (port::is_floating_point(x)) return op::trunc(op::divide(x, y));
-    const auto size = op::floor_divide(op::abs(x), op::abs(y));
-    const auto zero = port::new_zeros(x, {});
-    const auto negative = op::logical_xor(op::less_than(x, zero), op::less_than(y, zero));
-    return op::where(negative, port::neg(size), size);
-  });
-}
-
 inline paddle::Tensor div(const Operand& a, const Operand& b) {
   return port::binary(a, b, port::floating_type(port::result_type(a, b)),
                       [](auto x, auto y) { return paddle::experimental::divide(x, y); });
-}
-
-inline paddle::Tensor div_rounded(const Operand& a, const Operand& b, const std::string& mode) {
-  PD_CHECK(mode == "floor" || mode == "trunc", "unknown rounding mode ", mode);
-  return mode == "floor" ? port::floor_divide(a, b) : port::trunc_divide(a, b);
-}
-
-inline paddle::Tensor fmod(const Operand& a, const Operand& b) {
-  return port::sub(a, port::mul(port::trunc_divide(a, b), b));
-}
-
-inline paddle::Tensor pow(const Operand& a, const Operand& b) {
-  return port::binary(a, b, port::result_type(a, b),
-                      [](auto x, auto y) { return paddle::experimental::elementwise_pow(x, y); });
 }
 
 inline paddle::Tensor atan2(const paddle::Tensor& a, const paddle::Tensor& b) {
@@ -167,12 +142,7 @@ inline paddle::Tensor atan2(const paddle::Tensor& a, const paddle::Tensor& b) {
 
 template <class Op>
 paddle::Tensor compare(const Operand& a, const Operand& b, Op op) {
-  const auto dtype = port::result_type(a, b);
-  const auto rounded = [&](const Operand& x) {  // a number is compared as the tensor's type
-    return x.weight() || !port::is_floating_point(dtype) ? x
-                                                         : x.as({dtype, port::common_place(a, b)});
-  };
-  return port::binary(rounded(a), rounded(b), dtype, op, paddle::DataType::BOOL);
+  return port::rounded_binary(a, b, op, paddle::DataType::BOOL);
 }
 
 inline paddle::Tensor lt(const Operand& a, const Operand& b) {
@@ -269,11 +239,13 @@ inline paddle::Tensor minimum(const Operand& a, const Operand& b) {
 }
 
 inline paddle::Tensor clamp_min(const paddle::Tensor& t, const Operand& min) {
-  return port::where(port::lt(t, min), min, t);
+  const bool is_nan = std::isnan(min.number.toDouble());
+  return is_nan ? port::add(t, min) : port::where(port::lt(t, min), min, t);
 }
 
 inline paddle::Tensor clamp_max(const paddle::Tensor& t, const Operand& max) {
-  return port::where(port::gt(t, max), max, t);
+  const bool is_nan = std::isnan(max.number.toDouble());
+  return is_nan ? port::add(t, max) : port::where(port::gt(t, max), max, t);
 }
 
 inline paddle::Tensor clamp(const paddle::Tensor& t, std::optional<Scalar> min,
@@ -285,7 +257,10 @@ inline paddle::Tensor clamp(const paddle::Tensor& t, std::optional<Scalar> min,
 
 inline paddle::Tensor relu(const paddle::Tensor& t) { return port::clamp_min(t, 0); }
 
-inline paddle::Tensor square(const paddle::Tensor& t) { return port::mul(t, t); }
+inline paddle::Tensor square(const paddle::Tensor& t) {
+  const auto base = port::convert(t, port::result_type(t, 2));
+  return port::mul(base, base);
+}
 
 inline paddle::Tensor reciprocal(const paddle::Tensor& t) { return port::div(1, t); }
 

@@ -15,7 +15,7 @@ inline paddle::Tensor nonzero(const paddle::Tensor& t) {
 }
 
 inline std::vector<paddle::Tensor> nonzero_numpy(const paddle::Tensor& t) {
-  return port::unbind(port::nonzero(t), 1);
+  return port::unbind(port::nonzero(port::at_least_1d(t)), 1);
 }
 
 inline paddle::Tensor as_indices(const paddle::Tensor& index, const paddle::Tensor& indexed) {
@@ -26,6 +26,7 @@ inline paddle::Tensor as_indices(const paddle::Tensor& index, const paddle::Tens
 inline paddle::Tensor index_select(const paddle::Tensor& t, int64_t dim,
                                    const paddle::Tensor& index) {
   PD_CHECK(index.dims().size() <= 1, "index_select takes a vector of indices");
+  if (port::dim(t) == 0) return port::view(port::index_select(port::view(t, 1), dim, index), {});
   auto sizes = t.shape();
   dim = port::wrap_dim(dim, sizes.size());
   PD_CHECK(sizes.at(dim) || !index.numel(), "cannot index a dimension of size 0");
@@ -49,6 +50,10 @@ inline void put_rows(const paddle::Tensor& t, int64_t rows, const paddle::Tensor
 
 inline paddle::Tensor index_add_(const paddle::Tensor& t, int64_t dim, const paddle::Tensor& index,
                                  const paddle::Tensor& source) {
+  if (port::dim(t) == 0) {
+    port::index_add_(port::view(t, 1), dim, index, port::at_least_1d(source));
+    return t;
+  }
   auto sizes = t.shape();
   sizes.at(port::wrap_dim(dim, sizes.size())) = index.numel();
   PD_CHECK(source.shape() == sizes, "index_add_ expected a source of shape ", sizes);
@@ -77,6 +82,10 @@ inline paddle::Tensor positions(const paddle::Tensor& t, int64_t dim, const padd
 
 inline paddle::Tensor gather(const paddle::Tensor& t, int64_t dim, const paddle::Tensor& index) {
   if (index.numel() == 0) return port::new_empty(t, index.shape());
+  if (port::dim(t) == 0 || port::dim(index) == 0) {
+    const auto picked = port::gather(port::at_least_1d(t), dim, port::at_least_1d(index));
+    return port::view(picked, index.shape());
+  }
   dim = port::wrap_dim(dim, t.dims().size());
   const auto source = port::transpose(port::crop(t, index, dim), 0, dim);
   const auto at = port::positions(t, dim, index);
@@ -89,10 +98,11 @@ inline paddle::Tensor scatter_into(const paddle::Tensor& t, int64_t dim,
                                    bool accumulate) {
   if (index.numel() == 0) return t;
   dim = port::wrap_dim(dim, t.dims().size());
-  const auto target = port::transpose(port::crop(t, index, dim), 0, dim);
-  const auto values =
-      src.weight() ? port::crop(src.tensor, index) : port::new_full(t, index.shape(), src.number);
-  port::put_rows(target, target.numel(), port::positions(t, dim, index),
+  const auto at = port::at_least_1d(index);
+  const auto target = port::transpose(port::crop(port::at_least_1d(t), at, dim), 0, dim);
+  const auto values = src.weight() ? port::crop(port::at_least_1d(src.tensor), at)
+                                   : port::new_full(t, at.shape(), src.number);
+  port::put_rows(target, target.numel(), port::positions(t, dim, at),
                  port::transpose(values, 0, dim), accumulate);
   return t;
 }

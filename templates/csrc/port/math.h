@@ -1,7 +1,7 @@
 // Elementwise functions of one tensor, and the in-place forms of elementwise operations.
 #pragma once
 
-#include "port/elementwise.h"
+#include "port/arithmetic.h"
 
 namespace port {
 
@@ -48,11 +48,6 @@ inline paddle::Tensor log10(const paddle::Tensor& t) {
 inline paddle::Tensor log1p(const paddle::Tensor& t) {
   return port::unary(t, port::floating_type(t.dtype()),
                      [](auto x) { return paddle::experimental::log1p(x); });
-}
-
-inline paddle::Tensor sqrt(const paddle::Tensor& t) {
-  return port::unary(t, port::floating_type(t.dtype()),
-                     [](auto x) { return paddle::experimental::sqrt(x); });
 }
 
 inline paddle::Tensor rsqrt(const paddle::Tensor& t) {
@@ -194,7 +189,12 @@ inline paddle::Tensor div_rounded_(const paddle::Tensor& t, const Operand& other
 
 inline paddle::Tensor addcmul(const paddle::Tensor& t, const paddle::Tensor& a,
                               const paddle::Tensor& b, Scalar value = 1) {
-  return port::add(t, port::mul(a, b), value);
+  const auto factors = port::result_type(a, b);
+  const bool is_single = t.dims().size() == 0, are_single = a.dims().size() + b.dims().size() == 0;
+  const auto dtype = is_single == are_single ? port::promote(t.dtype(), factors)
+                     : is_single             ? port::promote_weak(factors, t.dtype())
+                                             : port::promote_weak(t.dtype(), factors);
+  return port::add(t, port::mul(port::convert(a, dtype), port::convert(b, dtype)), value);
 }
 
 inline paddle::Tensor addcmul_(const paddle::Tensor& t, const paddle::Tensor& a,

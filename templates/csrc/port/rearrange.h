@@ -63,13 +63,14 @@ inline paddle::Tensor cross(const paddle::Tensor& a, const paddle::Tensor& b, in
 
 inline paddle::Tensor index_fill_(const paddle::Tensor& t, int64_t dim, const paddle::Tensor& index,
                                   Scalar value) {
-  port::index_put_(port::transpose(t, 0, dim), {index}, value);
+  port::index_put_(port::transpose(port::at_least_1d(t), 0, dim), {index}, value);
   return t;
 }
 
 inline paddle::Tensor index_copy_(const paddle::Tensor& t, int64_t dim, const paddle::Tensor& index,
                                   const paddle::Tensor& source) {
-  port::index_put_(port::transpose(t, 0, dim), {index}, port::transpose(source, 0, dim));
+  port::index_put_(port::transpose(port::at_least_1d(t), 0, dim), {index},
+                   port::transpose(source, 0, dim));
   return t;
 }
 
@@ -95,9 +96,15 @@ inline paddle::Tensor searchsorted(const paddle::Tensor& sorted_sequence,
   const auto result = out_int32 ? paddle::DataType::INT32 : paddle::DataType::INT64;
   if (!sorted_sequence.numel() || !values.numel())
     return port::new_zeros(values, values.shape(), result);
-  const auto dtype = port::wide_type(port::promote(sorted_sequence.dtype(), values.dtype()));
-  return paddle::experimental::searchsorted(Operand(sorted_sequence).as(dtype),
-                                            Operand(values).as(dtype), out_int32, right);
+  const auto dtype = port::result_type(sorted_sequence, values);
+  const auto prepared = [&](const paddle::Tensor& t) {
+    const auto same = port::widen(port::convert(t, dtype));
+    if (!port::is_floating_point(dtype)) return same;
+    // Paddle puts either infinity after every element.
+    return port::clamp(port::convert(same, paddle::DataType::FLOAT64), -DBL_MAX, DBL_MAX);
+  };
+  return paddle::experimental::searchsorted(prepared(sorted_sequence), prepared(values), out_int32,
+                                            right);
 }
 
 inline paddle::Tensor repeat_interleave(const paddle::Tensor& t, int64_t repeats, int64_t dim) {

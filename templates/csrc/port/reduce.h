@@ -167,6 +167,14 @@ inline paddle::Tensor matmul(const paddle::Tensor& a, const paddle::Tensor& b) {
     sizes.insert(sizes.end(), {left[left.size() - 2], right.back()});
     return port::new_zeros(a, sizes);
   }
+  if (!port::is_floating_point(a)) {  // Paddle would multiply them as floats
+    const auto term = [&](int64_t k) {
+      return port::mul(port::narrow(a, -1, k, 1), port::narrow(b, -2, k, 1));
+    };
+    auto total = term(0);
+    for (int64_t k = 1; k < left.back(); ++k) total = port::add(total, term(k));
+    return total;
+  }
   const auto prepared = [](const paddle::Tensor& t) {
     const auto turned = port::transpose(t, -2, -1);
     const bool turns = !port::is_contiguous(t) && port::is_contiguous(turned);
@@ -186,6 +194,10 @@ inline paddle::Tensor matmul_out(const paddle::Tensor& out, const paddle::Tensor
 
 inline paddle::Tensor addmm(const paddle::Tensor& t, const paddle::Tensor& mat1,
                             const paddle::Tensor& mat2, Scalar beta = 1, Scalar alpha = 1) {
+  if (!port::is_floating_point(t)) {
+    beta = beta.toLong();
+    alpha = alpha.toLong();
+  }
   const auto product = port::scaled(port::matmul(mat1, mat2), alpha);
   return beta.toDouble() == 0 ? product : port::add(product, t, beta);
 }
@@ -196,13 +208,17 @@ inline paddle::Tensor addmm_(const paddle::Tensor& t, const paddle::Tensor& mat1
 }
 
 inline paddle::Tensor logsumexp(const paddle::Tensor& t, const Ints& dim, bool keepdim = false) {
-  const auto largest = port::amax(t, dim, true);
+  const auto dtype = port::floating_type(t.dtype());
+  const auto x = port::convert(t, port::wide_type(dtype));
+  if (x.numel() == 0) return port::convert(port::log(port::sum(x, dim, keepdim)), dtype);
+  const auto largest = port::amax(x, dim, true);
   const auto shift = port::masked_fill(largest, port::isinf(largest), 0);
-  const auto total = port::log(port::sum(port::exp(port::sub(t, shift)), dim, keepdim));
-  return port::add(total, port::view(shift, total.shape()));
+  const auto total = port::log(port::sum(port::exp(port::sub(x, shift)), dim, keepdim));
+  return port::convert(port::add(total, port::view(shift, total.shape())), dtype);
 }
 
 inline paddle::Tensor log_softmax(const paddle::Tensor& t, int64_t dim) {
+  if (t.numel() == 0) return port::clone(t);
   const auto shifted = port::sub(port::widen(t), port::amax(t, dim, true));
   return port::convert(port::sub(shifted, port::logsumexp(shifted, dim, true)), t.dtype());
 }

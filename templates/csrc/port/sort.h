@@ -48,6 +48,7 @@ inline std::tuple<paddle::Tensor, paddle::Tensor> sort(const paddle::Tensor& t, 
 inline std::tuple<paddle::Tensor, paddle::Tensor> topk(const paddle::Tensor& t, int64_t k,
                                                        int64_t dim = -1, bool largest = true,
                                                        bool /*sorted*/ = true) {
+  if (port::dim(t) == 0) return port::sort(t, dim);
   const auto order = port::contiguous(port::narrow(port::argsort(t, dim, largest), dim, 0, k));
   return {port::gather(t, dim, order), order};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddle/extension.h"
+#include "port/arithmetic.h"
 #include "port/checks.h"
 #include "port/copy.h"
 #include "port/core.h"

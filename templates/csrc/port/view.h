@@ -100,6 +100,11 @@ inline paddle::Tensor unsqueeze(const paddle::Tensor& t, int64_t dim) {
   return port::restride(port::alias(t), sizes, strides);
 }
 
+// Functions along a dimension take a tensor without any for a vector of one element.
+inline paddle::Tensor at_least_1d(const paddle::Tensor& t) {
+  return port::dim(port::checked(t)) ? t : port::unsqueeze(t, 0);
+}
+
 inline paddle::Tensor unsqueeze_(const paddle::Tensor& t, int64_t dim) {
   return port::set_(t, port::unsqueeze(t, dim));
 }
@@ -219,6 +224,7 @@ inline std::vector<paddle::Tensor> split_with_sizes(const paddle::Tensor& t,
 }
 
 inline paddle::Tensor unfold(const paddle::Tensor& t, int64_t dim, int64_t size, int64_t step) {
+  if (t.dims().size() == 0) return port::narrow(port::at_least_1d(t), dim, 0, size);
   PD_CHECK(step > 0 && size >= 0 && size <= port::size(t, dim), "unfold's windows do not fit");
   auto sizes = t.shape(), strides = port::strides(t);
   dim = port::wrap_dim(dim, sizes.size());
