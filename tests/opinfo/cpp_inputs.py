@@ -22,7 +22,7 @@ OPERATORS = {
 BORROWED = {
     **{name: f"nn.functional.{name}" for name in ("relu", "elu", "leaky_relu")},
     **{name: f"bitwise_{name}" for name in ("and", "or", "xor")},
-    **dict.fromkeys(("index", "getitem"), "__getitem__"),
+    "index": "__getitem__", "getitem": "select",
     **dict.fromkeys(("copy", "type_as", "is_same_size"), "add"),
     **dict.fromkeys(("detach", "cpu", "numel", "dim", "is_floating_point"), "clone"),
     **dict.fromkeys(("unique_dim", "_unique"), "unique"),
@@ -111,11 +111,7 @@ def candidates(op):
         sample = _adapted(op, sample)
         for each in (sample, *_with_numbers(op, sample)):
             text = repr((each.dtype, each.args, each.kwargs))
-            # C++ takes a tensor in brackets only for one integer.
-            picks = op.name == "operator[]" and any(
-                x.values.ndim or x.dtype != "int64" for x in samples.leaves(each.args[1:])
-            )
-            if text not in seen and not picks:
+            if text not in seen:
                 seen.add(text)
                 yield each
 
@@ -137,6 +133,9 @@ def _adapted(op, sample):
         args, kwargs = (args[0], Constant("float64")), {}
     elif op.name == "searchsorted" and "side" in kwargs:
         kwargs["right"] = kwargs.pop("side") == "right"
+    elif op.name == "operator[]":
+        is_tensor = op.parameters[1].type == "Tensor"
+        args = (args[0], Array(np.array(args[2]), "int64") if is_tensor else args[2])
     elif op.name == "index":
         args = (args[0], args[1] if isinstance(args[1], tuple) else (args[1],))
     elif op.name == "sum_to_size" and isinstance(args[-1], int):

@@ -116,18 +116,11 @@ def verdicts(accepted, folder, python):
     """Right, wrong, raised or crashed for each check, with the details."""
     listed = [(name, check.sample, check.values) for name, check in accepted]
     (folder / "checks.pickle").write_bytes(pickle.dumps(listed))
-    command = [python, "-m", "tests.opinfo.cpp_worker", folder / "port", folder / "checks.pickle"]
-    found = []
-    while len(found) < len(accepted):
-        done = subprocess.run(
-            [*command, str(len(found))], cwd=ROOT, capture_output=True, text=True, errors="replace"
-        )
-        if "\nREADY\n" not in done.stdout:
-            raise RuntimeError(f"The port does not load:\n{done.stderr[-6000:]}")
-        found += map(json.loads, re.findall(r"^VERDICT (.*)", done.stdout, re.MULTILINE))
-        if len(found) < len(accepted):
-            found.append(["crashed", f"status {done.returncode}"])
-    return found
+    command = [python, "-m", "tests.opinfo.cpp_worker", folder]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise RuntimeError(f"The port does not load:\n{done.stderr[-6000:]}")
+    return json.loads((folder / "verdicts.json").read_text())
 
 
 def failures(accepted, found, most):

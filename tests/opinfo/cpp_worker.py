@@ -1,8 +1,11 @@
-"""Runs the checks of cpp_rules on Paddle: PORT CHECKS FIRST. Needs neither torch nor porter."""
+"""Runs the checks that cpp_rules left in a folder on Paddle. Needs neither torch nor porter."""
 
+import contextlib
 import importlib
 import json
+import multiprocessing
 import pickle
+import signal
 import sys
 import warnings
 import zlib  # noqa: F401  Paddle 2.6 can crash if it loads first
@@ -10,6 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tests.opinfo import samples
+
+PATIENCE = 60  # seconds for one call
 
 
 def judged(function, sample, values):
@@ -23,15 +28,32 @@ def judged(function, sample, values):
     return "wrong" if difference else "right", difference
 
 
-def main(port, checks, first):
+def run(package, checks, pipe):
+    for name, sample, values in checks:
+        signal.alarm(PATIENCE)
+        pipe.send(judged(getattr(package, name), sample, values))
+
+
+def main(folder):
     warnings.simplefilter("ignore")
-    sys.path.insert(0, port)
+    sys.path.insert(0, str(folder / "port"))
     package = importlib.import_module("opinfo")
     importlib.import_module("opinfo._build").load_library()
-    print("\nREADY", flush=True)
-    for name, sample, values in pickle.loads(Path(checks).read_bytes())[int(first) :]:
-        print("\nVERDICT", json.dumps(judged(getattr(package, name), sample, values)), flush=True)
+    checks, found = pickle.loads((folder / "checks.pickle").read_bytes()), []
+    forks = multiprocessing.get_context("fork")  # a crash then costs no new import of Paddle
+    while len(found) < len(checks):
+        receiver, sender = forks.Pipe(duplex=False)
+        child = forks.Process(target=run, args=(package, checks[len(found) :], sender))
+        child.start()
+        sender.close()
+        with contextlib.suppress(EOFError):
+            while True:
+                found.append(receiver.recv())
+        child.join()
+        if len(found) < len(checks):
+            found.append(("crashed", f"status {child.exitcode}"))
+    (folder / "verdicts.json").write_text(json.dumps(found))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(Path(sys.argv[1]))

@@ -22,14 +22,15 @@ _VERSION = {  # as in templates/parse/bindings.h
     "TORCH_VERSION_MINOR": "13",
     "TORCH_VERSION_PATCH": "0",
 }
-_ELEMENTS = {"long": "int64_t", "at::Tensor": "paddle::Tensor", "at::Scalar": "port::Scalar"}
 _DECLARERS = ("typename", "class", "struct", "enum", "using", "namespace", "define", "union")
 
 
 def rewrite(tokens: Tokens, rules: CppRules, context: Context) -> Rewritten:
     finder = _Finder(tokens, rules, context)
     sites = list(finder.find())
-    operands = [_operand(tokens, x) for mark in context.marks.values() for x in mark.operands]
+    operands = [
+        _operand(tokens, rules, x) for mark in context.marks.values() for x in mark.operands
+    ]
     splicer = Splicer(tokens, [*operands, *sites, *stream_sites(tokens)])
     edits = tuple(edit for edit, _ in splicer.edits(0, len(tokens.text)))
     named = {index for site in sites for index in site.names}
@@ -39,10 +40,16 @@ def rewrite(tokens: Tokens, rules: CppRules, context: Context) -> Rewritten:
     return Rewritten(edits, [mark for index, mark in finder.marks.items() if index not in done])
 
 
-def _operand(tokens: Tokens, operand: Operand) -> Site:
+def _operand(tokens: Tokens, rules: CppRules, operand: Operand) -> Site:
     """Writes out a conversion that torch's type makes by itself."""
-    element = _ELEMENTS.get(operand.element, operand.element)
-    helper = "port::shown" if operand.use == "message" else f"port::listed<{element}>"
+    rows = rules.find(operand.element, "type") if operand.element.startswith("at::") else []
+    element = rows[0].paddle[0] if rows else re.sub("^long$", "int64_t", operand.element)
+    helpers = {
+        "list": f"port::listed<{element}>",
+        "device": "port::Device",
+        "message": "port::shown",
+    }
+    helper = helpers[operand.use]
 
     def replacement(text: Render) -> Code:
         return Code(f"{helper}({text(operand.start, operand.end).text})")

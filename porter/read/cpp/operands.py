@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from clang.cindex import Cursor, CursorKind
+from clang.cindex import Cursor, CursorKind, TypeKind
 
 from porter.model.op import Op
 from porter.model.tokens import Tokens
@@ -17,7 +17,7 @@ from porter.read.cpp.sources import Sources
 from porter.rules.cpp.table import CppRules
 
 _UNPRINTABLE = re.compile(
-    r"(const )?(at::(Tensor|DeviceType|MemoryFormat)$|std::(optional|pair|set|map)<"
+    r"(const )?(at::MemoryFormat$|std::(optional|pair|set|map)<"
     r"|(at::ArrayRef|std::vector)<(?!long>))"
 )
 _LIST = re.compile(r"(const )?(std::initializer_list|std::vector|at::ArrayRef)<")
@@ -25,12 +25,12 @@ _LIST = re.compile(r"(const )?(std::initializer_list|std::vector|at::ArrayRef)<"
 
 @dataclass(frozen=True)
 class Operand:
-    """An expression that becomes a list of ``element``, or that a message shows."""
+    """An expression that becomes a list of ``element`` or a device, or that a message shows."""
 
     path: str
     start: int
     end: int
-    use: Literal["list", "message"]
+    use: Literal["list", "device", "message"]
     element: str = ""
 
 
@@ -38,13 +38,13 @@ class Operands:
     def __init__(self, sources: Sources, rules: CppRules) -> None:
         self._sources = sources
         self._macros = {rule.name for rule in rules.rules if rule.kind == "macro"}
-        self._lenient: set[tuple[str, int]] = set()  # where a helper takes any list of sizes
+        self._lenient: set[tuple[str, int]] = set()  # where a helper converts by itself
 
     def of(self, call: Cursor, callee: Cursor, rule: Op | None) -> Iterator[Operand]:
         """Those in one call of torch's. A call must be seen before its arguments."""
         if rule and rule.owner != "ArrayRef":
             for parameter, argument in zip(rule.parameters, call.get_arguments(), strict=False):
-                if parameter.type == "IntArrayRef" and rule.subject != "porter.toml":
+                if parameter.type in ("IntArrayRef", "Device") and rule.subject != "porter.toml":
                     self._lenient.add(spelled(argument.extent.start, call._tu))
         elif callee.spelling in ("fail", "note"):
             for argument in call.get_arguments():
@@ -57,6 +57,14 @@ class Operands:
                 if (span := self._span(argument)) and span[:2] not in self._lenient:
                     element = call.type.get_canonical().get_template_argument_type(0)
                     yield Operand(*span, "list", element.spelling)
+        elif kind_of(callee) == CursorKind.CONSTRUCTOR and callee.spelling == "Device":
+            for argument in call.get_arguments():
+                is_implicit = (
+                    argument.extent == call.extent
+                    and argument.type.get_canonical().kind == TypeKind.ENUM
+                )
+                if is_implicit and (span := self._span(argument)) and span[:2] not in self._lenient:
+                    yield Operand(*span, "device")
 
     def _span(self, expression: Cursor) -> tuple[str, int, int] | None:
         extent, unit = expression.extent, expression._tu

@@ -142,6 +142,7 @@ struct Slice {
   Slice(optional<int64_t> start = {}, optional<int64_t> stop = {}, optional<int64_t> step = {});
 };
 struct TensorIndex {
+  TensorIndex(bool) = delete;
   TensorIndex(int index);
   TensorIndex(int64_t index);
   TensorIndex(const char* ellipsis);

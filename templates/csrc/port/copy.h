@@ -286,14 +286,20 @@ inline paddle::Tensor arange(Scalar end, const Options& options = {}) {
 
 inline paddle::Tensor rand(const Ints& size, const Options& options = {}) {
   if (port::product(size) == 0) return port::empty(size, options);
-  return paddle::experimental::uniform(std::vector<int64_t>(size), options.dtype(), 0.0f, 1.0f, 0,
-                                       options.device());
+  const auto dtype = options.dtype(), wide = port::wide_type(dtype);
+  // The largest number must stay below 1 when it is rounded to 16 bits.
+  const float end = dtype == wide ? 1 : dtype == paddle::DataType::FLOAT16 ? 0x1.ffcp-1 : 0x1.fep-1;
+  return port::convert(paddle::experimental::uniform(std::vector<int64_t>(size), wide, 0.0f, end, 0,
+                                                     options.device()),
+                       dtype);
 }
 
 inline paddle::Tensor randn(const Ints& size, const Options& options = {}) {
   if (port::product(size) == 0) return port::empty(size, options);
-  return paddle::experimental::gaussian(std::vector<int64_t>(size), 0.0f, 1.0f, 0, options.dtype(),
-                                        options.device());
+  const auto wide = port::wide_type(options.dtype());
+  return port::convert(paddle::experimental::gaussian(std::vector<int64_t>(size), 0.0f, 1.0f, 0,
+                                                      wide, options.device()),
+                       options);
 }
 
 inline paddle::Tensor rand_like(const paddle::Tensor& t) {

@@ -27,12 +27,24 @@
   }
 
 // with: PD_CHECK|PD_THROW|str
-// Lets a message show a shape.
+// Lets a message show a shape, or a tensor.
 template <>
 inline void common::ErrorMessage::build_string(const std::vector<int64_t>& sizes) {
   oss << '[';
   for (size_t i = 0; i < sizes.size(); ++i) oss << (i ? ", " : "") << sizes[i];
   oss << ']';
+}
+template <>
+inline void common::ErrorMessage::build_string(const paddle::Tensor& t) {
+  if (!t.defined()) return build_string("an undefined tensor");
+  build_string("a tensor of ", t.dtype(), " with shape ", t.shape());
+}
+
+// with: PD_CHECK|PD_THROW|str AllocationType|GetType
+// Paddle 2.6 does not print the type of a place.
+template <>
+inline void common::ErrorMessage::build_string(const paddle::AllocationType& type) {
+  oss << phi::AllocationTypeStr(type);
 }
 
 namespace port {
@@ -402,6 +414,11 @@ std::vector<T> listed(const std::common_type_t<T>& only) {
 template <class T, size_t N>
 std::vector<T> listed(const std::array<T, N>& items) {
   return {items.begin(), items.end()};
+}
+
+template <class T>
+const T* begin(const std::vector<T>& items) {
+  return items.data();
 }
 
 inline const int64_t* end(const phi::DDim& dims) { return dims.Get() + dims.size(); }

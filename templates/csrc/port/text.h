@@ -44,11 +44,6 @@ inline const char* element_name(paddle::DataType dtype) {
 
 // Writes what a stream does not take. In a class, the overloads see each other.
 struct Shown {
-  static std::string of(const paddle::Tensor& t) {
-    return t.defined() ? port::str("a tensor of ", t.dtype(), " with shape ", t.shape())
-                       : "an undefined tensor";
-  }
-  static std::string of(paddle::AllocationType type) { return port::name_of(type, true); }
   static std::string of(MemoryFormat format) {
     return format == MemoryFormat::Contiguous ? "Contiguous" : "Preserve";
   }
