@@ -1,14 +1,10 @@
 """A seeded slice of what ``python -m tests.opinfo.cpp_rules`` checks."""
 
 import random
-import sys
-from pathlib import Path
 
 import pytest
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
-from tests.opinfo import cpp_inputs, cpp_rules  # noqa: E402
+from tests.opinfo import cpp_inputs, cpp_rules
 
 # Each of these takes a helper of its own to differ from Paddle's operator.
 DELICATE = ("fmod", "floor_divide", "pow", "sqrt", "clamp_min", "mm", "logsumexp", "gather")

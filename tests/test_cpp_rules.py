@@ -51,6 +51,10 @@ USES = {
     "at::zeros({n},\n    x.options())": "port::zeros({n},\n    port::options(x))",
     "at::zeros({n}, at::kInt  // why\n)": "port::zeros({n}, paddle::DataType::INT32  // why\n)",
     "x.sizes().begin()": "x.dims().Get()",
+    "x.sizes()[0]": "x.shape()[0]",
+    "const auto& first = x.sizes()[0]": "const auto& first = port::span(x.dims())[0]",
+    "x.sum(0)": "port::sum(x, 0)",
+    "at::IntArrayRef one = n": "std::vector<int64_t> one = port::listed<int64_t>(n)",
     'AT_DISPATCH_FLOATING_TYPES(x.type(), "f", [&] {\n  g<int, int>();\n})': (
         'PD_DISPATCH_FLOATING_TYPES(x.dtype(), "f", [&] {\n'
         "  using scalar_t = data_t;\n  g<int, int>();\n})"

@@ -184,11 +184,48 @@ def test_a_gradient_that_would_be_lost_is_reported(tmp_path):
     assert [re.findall("`(.*?)`", each.message) for each in warnings] == [["f"]]
 
 
+def test_gradients_are_followed_through_writes_lists_and_helpers(tmp_path):
+    bodies = {
+        "by_view": "auto y = at::zeros_like(x); y.t()[0].copy_(x[0]); return y;",
+        "by_loop": "auto y = at::zeros_like(x); for (int i = 0; i < 2; ++i) y[i] = x[i]; return y;",
+        "by_helper": "auto y = at::zeros_like(x); put(y[0], x); return y;",
+        "by_list": "return x.unbind()[1];",
+        "detached": "auto y = at::zeros_like(x); y.detach().copy_(x); return y;",
+        "constant": "auto y = at::zeros_like(x); y[0] = 1; put(y, at::ones_like(x)); return y;",
+        "whole": "auto y = at::zeros_like(x, at::kLong); y[0] = x[0]; return y;",
+        "order": "auto y = at::zeros_like(x); y.copy_(std::get<1>(x.sort())); return y;",
+    }
+    code = "void put(Tensor to, Tensor from) { to.copy_(from); }\n" + "\n".join(
+        f"Tensor {name}(Tensor x) {{ {body} }}" for name, body in bodies.items()
+    )
+    facts = analyze_text(tmp_path, code, names=" ".join([*bodies, "put"]))
+    linked = {name for _, name in facts.differentiable}
+    assert linked == {"by_view", "by_loop", "by_helper", "by_list", "put"}
+
+
+def test_sizes_and_saved_numbers_are_not_wrapped(tmp_path):
+    code = """struct F : Function<F> {
+      static Tensor forward(AutogradContext* ctx, Tensor x, int k) {
+        const int rows = x.size(0), last = x.sizes().size() - 1;
+        ctx->saved_data["k"] = k;
+        return x * (rows / 2 + last);
+      }
+      static variable_list backward(AutogradContext* ctx, variable_list g) {
+        const int k = ctx->saved_data["k"].toInt();
+        return {g[0] * k, Tensor()};
+      }
+    };
+    Tensor f(Tensor x, int k) { return F::apply(x, k); }"""
+    text = analyze_text(tmp_path, code).derived["ext"]
+    assert re.findall(r"^(?:def|class) (\w+)", text, re.MULTILINE) == ["F", "f"]
+
+
 def test_inferred_shapes_are_the_real_ones(tmp_path):
     porter.convert(FIXTURES / "flow_shapes", tmp_path / "port")
     assert porter.verify(tmp_path / "port", device="cpu", checks=["shapes"], strict=True).passed
 
 
-def test_gradients_from_cpp_are_torchs(tmp_path):
-    porter.convert(FIXTURES / "flow_autograd", tmp_path / "port")
-    assert porter.verify(tmp_path / "port", device="cpu", checks=[]).passed
+def test_gradients_from_cpp_are_torchs(tmp_path, paddle_python):
+    port = porter.convert(FIXTURES / "flow_autograd", tmp_path / "port")
+    assert "P305" not in [diagnostic.code for diagnostic in port.diagnostics]
+    assert porter.verify(port.folder, device="cpu", checks=[], paddle_python=paddle_python).passed

@@ -28,28 +28,6 @@ def _rounded(value):
     return torch.full((), value, dtype=torch.float32).item()
 
 
-def _places(whole):
-    """Numbers the elements, so that a view of the numbers says what that view of them shows."""
-    return torch.arange(whole.numel(), device=whole.device).view(whole.shape)
-
-
-def _read(whole, places):
-    if isinstance(places, (list, tuple)):
-        return [_read(whole, each) for each in places]
-    if places is None:
-        return None
-    return whole.reshape(-1).index_select(0, places.reshape(-1)).reshape(places.shape)
-
-
-def _update(whole, places, change):
-    """Changes a view in place. The gradient of the whole tensor would miss a write to the view."""
-    part = _read(whole, places).clone()
-    change(part)
-    changed = whole.reshape(-1).scatter(0, places.reshape(-1), part.reshape(-1))
-    whole.copy_(changed.reshape(whole.shape))
-    return places
-
-
 def _replace(tensor, compute):
     return tensor.copy_(compute(tensor.clone()))
 
@@ -104,6 +82,14 @@ def _leaky_relu(tensor, negative_slope=0.01):
 def _addmv(tensor, matrix, vector, beta=1, alpha=1):
     product = matrix.matmul(vector) * alpha
     return product + tensor * beta if beta else product
+
+
+def _mm_out(out, a, b):
+    return torch.mm(a, b, out=out)
+
+
+def _matmul_out(out, a, b):
+    return torch.matmul(a, b, out=out)
 
 
 def _rsub(tensor, other):

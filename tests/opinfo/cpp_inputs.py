@@ -152,8 +152,9 @@ def _with_numbers(op, sample):
     places = [i for i, type_ in enumerate(types[:3]) if type_ in ("Scalar", "optional<Scalar>")]
     tensors = [i for i in places if i < len(sample.args) and isinstance(sample.args[i], Array)]
     rng = random.Random(repr(sample.args))
-    # torch's CPU and GPU disagree on whether a number beyond float16 counts as infinite.
-    numbers = [x for x in _NUMBERS if sample.dtype != "float16" or x != 2**53 + 1]
+    # How torch rounds this one for float16 or in linspace depends on the processor.
+    rounds = sample.dtype == "float16" or op.name == "linspace"
+    numbers = [x for x in _NUMBERS if not rounds or x != 2**53 + 1]
     for _ in range(2 * bool(tensors)):
         args = [rng.choice(numbers) if i in tensors else x for i, x in enumerate(sample.args)]
         yield replace(sample, args=tuple(args))

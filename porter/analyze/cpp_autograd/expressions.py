@@ -52,6 +52,7 @@ _MATH = frozenset({
     "tan", "tanh", "trunc",
 })  # fmt: skip
 _ELEMENTS = {"float": "float32", "double": "float64", "int": "int32", "long": "int64"}
+_ZEROS = {"tensor": "None", "bool": "False", "int": "0", "float": "0.0"}
 _LISTS = frozenset({"vector", "ArrayRef", "initializer_list", "array"})
 _KEYWORD_ONLY = frozenset({"rounding_mode", "dtype", "alpha", "beta", "stable", "sparse_grad"})
 
@@ -79,12 +80,6 @@ class Scope(Protocol):
 
     def has_python_rule(self, rule: Op, name: str) -> bool:
         """Whether a port can call the method or function that Python knows by this name."""
-
-    def writes(self, call: ir.Call, position: int) -> bool:
-        """Whether a function of the user's may change the elements of that argument."""
-
-    def shows(self, call: ir.Call, position: int) -> bool:
-        """Whether its result may be a view of that argument."""
 
 
 def identifier(name: str) -> str:
@@ -181,6 +176,7 @@ class ExpressionWriter:
         if before == after and (span := numbers.limits(type_)) and numbers.limits(value.type):
             return self._fitted(value, span)
         converts = before != after and after in kinds and (before in kinds or "bool" in kinds)
+        converts = converts or (after == "bool" and before in kinds)
         text = f"{after}({self.text(value)})" if converts else self.text(value)
         rounds = type_.name == "float" and before in ("int", "float")
         return self.single(text) if rounds and not self.numbers.is_single(value) else text
@@ -338,7 +334,11 @@ class ExpressionWriter:
             if len(arguments) == 1 and is_list(arguments[0].type):
                 return self.text(arguments[0])
             if name == "ArrayRef":
-                return f"[{self.joined(arguments)}]"
+                return f"[{self._elements(arguments, call.type)}]"
+            element = call.type.arguments[0]
+            if arguments[0].type.category == "int" and element.category in _ZEROS:
+                first = self._elements(arguments[1:], call.type) or _ZEROS[element.category]
+                return f"([{first}] * {self.text(arguments[0])})"
         elif name in ("tuple", "pair") and len(arguments) > 1:
             return f"({self.joined(arguments)})"
         elif name in ("Tensor", "optional", "Scalar", "basic_string", "basic_string_view"):
@@ -346,6 +346,8 @@ class ExpressionWriter:
         elif name == "Slice":
             bounds = [*map(self.text, arguments), "None", "None"]
             return f"slice({', '.join(bounds[: max(len(arguments), 2)])})"
+        elif name == "TensorIndex" and getattr(arguments[0], "value", "") == "...":
+            return "..."
         elif name in ("tuple", "pair", "Device", "TensorIndex") and len(arguments) == 1:
             return self.text(arguments[0])
         raise self.refuse(f"it constructs a `{call.type.name}`")
@@ -373,6 +375,8 @@ class ExpressionWriter:
         rule = self._scope.library.rule(call)
         if not rule or receiver.type.category != "tensor" or call.type.category == "pointer":
             raise self.refuse(f"it calls `{call.name}`")
+        if name == "data":
+            return f"{self.text(receiver)}.detach()"
         if name == "index" and (items := listed(arguments[0])):
             return f"{self.text(receiver)}[{self.joined(items)}]"
         if name == "item" and call.type.category in ("bool", "int", "float"):

@@ -18,10 +18,8 @@ from porter.analyze.cpp_autograd.expressions import (
     identifier,
     is_apply,
 )
-from porter.analyze.cpp_autograd.recorded import Recorded
 from porter.analyze.cpp_autograd.statements import FunctionWriter
 from porter.analyze.library import Library
-from porter.analyze.writes import Writes
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model import ir
 from porter.model.native import Native
@@ -129,8 +127,6 @@ class _Translation:
         self._graph = graph
         self._extension = module._native.extension_of(binding)
         self._autograd = autograd_users(graph)
-        self._writes = Writes(graph, self.library)
-        self._links = Recorded(graph, self.library).links
         keys = [each.key for each in binding.implementations]
         self._has_gradient = any(key in self._autograd for key in keys)
         self.makes_undefined = any(has_undefined(each.body) for each in graph.reach(keys))
@@ -208,15 +204,6 @@ class _Translation:
     def has_python_rule(self, rule: Op, name: str) -> bool:
         python = self._module._python
         return name in python.members if rule.owner else f"torch.{name}" in python.names
-
-    def writes(self, call: ir.Call, position: int) -> bool:
-        is_tensor = call.arguments[position].type.category == "tensor"
-        callee = self._graph.program.find(call.keys[0])
-        return bool(is_tensor and callee and self._writes.summary(callee).writes(position))
-
-    def shows(self, call: ir.Call, position: int) -> bool:
-        callee = self._graph.program.find(call.keys[0])
-        return callee is not None and position in self._links(callee).shared
 
     def _python_function(self, callee: ir.Function, recorded: bool) -> str:
         names, key = self._module._names, (callee.location.file, f"{recorded} {callee.key}")

@@ -28,14 +28,14 @@ class Links:
     stored: dict[int, set[int]] = field(default_factory=dict)  # what is written into each
 
 
-def operands_of(node: ir.Node) -> list[ir.Expression]:
+def _operands_of(node: ir.Node) -> list[ir.Expression]:
     """A call's receiver and arguments, or an operator's operands."""
     if isinstance(node, ir.Call):
         return [node.receiver, *node.arguments] if node.receiver else list(node.arguments)
     return [part for part in ir.parts(node) if isinstance(part, ir.Expression)]
 
 
-def row_of(node: ir.Node, library: Library) -> Op | None:
+def _row_of(node: ir.Node, library: Library) -> Op | None:
     if isinstance(node, ir.Call):
         return library.rule(node)
     if not isinstance(node, ir.Operation) or not node.overloaded:
@@ -53,10 +53,10 @@ def _is_variable(assignment: ir.Operation) -> bool:
     return True
 
 
-def holds_tensor(type_: ir.Type) -> bool:
+def _holds_tensor(type_: ir.Type) -> bool:
     if type_.category == "tensor" or (type_.fields and type_.handle):
         return True
-    return any(map(holds_tensor, type_.arguments))
+    return any(map(_holds_tensor, type_.arguments))
 
 
 class Recorded:
@@ -112,8 +112,8 @@ class _Function:
             case ir.Return(value) if value:
                 self._links.result |= self._linked(value)
                 self._links.shared |= self._parameters(self._shown(value))
-            case ir.Call() | ir.Operation() if row := row_of(node, self._recorded.library):
-                given = dict(zip((x.name for x in row.operands), operands_of(node), strict=False))
+            case ir.Call() | ir.Operation() if row := _row_of(node, self._recorded.library):
+                given = dict(zip((x.name for x in row.operands), _operands_of(node), strict=False))
                 for target in filter(None, map(given.get, row.writes)):
                     replaced = row.name in _OVERWRITES or row.name.endswith("_out")
                     self._write(target, self._through(row, node, skipped=int(replaced)))
@@ -129,11 +129,11 @@ class _Function:
                             self._write(argument, self._passed(node, sources))
 
     def _assign(self, targets: Sequence[ir.Expression], value: ir.Expression) -> None:
-        if not holds_tensor(value.type):
+        if not _holds_tensor(value.type):
             return
         sources, shown = self._linked(value), self._shown(value)
         for variable in ir.walk(targets):
-            if isinstance(variable, ir.Variable) and holds_tensor(variable.type):
+            if isinstance(variable, ir.Variable) and _holds_tensor(variable.type):
                 self._sources[variable.name] |= sources
                 self._views[variable.name] |= shown
                 if variable.type.reference and sources:  # the caller's variable is assigned
@@ -162,22 +162,22 @@ class _Function:
         return set().union(*map(self._linked, given))
 
     def _linked(self, value: ir.Expression) -> set[int]:
-        if not holds_tensor(value.type):
+        if not _holds_tensor(value.type):
             return set()
         if isinstance(value, ir.Variable):
             return set(self._sources[value.name])
-        if row := row_of(value, self._recorded.library):
+        if row := _row_of(value, self._recorded.library):
             return self._through(row, value)
         if isinstance(value, ir.Call) and (callees := self._callees(value)):
             return self._passed(value, {i for links in callees for i in links.result})
         if isinstance(value, ir.Call) and value.index is not None:  # std::get
-            row = row_of(value.arguments[0], self._recorded.library)
+            row = _row_of(value.arguments[0], self._recorded.library)
             if row and any(map(is_whole, row.dtype[value.index :][:1])):
                 return set()
-        return set().union(*map(self._linked, operands_of(value)))
+        return set().union(*map(self._linked, _operands_of(value)))
 
     def _through(self, row: Op, call: ir.Expression, skipped: int = 0) -> set[int]:
-        given = list(zip(row.operands, operands_of(call), strict=False))[skipped:]
+        given = list(zip(row.operands, _operands_of(call), strict=False))[skipped:]
         dtypes = [self._recorded.library.constant(x.name) for _, x in given if type(x) is ir.Global]
         if (row.dtype and all(map(is_whole, row.dtype))) or any(map(is_whole, dtypes)):
             return set()
@@ -186,12 +186,12 @@ class _Function:
 
     def _shown(self, value: ir.Expression) -> set[str]:
         """The variables whose memory, and place in the graph, the value may share."""
-        if not holds_tensor(value.type):
+        if not _holds_tensor(value.type):
             return set()
         if isinstance(value, ir.Variable):
             return {value.name, *self._views[value.name]}
-        operands = operands_of(value)
-        if row := row_of(value, self._recorded.library):
+        operands = _operands_of(value)
+        if row := _row_of(value, self._recorded.library):
             is_copy = row.name == "index" and any(
                 isinstance(node, ir.Variable) and node.type.category == "tensor"
                 for node in ir.walk(operands[1:])

@@ -8,16 +8,16 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from porter.analyze.cpp_autograd import numbers
-from porter.analyze.cpp_autograd.expressions import is_list, listed
-from porter.analyze.cpp_autograd.views import ViewWriter
+from porter.analyze.cpp_autograd.expressions import ExpressionWriter, is_list, listed
 from porter.analyze.library import never_returns
 from porter.model import ir
 from porter.model.source import Parameter
 
 _INDENT = " " * 4
+_IN_PLACE = {"+=": "add_", "-=": "sub_", "*=": "mul_", "/=": "div_"}
 
 
-class FunctionWriter(ViewWriter):
+class FunctionWriter(ExpressionWriter):
     _unlists = False  # forward returns its tensors one by one, where C++ lists them
 
     def bound(self, name: str, parameters: Sequence[Parameter], first: Sequence[str] = ()) -> str:
@@ -120,7 +120,7 @@ class FunctionWriter(ViewWriter):
                 lines += [counted, *self._suite(following.body)]
                 nodes.pop(0)
             else:
-                lines += list(map(_tidy, self.view_statement(node))) or self._statement(node)
+                lines += self._statement(node)
         return [_INDENT + line for line in lines or ["pass"]]
 
     def _range(self, first: ir.Node, loop: ir.Loop) -> str | None:
@@ -228,6 +228,9 @@ class FunctionWriter(ViewWriter):
         if isinstance(target, ir.Call) and target.name == "std::tie":
             names = ["_" if isinstance(x, ir.Global) else self.text(x) for x in target.arguments]
             return f"{', '.join(names)}, = {self.text(rest[0])}"
+        if symbol in _IN_PLACE and target.type.category == "tensor" and self._runs_as_python:
+            # Python's `t[i] += 1` would also assign the changed view to itself.
+            return f"{self.text(target)}.{_IN_PLACE[symbol]}({self.text(rest[0])})"
         if symbol != "=" and target.type.category == "tensor":
             return f"{self.text(target)} {symbol} {self.text(rest[0])}"
         if symbol != "=":

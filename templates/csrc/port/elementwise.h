@@ -251,7 +251,8 @@ inline paddle::Tensor clamp_max(const paddle::Tensor& t, const Operand& max) {
 inline paddle::Tensor clamp(const paddle::Tensor& t, std::optional<Scalar> min,
                             std::optional<Scalar> max = {}) {
   PD_CHECK(min || max, "clamp needs a bound");
-  const auto raised = min ? port::clamp_min(t, *min) : t;
+  const auto promoted = max ? port::convert(t, port::result_type(t, *max)) : t;
+  const auto raised = min ? port::clamp_min(promoted, *min) : promoted;
   return max ? port::clamp_max(raised, *max) : raised;
 }
 

@@ -23,7 +23,7 @@ inline paddle::Tensor output(const paddle::Tensor& t,
 // Sums over the axes along which a tensor of shape `size` was broadcast to give `t`.
 inline paddle::Tensor sum_to_size(const paddle::Tensor& t, const Ints& size) {
   const std::vector<int64_t>& sizes = size;
-  if (t.shape() == sizes) return t;
+  if (t.shape() == sizes) return sizes.empty() ? port::convert(t, port::sum_type(t.dtype())) : t;
   const int64_t added = t.dims().size() - static_cast<int64_t>(sizes.size());
   bool fits = added >= 0;
   std::vector<int64_t> axes;
