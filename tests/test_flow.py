@@ -184,6 +184,15 @@ def test_a_gradient_that_would_be_lost_is_reported(tmp_path):
     assert [re.findall("`(.*?)`", each.message) for each in warnings] == [["f"]]
 
 
+def test_a_function_gets_all_of_its_gradient_or_none(tmp_path):
+    code = """Tensor poked(Tensor x) { auto y = x * 2; y.data_ptr<float>()[0] = 0; return y; }
+    Tensor f(Tensor x) { return x + poked(x); }"""
+    analyze_text(tmp_path, code)
+    manifest = porter.inspect(tmp_path)
+    assert "P305" in [diagnostic.code for diagnostic in manifest.diagnostics]
+    assert [operator.function for operator in manifest.operators] == ["f"]
+
+
 def test_gradients_are_followed_through_writes_lists_and_helpers(tmp_path):
     bodies = {
         "by_view": "auto y = at::zeros_like(x); y.t()[0].copy_(x[0]); return y;",

@@ -62,12 +62,10 @@ def analyze_bindings(
             bindings.append(translated)
         bindings += [extension.complete(each, hints.get(each.name)) for each in pending]
         if (binding.module, binding.name) in exposed:
-            helpers = modules[binding.module].add_gradient(bindings[-1], extension.graph)
-            bindings += [extension.complete(each, hints.get(each.name)) for each in helpers or ()]
-            lost = any(
-                (each.module, each.name) in extension.differentiable for each in helpers or ()
-            )
-            if helpers is None or lost:
+            complete = functools.partial(extension.complete_constant, hints=hints)
+            helpers = modules[binding.module].add_gradient(bindings[-1], extension.graph, complete)
+            bindings += helpers or ()
+            if helpers is None:
                 diagnostics.append(diagnose("P305", binding.location, name=binding.name))
     unused = sorted(set(hints) - {binding.name for binding in bindings})
     diagnostics += [diagnose("P304", Location("porter.toml"), name=name) for name in unused]
@@ -157,6 +155,11 @@ class _Extension:
             results=results or (),
             blockers=tuple(dict.fromkeys(blockers)),
         )
+
+    def complete_constant(self, binding: Binding, hints: Mapping[str, Any]) -> Binding | None:
+        """As ``complete``, but None for a binding to which torch gives a gradient."""
+        completed = self.complete(binding, hints.get(binding.name))
+        return None if (binding.module, binding.name) in self.differentiable else completed
 
     def _is_linked(self, function: ir.Function, results: Sequence[Result] | None) -> bool:
         """Whether torch records a gradient in a way that the shape analysis steps over."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import functools
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 from porter.analyze.calls import CallGraph
@@ -92,19 +93,25 @@ class DerivedModule:
             return replace(binding, implementations=(), blockers=blockers), []
         return replace(binding, implementations=()), job.natives
 
-    def add_gradient(self, binding: Binding, graph: CallGraph) -> list[Binding] | None:
+    def add_gradient(
+        self, binding: Binding, graph: CallGraph, complete: Callable[[Binding], Binding | None]
+    ) -> list[Binding] | None:
         """Gives a plain binding the gradient that torch derives from its tensor arithmetic.
 
-        Returns new bindings as ``add`` does, or None if the function cannot be translated.
+        Returns the new bindings that its Python calls, or None if it cannot be translated.
+        ``complete`` finishes one of them, and gives None if a part of the gradient lies in it.
         """
         before = dict(self._definitions), dict(self._names)
         job = _Translation(self, binding, graph)
         try:
             self._definitions[binding.name] = job.differentiable_function()
+            helpers = list(filter(None, map(complete, job.natives)))
+            if len(helpers) == len(job.natives):
+                return helpers
         except Untranslatable:
-            self._definitions, self._names = before
-            return None
-        return job.natives
+            pass
+        self._definitions, self._names = before
+        return None
 
     def claim(self, wanted: str) -> str:
         name, number = identifier(wanted), 1

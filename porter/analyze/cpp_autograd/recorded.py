@@ -16,7 +16,7 @@ from porter.model import ir
 from porter.model.dtype import is_whole
 from porter.model.op import Op
 
-_OVERWRITES = frozenset({"zero_", "fill_", "copy_", "operator=", "resize_", "resize_as_"})
+_OVERWRITES = ("zero_", "fill_", "copy_", "index_put_", "operator=", "resize_", "resize_as_")
 
 
 @dataclass
