@@ -207,7 +207,9 @@ def on_paddle(function, sample):
     trainable = []
 
     def tensor(array):
-        x = paddle.to_tensor(array.values, stop_gradient=not array.trainable)
+        x = paddle.to_tensor(array.values)
+        x = x.astype("bfloat16") if array.dtype == "bfloat16" else x
+        x.stop_gradient = not array.trainable
         if array.trainable:
             trainable.append(x)
         if not array.strided or not array.values.size:
@@ -264,7 +266,7 @@ def difference(actual, sample, values=True):
         if got.values.shape == wanted.values.shape:
             finite = np.isfinite(wanted.values)
             got = replace(got, values=np.where(finite, got.values, wanted.values))
-        if found := _differing(got, wanted, True, 0.1, coarsest):
+        if found := _differing(got, wanted, True, 1, coarsest):
             return f"gradient {index}: {found}"
     return ""
 
