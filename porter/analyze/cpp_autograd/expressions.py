@@ -168,6 +168,10 @@ class ExpressionWriter:
     def joined(self, expressions: Sequence[ir.Expression]) -> str:
         return ", ".join(map(self.text, expressions))
 
+    def indexed(self, tensor: ir.Expression, indices: Sequence[ir.Expression]) -> str:
+        texts = ["..." if text == '"..."' else text for text in map(self.text, indices)]
+        return f"{self.text(tensor)}[{', '.join(texts)}]"
+
     def converted(
         self, value: ir.Expression, type_: ir.Type, kinds: Sequence[str] = ("int", "float")
     ) -> str:
@@ -346,8 +350,6 @@ class ExpressionWriter:
         elif name == "Slice":
             bounds = [*map(self.text, arguments), "None", "None"]
             return f"slice({', '.join(bounds[: max(len(arguments), 2)])})"
-        elif name == "TensorIndex" and getattr(arguments[0], "value", "") == "...":
-            return "..."
         elif name in ("tuple", "pair", "Device", "TensorIndex") and len(arguments) == 1:
             return self.text(arguments[0])
         raise self.refuse(f"it constructs a `{call.type.name}`")
@@ -378,7 +380,7 @@ class ExpressionWriter:
         if name == "data":
             return f"{self.text(receiver)}.detach()"
         if name == "index" and (items := listed(arguments[0])):
-            return f"{self.text(receiver)}[{self.joined(items)}]"
+            return self.indexed(receiver, items)
         if name == "item" and call.type.category in ("bool", "int", "float"):
             number = f"{call.type.category}({self.text(receiver)}.item())"
             return self.single(number) if call.type.name == "float" and self._recorded else number

@@ -176,7 +176,7 @@ class FunctionWriter(ExpressionWriter):
             case ir.Call(receiver=tensor, arguments=(indices, value)) if (
                 tensor and node.base_name == "index_put_" and (places := listed(indices))
             ):
-                yield _tidy(f"{self.text(tensor)}[{self.joined(places)}] = {self.text(value)}")
+                yield _tidy(f"{self.indexed(tensor, places)} = {self.text(value)}")
             case ir.Call(keys=()) if node.base_name == "reserve":
                 pass
             case ir.Operation(operator=symbol) if symbol in ir.ASSIGNMENTS | ir.INCREMENTS:
