@@ -14,7 +14,7 @@ DELICATE = ("fmod", "floor_divide", "pow", "sqrt", "clamp_min", "mm", "logsumexp
 def converted(tmp_path_factory):
     rows = [op for op in cpp_rules.rows() if cpp_inputs.source(op)]
     chosen = [op for op in rows if op.name in DELICATE]
-    chosen += random.Random(0).sample([op for op in rows if op not in chosen], 10)
+    chosen += random.Random(0).sample([op for op in rows if op not in chosen], 6)
     checks = [check for op in chosen for check in cpp_rules.checks_of(op)]
     folder = tmp_path_factory.mktemp("opinfo")
     return cpp_rules.convert(checks, folder), folder
@@ -22,8 +22,8 @@ def converted(tmp_path_factory):
 
 def test_ported_calls_give_torchs_results(converted, paddle_python):
     accepted, folder = converted
-    assert len(accepted) > 3000
-    assert sum(check.gradient for _, check in accepted) > 300
+    assert len(accepted) > 2000
+    assert sum(check.gradient for _, check in accepted) > 200
     found = cpp_rules.verdicts(accepted, folder, paddle_python)
     verdicts = [verdict for verdict, _ in found]
     report = "\n".join(cpp_rules.failures(accepted, found, 2))

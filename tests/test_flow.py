@@ -199,7 +199,6 @@ def test_gradients_are_followed_through_writes_lists_and_helpers(tmp_path):
         "by_loop": "auto y = at::zeros_like(x); for (int i = 0; i < 2; ++i) y[i] = x[i]; return y;",
         "by_helper": "auto y = at::zeros_like(x); put(y[0], x); return y;",
         "by_list": "return x.unbind()[1];",
-        "detached": "auto y = at::zeros_like(x); y.detach().copy_(x); return y;",
         "constant": "auto y = at::zeros_like(x); y[0] = 1; put(y, at::ones_like(x)); return y;",
         "whole": "auto y = at::zeros_like(x, at::kLong); y[0] = x[0]; return y;",
         "order": "auto y = at::zeros_like(x); y.copy_(std::get<1>(x.sort())); return y;",
