@@ -118,8 +118,8 @@ def test_names_are_rewritten_by_type(read: Reader) -> None:
         assert kept in text
     for ported in (
         "PORT_CHECK(port::is_contiguous(x)",  # its use has no semicolon
-        "#define ROWS(t) (t).dims().at(0)",
-        "b->dims().at(1)",
+        "#define ROWS(t) port::size((t), 0)",  # a struct's tensor may be undefined
+        "port::size(*b, 1)",
         "port::data<T>(t)",
         "port::add(port::mul(port::neg(port::select(a, 0, 1)), 2), 1)",
         "port::copy_(port::select(out, 0, 0),",
