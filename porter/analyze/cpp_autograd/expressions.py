@@ -256,7 +256,10 @@ class ExpressionWriter:
         if symbol in ("/", "%") and operation.type.category == "int":
             if _is_unsigned(operation.type) or min(map(self.numbers.bounds, operands)).low >= 0:
                 return f"({texts[0]} {'//' if symbol == '/' else '%'} {texts[1]})"
-            quotient = self._helper("_quotient", *texts)
+            fits_double = max(map(abs, self.numbers.bounds(first))) < 2**53
+            quotient = (
+                f"int({' / '.join(texts)})" if fits_double else self._helper("_quotient", *texts)
+            )
             return quotient if symbol == "/" else f"({texts[0]} - {quotient} * {texts[1]})"
         return f"({texts[0]} {_OPERATORS[symbol]} {texts[1]})"
 
