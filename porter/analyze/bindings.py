@@ -11,6 +11,7 @@ from typing import Any
 
 from porter.analyze.calls import CallGraph
 from porter.analyze.cpp_autograd.module import DerivedModule, autograd_users
+from porter.analyze.cpp_autograd.recorded import Recorded
 from porter.analyze.library import Library
 from porter.analyze.shapes import values as v
 from porter.analyze.shapes.changes import Changes
@@ -21,11 +22,12 @@ from porter.analyze.sharing import with_sharing
 from porter.analyze.writes import Writes
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model import ir
-from porter.model.dtype import DType
+from porter.model.dtype import DType, is_whole
 from porter.model.formula import Input, Items, of_sort
 from porter.model.native import Native
 from porter.model.source import Binding, Package, Parameter, Result
 from porter.rules.cpp.table import CppRules
+from porter.rules.python.table import load_python_rules
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def analyze_bindings(
         name: _Extension(program, library, native.blocked)
         for name, program in native.programs.items()
     }
-    modules: dict[str, DerivedModule] = defaultdict(lambda: DerivedModule(native, library))
+    python = load_python_rules(config)
+    modules: dict[str, DerivedModule] = defaultdict(lambda: DerivedModule(native, library, python))
     bindings, diagnostics = [], []
     for binding in native.bindings:
         extension = extensions[native.extension_of(binding)]
@@ -60,12 +63,10 @@ def analyze_bindings(
             bindings.append(translated)
         bindings += [extension.complete(each, hints.get(each.name)) for each in pending]
         if (binding.module, binding.name) in exposed:
-            helpers = modules[binding.module].add_gradient(bindings[-1], extension.graph)
-            bindings += [extension.complete(each, hints.get(each.name)) for each in helpers or ()]
-            lost = any(
-                (each.module, each.name) in extension.differentiable for each in helpers or ()
-            )
-            if helpers is None or lost:
+            complete = functools.partial(extension.complete_constant, hints=hints)
+            helpers = modules[binding.module].add_gradient(bindings[-1], extension.graph, complete)
+            bindings += helpers or ()
+            if helpers is None:
                 diagnostics.append(diagnose("P305", binding.location, name=binding.name))
     unused = sorted(set(hints) - {binding.name for binding in bindings})
     diagnostics += [diagnose("P304", Location("porter.toml"), name=name) for name in unused]
@@ -116,6 +117,7 @@ class _Extension:
         self._blocked = blocked
         self._writes = Writes(self.graph, library)
         self._changes = Changes(self.graph, library)
+        self._recorded = Recorded(self.graph, library)
         self._problems: dict[str, list[Diagnostic]] = {}
 
     def complete(self, binding: Binding, hint: Mapping[str, Any] | None) -> Binding:
@@ -137,7 +139,8 @@ class _Extension:
         ]
         value = _either(result for result, _ in runs)
         results = _results(binding, value)
-        if v.is_tracked(value) and all(each.device == "any" for each in binding.implementations):
+        linked = v.is_tracked(value) or any(self._is_linked(each, results) for each in functions)
+        if linked and all(each.device == "any" for each in binding.implementations):
             self.differentiable.add((binding.module, binding.name))
         if hint is not None:
             results = apply_hint(binding, results, hint)
@@ -153,6 +156,20 @@ class _Extension:
             results=results or (),
             blockers=tuple(dict.fromkeys(blockers)),
         )
+
+    def complete_constant(self, binding: Binding, hints: Mapping[str, Any]) -> Binding | None:
+        """As ``complete``, but None for a binding to which torch gives a gradient."""
+        completed = self.complete(binding, hints.get(binding.name))
+        return None if (binding.module, binding.name) in self.differentiable else completed
+
+    def _is_linked(self, function: ir.Function, results: Sequence[Result] | None) -> bool:
+        """Whether torch records a gradient in a way that the shape analysis steps over."""
+        try:
+            links = self._recorded.links(function)
+        except RecursionError:
+            return False
+        floats = any(each.kind == "tensor" and not is_whole(each.dtype) for each in results or ())
+        return bool(links.stored or (links.result and (floats or results is None)))
 
     def _parameter(
         self, parameter: Parameter, index: int, functions: Sequence[ir.Function], after: Value

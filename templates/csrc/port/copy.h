@@ -19,7 +19,7 @@ inline paddle::Tensor empty(const Ints& size, const Options& options = {}, Memor
 // Like torch, this keeps the order in memory of a tensor that is a permutation of a dense one.
 inline paddle::Tensor empty_like(const paddle::Tensor& t, const Options& options = {},
                                  MemoryFormat format = MemoryFormat::Preserve) {
-  auto result = port::empty(t.shape(), options.over(port::options(t)));
+  auto result = port::empty(port::checked(t).shape(), options.over(port::options(t)));
   if (format == MemoryFormat::Contiguous || port::is_contiguous(t)) return result;
   auto strides = port::strides(t);
   if (std::count(strides.begin(), strides.end(), 0)) return result;
@@ -99,7 +99,7 @@ inline paddle::Tensor dense(const paddle::Tensor& t) {
 
 // `t` itself if it has that dtype and place, else a dense copy that has.
 inline paddle::Tensor convert(paddle::Tensor t, const Options& options) {
-  const Options wanted = options.over(port::options(t));
+  const Options wanted = options.over(port::options(port::checked(t)));
   const bool casts = wanted.dtype() != t.dtype(), moves = wanted.device() != t.place();
   if (t.numel() == 0 && (casts || moves)) return port::empty(t.shape(), wanted);
   if (casts) t = paddle::experimental::cast(port::dense(t), wanted.dtype());
@@ -242,19 +242,40 @@ paddle::Tensor tensor(std::initializer_list<T> values, const Options& options = 
   return port::tensor(std::vector<T>(values), options);
 }
 
+template <class T>
+paddle::Tensor typed_tensor(const std::vector<T>& values,
+                            const Options& options = port::dtype_of<T>()) {
+  return port::tensor(values, options.over(paddle::DataType::FLOAT32));
+}
+template <class T>
+paddle::Tensor typed_tensor(std::initializer_list<T> values,
+                            const Options& options = port::dtype_of<T>()) {
+  return port::typed_tensor(std::vector<T>(values), options);
+}
+
 inline paddle::Tensor arange(Scalar start, Scalar end, Scalar step, const Options& options = {}) {
   const auto kind = port::promote(port::promote(start.dtype(), end.dtype()), step.dtype());
-  const double length = std::ceil((end.toDouble() - start.toDouble()) / step.toDouble());
+  const Options wanted = options.over(kind);
+  double length = std::ceil((end.toDouble() - start.toDouble()) / step.toDouble());
   PD_CHECK(std::isfinite(length) && length >= 0, "arange's step does not lead to its end");
-  if (port::is_floating_point(kind) || length == 0) {
-    std::vector<double> values(static_cast<size_t>(length));
-    for (size_t i = 0; i < values.size(); ++i) values[i] = start.toDouble() + step.toDouble() * i;
-    return port::tensor(values, options.over(kind));
+  // For a tensor of integers, torch drops the fractions of the start and of the step.
+  const bool is_whole = !port::is_floating_point(wanted.dtype()) || !port::is_floating_point(kind);
+  const int64_t first = is_whole ? start.toLong() : 0, stride = is_whole ? step.toLong() : 0;
+  if (wanted.dtype() == paddle::DataType::INT64) {
+    PD_CHECK(stride != 0, "arange's step must not be zero");
+    length = (end.toLong() - first + stride - (stride > 0 ? 1 : -1)) / stride;
   }
-  const auto bound = [](Scalar number) { return port::full(1, number.toLong()); };
-  const auto numbers = paddle::experimental::arange(bound(start), bound(end), bound(step),
-                                                    paddle::DataType::INT64, options.device());
-  return port::convert(numbers, options);
+  const int64_t count = std::max(length, 0.0);
+  if (!is_whole) {
+    std::vector<double> values(count);
+    for (int64_t i = 0; i < count; ++i) values[i] = start.toDouble() + step.toDouble() * i;
+    return port::tensor(values, wanted);
+  }
+  if (count == 0 || stride == 0) return port::full(count, first, wanted);
+  const auto numbers = paddle::experimental::arange(
+      port::full(1, first), port::full(1, first + count * stride), port::full(1, stride),
+      paddle::DataType::INT64, wanted.device());
+  return port::convert(numbers, wanted);
 }
 inline paddle::Tensor arange(Scalar start, Scalar end, const Options& options = {}) {
   return port::arange(start, end, 1, options);
@@ -265,14 +286,20 @@ inline paddle::Tensor arange(Scalar end, const Options& options = {}) {
 
 inline paddle::Tensor rand(const Ints& size, const Options& options = {}) {
   if (port::product(size) == 0) return port::empty(size, options);
-  return paddle::experimental::uniform(std::vector<int64_t>(size), options.dtype(), 0.0f, 1.0f, 0,
-                                       options.device());
+  const auto dtype = options.dtype(), wide = port::wide_type(dtype);
+  // The largest number must stay below 1 when it is rounded to 16 bits.
+  const float end = dtype == wide ? 1 : dtype == paddle::DataType::FLOAT16 ? 0x1.ffcp-1 : 0x1.fep-1;
+  return port::convert(paddle::experimental::uniform(std::vector<int64_t>(size), wide, 0.0f, end, 0,
+                                                     options.device()),
+                       dtype);
 }
 
 inline paddle::Tensor randn(const Ints& size, const Options& options = {}) {
   if (port::product(size) == 0) return port::empty(size, options);
-  return paddle::experimental::gaussian(std::vector<int64_t>(size), 0.0f, 1.0f, 0, options.dtype(),
-                                        options.device());
+  const auto wide = port::wide_type(options.dtype());
+  return port::convert(paddle::experimental::gaussian(std::vector<int64_t>(size), 0.0f, 1.0f, 0,
+                                                      wide, options.device()),
+                       options);
 }
 
 inline paddle::Tensor rand_like(const paddle::Tensor& t) {
@@ -286,9 +313,14 @@ inline paddle::Tensor randn_like(const paddle::Tensor& t) {
 inline paddle::Tensor linspace(Scalar start, Scalar end, int64_t steps,
                                const Options& options = {}) {
   PD_CHECK(steps >= 0, "the number of steps must not be negative");
-  const double first = start.toDouble(), last = end.toDouble();
+  const bool is_whole = !port::is_floating_point(options.dtype());
+  const double first = is_whole ? start.toLong() : start.toDouble();
+  const double last = is_whole ? end.toLong() : end.toDouble();
+  const double step = (last - first) / (steps - 1);
   std::vector<double> values(steps, first);
-  for (int64_t i = 1; i < steps; ++i) values[i] = first + (last - first) * i / (steps - 1);
+  for (int64_t i = 0; steps > 1 && i < steps; ++i) {  // from both ends, so that both are exact
+    values[i] = i < steps / 2 ? first + step * i : last - step * (steps - 1 - i);
+  }
   return port::tensor(values, options);
 }
 
@@ -299,7 +331,7 @@ inline paddle::Tensor randperm(int64_t n, const Options& options = {}) {
 }
 
 inline paddle::Tensor reshape(const paddle::Tensor& t, const Ints& shape) {
-  const auto sizes = port::infer_sizes(shape, t.numel());
+  const auto sizes = port::infer_sizes(shape, port::checked(t).numel());
   return port::view(port::view_strides(t, sizes) ? t : port::contiguous(t), sizes);
 }
 
@@ -338,9 +370,10 @@ inline paddle::Tensor resize_as_(const paddle::Tensor& t, const paddle::Tensor& 
 
 inline paddle::Tensor cat(const std::vector<paddle::Tensor>& tensors, int64_t dim = 0) {
   PD_CHECK(!tensors.empty(), "cat needs at least one tensor");
-  auto dtype = tensors[0].dtype();
+  auto dtype = port::checked(tensors[0]).dtype();
   std::vector<paddle::Tensor> parts;
   for (const auto& t : tensors) {
+    if (!t.defined()) continue;
     dtype = port::promote(dtype, t.dtype());
     if (t.shape() != std::vector<int64_t>{0}) parts.push_back(t);  // [0] fits beside any shape
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddle/extension.h"
+#include "port/arithmetic.h"
 #include "port/checks.h"
 #include "port/copy.h"
 #include "port/core.h"
@@ -15,4 +16,5 @@
 #include "port/rearrange.h"
 #include "port/reduce.h"
 #include "port/sort.h"
+#include "port/text.h"
 #include "port/view.h"
