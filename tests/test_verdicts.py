@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from mutation.trial import Port
 
 import porter
 from porter.verify import present
 from porter.verify.cases import arrays_of, read_calls
 from porter.verify.report import Skip, merge_reports, read_report
+from tests.mutation.trial import Port
 
 FIXTURES = Path(__file__).parent / "fixtures"
 QUICK = ["values", "memory", "subsets"]
@@ -72,7 +72,7 @@ def test_what_no_case_ran_is_partial_in_every_report(source, tmp_path):
         assert text in (port / file).read_text().splitlines()[int(line) - 1]
     assert "if (factor < 0)" in unseen[-1].hint
     for text in (present.to_html(report), present.to_junit(report), report.to_json()):
-        assert "launch scale_long never ran" in text
+        assert "launch scale_long was not seen to run" in text
     report.strict = True
     (tmp_path / "report.json").write_text(report.to_json())
     assert json.loads(report.to_json())["verdict"] == "PARTIAL"

@@ -21,7 +21,7 @@ from porter.lower.values import NONE, Choice, NotLowerable, Scalar, Seq, Tensor,
 from porter.model.formula import Items
 from porter.model.kernel import Expression, Variable
 from porter.model.op import Type
-from porter.model.operator import Argument, Input, Operator, Output
+from porter.model.operator import Argument, Encoding, Input, Operator, Output
 from porter.model.source import Binding, Parameter
 
 
@@ -53,6 +53,9 @@ def lower_binding(binding: Binding) -> Operator:
     saved = Saved(trace)
     members = result.items if isinstance(result, Seq) else () if result == NONE else (result,)
     parts = [_returned(saved, member) for member in members]
+    for position, type_ in enumerate(binding.cpp_result.members):
+        if type_.is_uint64:
+            parts[position] = f"_runtime.unsigned({parts[position]})"
     writes = {saved.output(copy).code.name: name for name, copy in copies.items()}
     if not saved.outputs:  # a static graph aborts on an operator without outputs
         saved.numbers("done", literal(True))
@@ -66,7 +69,12 @@ def lower_binding(binding: Binding) -> Operator:
         )
         for output, code in saved.outputs
     ]
-    narrow = {parameter.name for parameter in binding.parameters if parameter.kind == "float"}
+    special: dict[str, Encoding] = {
+        p.name: "float" for p in binding.parameters if p.kind == "float"
+    }
+    special |= {
+        p.name: "uint64" for p in binding.parameters if p.kind == "int" and p.cpp_type.is_uint64
+    }
     listed = ", ".join(parts)
     listed = next((each.name for each in binding.parameters if each.is_result), listed)
     forms = {"none": "None", "value": listed, "tuple": f"({listed},)", "list": f"[{listed}]"}
@@ -82,7 +90,9 @@ def lower_binding(binding: Binding) -> Operator:
         ),
         inputs=tuple(inputs),
         attributes=tuple(
-            replace(a, encoding="float") if a.argument in narrow and a.role == "value" else a
+            replace(a, encoding=special[a.argument])
+            if a.argument in special and a.role == "value"
+            else a
             for a in signature.attributes
             if a.role in ("value", "given")
         ),

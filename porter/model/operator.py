@@ -11,7 +11,7 @@ from porter.model.kernel import Kernel
 from porter.model.source import Binding
 
 Encoding = Literal[
-    "bool", "int", "float", "double", "number", "string", "ints", "int_or_ints", "doubles"
+    "bool", "int", "uint64", "float", "double", "number", "string", "ints", "int_or_ints", "doubles"
 ]
 """How a Python value travels as an attribute. A ``double`` and a ``number`` go as exact text."""
 

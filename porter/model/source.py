@@ -90,6 +90,13 @@ class CppType:
         return content.kind if self.optional else _LISTS.get(content.kind, "other")
 
     @property
+    def is_uint64(self) -> bool:
+        """Whether its integers may lie beyond those of the int64 in which they travel."""
+        if self.name in ("optional", "vector"):
+            return self.arguments[0].is_uint64
+        return self.name in ("unsigned long", "unsigned long long")
+
+    @property
     def members(self) -> tuple[CppType, ...]:
         """As a result: the values that it holds."""
         return self.arguments if self.name in ("tuple", "pair") else (self,) * (self.name != "void")

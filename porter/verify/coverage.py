@@ -144,8 +144,8 @@ class Coverage:
             hint = "Verify with --device cpu and GCC, where lines are counted."
             for file in edited:
                 yield Site(
-                    "edited line",
-                    "may have",
+                    "edit",
+                    "",
                     self._place(file, min(self.edits[file], default=1)),
                     hint,
                 )

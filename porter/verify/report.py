@@ -144,7 +144,7 @@ class Subject:
 class Site:
     """A part of the port that some case ought to run."""
 
-    kind: str  # "launch", "kernel", "bound function", "gradient" or "edited line"
+    kind: str  # "launch", "kernel", "bound function", "gradient", "edited line" or "edit"
     name: str
     place: str  # file and line, in the port
     hint: str = ""  # at the case that would reach it
@@ -221,7 +221,7 @@ class Report:
         """What did not run or could not be compared. Skips of one reason count as one."""
         for site in self.sites if self.complete else ():
             if not site.seen:
-                yield Unseen(f"{site.label} never ran", site.hint)
+                yield Unseen(f"{site.label} was not seen to run", site.hint)
         if self.complete and self.has_host_code and all(c.mode != "host" for c in self.cases):
             yield Unseen("No case ran the code for CPU tensors", 'Give one device="cpu".')
         for reason, message, checks, functions in self.skips():

@@ -201,6 +201,21 @@ def integer(value):
     return operator.index(_constant(value))
 
 
+def signed(value):
+    """A uint64 as the int64 with the same bits, which an attribute can hold."""
+    value = integer(value)
+    if not 0 <= value < 2**64:
+        raise TypeError(f"{value} is not an unsigned integer of 64 bits")
+    return value - 2**64 * (value >= 2**63)
+
+
+def unsigned(value):
+    """The reverse, for a result or a list of them. In a static graph it stays a tensor."""
+    if isinstance(value, list):
+        return [unsigned(item) for item in value]
+    return value if _is_tensor(value) else value % 2**64
+
+
 def integers(values):
     """One integer counts as a list of one."""
     values = _constant(values)

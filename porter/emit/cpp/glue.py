@@ -43,6 +43,7 @@ _INTS = _Encoding(
 _ENCODINGS = {
     "bool": _Encoding("bool", "port::Dim({raw})"),
     "int": _Encoding("int64_t", "port::Dim({raw})"),
+    "uint64": _Encoding("int64_t", "port::Dim({raw})"),
     "float": _Encoding("float"),
     "string": _Encoding("std::string"),
     "double": _Encoding(

@@ -19,6 +19,7 @@ from porter.resources import TEMPLATES, render
 _ENCODERS = {
     "bool": ("bool({})", "False"),
     "int": ("_runtime.integer({})", "0"),
+    "uint64": ("_runtime.signed({})", "0"),
     "float": ("_runtime.real({})", "0.0"),
     "double": ("_runtime.exact({})", '"0"'),
     "number": ("_runtime.scalar({})", '"0"'),
