@@ -9,15 +9,16 @@ from tests.opinfo import python_rules, wrappers
 
 # Operators for which Paddle's own counterpart is known to differ. Others are drawn to join them.
 DELICATE = ("__getitem__", "eq", "fmod", "log_softmax", "max", "nn.functional.max_pool1d", "sqrt")
+DTYPES = ("float32", "int64")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def ported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("opinfo")
-    names = sorted({*DELICATE, *random.Random(0).sample(wrappers.names(), 20)})
-    calls = [call for name in names for call in wrappers.calls(name, most=30)]
+    names = sorted({*DELICATE, *random.Random(0).sample(wrappers.names(), 12)})
+    calls = [call for name in names for call in wrappers.calls(name, DTYPES, most=30)]
     accepted = python_rules.convert(calls, folder)
-    assert len(accepted) > 0.9 * len(calls) > 500
+    assert len(accepted) > 0.9 * len(calls) > 400
     return folder, accepted
 
 

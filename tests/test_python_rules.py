@@ -13,7 +13,12 @@ from porter.rules.python.table import load_python_rules
 from porter.rules.python_docs import support_page
 
 ROWS = [row for row in load_python_rules().rows if row.sample]
-HEADER = "import operator\nimport numpy\nimport torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
+HEADER = """import operator
+import numpy
+import torch
+import torch.nn.functional as F
+from torch import nn
+"""
 
 
 def function(index, sample):
