@@ -64,9 +64,19 @@ def measure(row: Row, options: argparse.Namespace) -> None:
         row.counts["nvcc"] = row.counts["Ported"]
     if options.convert_only:
         return
+    if options.save_expected:
+        saved = options.save_expected / f"{row.release.name}.npz"
+        saved.parent.mkdir(parents=True, exist_ok=True)
+        command = ["verify", out, "--device", options.device, "--cases", row.release.cases]
+        if subprocess.run(
+            [sys.executable, "-m", "porter", *command, "--save-expected", saved]
+        ).returncode:
+            raise PorterError("The original's results could not be saved.")
+        return
     report = verify(
         out,
-        cases=row.release.cases,
+        cases=None if options.expected else row.release.cases,
+        expected=options.expected and options.expected / f"{row.release.name}.npz",
         device=options.device,
         paddle_python=options.paddle_python,
         checks=options.checks.split(","),
@@ -105,6 +115,8 @@ def main() -> int:
     parser.add_argument("--device", choices=("auto", "gpu", "cpu"), default="auto")
     parser.add_argument("--paddle-python", help="the Python that has Paddle")
     parser.add_argument("--checks", default=",".join(CHECKS), help="as for porter verify")
+    parser.add_argument("--save-expected", type=Path, metavar="DIR", help="only run the originals")
+    parser.add_argument("--expected", type=Path, metavar="DIR", help="compare with saved results")
     options = parser.parse_args()
     if unknown := set(options.names) - set(known):
         parser.error(f"not in the corpus: {', '.join(sorted(unknown))}")

@@ -73,6 +73,7 @@ REFUSALS = {
     "another name changes": "a = list(x.shape)\nb = a\na += [1]\nreturn ext.product(x, x).view(b)",
     "only once": "a = zip([x], [x])\nreturn ext.product(x, x) * len(list(a) + list(a))",
     "another name depends": "y = ext.product(x, x)\ny.detach().unsqueeze_(0)\nreturn y",
+    "a shape changes": "y = ext.product(x, x)\ns = y.shape\ny.unsqueeze_(0)\nreturn y * len(s)",
     "lives on": "return ext.product(x, TOTAL)",
     "may be one tensor": "y = ext.product(x, x)\nreturn y, y",
     "a branch decides": (

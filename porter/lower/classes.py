@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 from porter.lower.scopes import Scopes, methods_of
 from porter.lower.values import NotLowerable
@@ -17,11 +16,10 @@ _WRITE_OUT = "write `forward` and `backward` once each, in a direct subclass of 
 def require_plain(scopes: Scopes, module: Wrapper, node: ast.ClassDef) -> None:
     """Raises NotLowerable unless the methods in the class's text are the ones that run."""
     members = [name for statement in node.body for name in bound(statement)]
-    siblings = [name for statement in scopes.trees[module.name].body for name in bound(statement)]
     replaced = [m for m in _METHODS if members.count(m) != (m in methods_of(node))]
     replaced += [
         use.attr if isinstance(use, ast.Attribute) else "forward"
-        for use in _uses(scopes, node)
+        for use in scopes.uses[node.name]
         if _sets_method(use)
     ]
     reasons = {
@@ -30,7 +28,7 @@ def require_plain(scopes: Scopes, module: Wrapper, node: ast.ClassDef) -> None:
         "it has no `forward` of its own": "forward" not in members,
         "a decorator or a metaclass may change it": node.decorator_list or node.keywords,
         "it has its own `apply`": "apply" in members,
-        f"`{node.name}` is defined more than once": siblings.count(node.name) > 1,
+        f"`{node.name}` is defined more than once": scopes.stores[module.name, node.name][1:],
         f"its `{min(replaced, default='')}` is replaced": replaced,
     }
     if reason := next((reason for reason, holds in reasons.items() if holds), ""):
@@ -44,19 +42,13 @@ def is_built_upon(scopes: Scopes, node: ast.ClassDef) -> bool:
     }
     return any(
         use.attr in _METHODS if isinstance(use, ast.Attribute) else True
-        for use in _uses(scopes, node)
-        if use not in inside
+        for use in scopes.uses[node.name]
+        if use not in inside and not _instantiates(use, node.name)
     )
 
 
-def _uses(scopes: Scopes, node: ast.ClassDef) -> Iterator[ast.AST]:
-    """The nodes that hold the class's name, other than calls of it."""
-    for name, tree in scopes.trees.items():
-        module = scopes.modules[name]
-        for parent in ast.walk(tree) if node.name in module.text else ():
-            children = (c for c in ast.iter_child_nodes(parent) if c != getattr(parent, "func", 0))
-            if any(scopes.names(module, child, node.name) for child in children):
-                yield parent
+def _instantiates(use: ast.AST, name: str) -> bool:
+    return isinstance(use, ast.Call) and ast.unparse(use.func).rpartition(".")[2] == name
 
 
 def _sets_method(use: ast.AST) -> bool:

@@ -52,9 +52,7 @@ def lower(
 ) -> Operator:
     """The operator, still to be named. Raises NotLowerable with the reason and the line."""
     require_plain(scopes, module, node)
-    typing = read_typing(
-        methods_of(node), types, numeric_positions(scopes.trees.values(), node.name)
-    )
+    typing = read_typing(methods_of(node), types, numeric_positions(scopes, node.name))
     while True:
         try:
             return _Attempt(scopes, rules, module, node, typing).operator()

@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from porter.lower.scopes import Scopes
 from porter.lower.trace import Trace
 from porter.lower.values import NotLowerable, Retype, Untyped
 from porter.model.op import SCHEMA_TYPES, Type
@@ -123,24 +124,23 @@ def parameters_of(methods: Mapping[str, ast.FunctionDef]) -> list[ast.arg]:
     return (signature.posonlyargs + signature.args)["setup_context" not in methods :]
 
 
-def numeric_positions(trees: Iterable[ast.Module], name: str) -> set[int]:
+def numeric_positions(scopes: Scopes, name: str) -> set[int]:
     """Where the calls of a class's ``apply`` pass what is surely a number."""
     found: set[int] = set()
-    for caller in (n for tree in trees for n in ast.walk(tree) if isinstance(n, ast.FunctionDef)):
+    for use in scopes.uses[name]:
+        call, caller = scopes.parent(use), scopes.function_around(use)
+        if not (
+            caller and isinstance(call, ast.Call) and ast.unparse(call.func) == f"{name}.apply"
+        ):
+            continue
         arguments = caller.args.posonlyargs + caller.args.args
         defaults = zip(arguments[::-1], caller.args.defaults[::-1], strict=False)
         numbers = {argument.arg for argument, default in defaults if _is_number(default)}
         numbers |= {
             a.arg for a in arguments if getattr(a.annotation, "id", "") in ("int", "float", "bool")
         }
-        for call in ast.walk(caller):
-            if isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "apply":
-                given = call.args if ast.unparse(call.func) == f"{name}.apply" else ()
-                found |= {
-                    i
-                    for i, a in enumerate(given)
-                    if _is_number(a) or getattr(a, "id", "") in numbers
-                }
+        given = enumerate(call.args)
+        found |= {i for i, a in given if _is_number(a) or getattr(a, "id", "") in numbers}
     return found
 
 

@@ -6,6 +6,7 @@ import ast
 import builtins
 import io
 import tokenize
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -37,7 +38,34 @@ class Scopes:
             for word, number in each.members
             for prefix in [f"{each.name}.", *[""] * each.exported]
         }
+        self.uses: dict[str, list[ast.AST]] = defaultdict(list)  # the nodes that hold each name
+        self.stores: dict[tuple[str, str], list[ast.stmt]] = defaultdict(list)  # of each global
+        self.homes: dict[ast.AST, str] = {}  # the module of each node
+        self._parents: dict[ast.AST, ast.AST] = {}
+        self._changed: set[tuple[str, str]] = set()  # the globals that some function changes
+        for module in package.wrappers:
+            self._index(module)
         self._comments: dict[str, dict[int, str]] = {}
+
+    def _index(self, module: Wrapper) -> None:
+        for statement in self.trees[module.name].body:
+            for name in bound(statement):
+                self.stores[module.name, name].append(statement)
+        for node in ast.walk(self.trees[module.name]):
+            self._changed.update((module.name, name) for name in _changes(node))
+            for child in ast.iter_child_nodes(node):
+                self.homes[child], self._parents[child] = module.name, node
+                if used := self.name_of(module, child):
+                    self.uses[used].append(node)
+
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        return self._parents.get(node)
+
+    def function_around(self, node: ast.AST) -> ast.FunctionDef | None:
+        parent = self.parent(node)
+        if parent is None or isinstance(parent, ast.FunctionDef):
+            return parent
+        return self.function_around(parent)
 
     def classes(self) -> Iterator[tuple[Wrapper, ast.ClassDef]]:
         """The top-level subclasses of ``torch.autograd.Function``, and theirs."""
@@ -52,19 +80,19 @@ class Scopes:
             found += [
                 node
                 for module, node in every
-                if node not in found and any(self.names(module, b, base.name) for b in node.bases)
+                if node not in found and base.name in (self.name_of(module, b) for b in node.bases)
             ]
         return (pair for pair in every if pair[1] in found)
 
     def is_direct(self, module: Wrapper, node: ast.ClassDef) -> bool:
         return any(self.dotted(module, base) in _FUNCTION_BASES for base in node.bases)
 
-    def names(self, module: Wrapper, node: ast.AST, name: str) -> bool:
-        """Whether an expression may stand for the global that some wrapper calls ``name``."""
+    def name_of(self, module: Wrapper, node: ast.AST) -> str | None:
+        """What the global that an expression may stand for is called where it is defined."""
         if isinstance(node, ast.Name):
             origin = module.imports.get(node.id)
-            return name == (origin.attribute if origin else node.id)
-        return isinstance(node, ast.Attribute) and node.attr == name
+            return origin.attribute if origin else node.id
+        return node.attr if isinstance(node, ast.Attribute) else None
 
     def dotted(self, module: Wrapper, node: ast.expr) -> str:
         """The full name of an imported object, or else what the expression's last part says."""
@@ -81,11 +109,10 @@ class Scopes:
         origin = module.imports.get(name)
         if origin is not None and (origin.module, origin.attribute) != (module.name, name):
             return Global(origin)
-        tree = self.trees[module.name]
-        stores = [statement for statement in tree.body for each in bound(statement) if each == name]
+        stores = self.stores[module.name, name]
         if not stores and hasattr(builtins, name):
             return Global(Origin("external", f"builtins.{name}"))
-        match stores if not _is_changed(tree, name) else []:
+        match stores if (module.name, name) not in self._changed else []:
             case [ast.FunctionDef() | ast.ClassDef() as node]:
                 return Definition(node, module)
             case [ast.Assign(targets, value)] if name in (getattr(x, "id", "") for x in targets):
@@ -137,17 +164,12 @@ _FUNCTION_BASES = ("torch.autograd.Function", "torch.autograd.function.Function"
 _MUTATORS = ("append", "extend", "update", "pop", "clear", "insert", "setdefault", "remove")
 
 
-def _is_changed(tree: ast.Module, name: str) -> bool:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Global) and name in node.names:
-            return True
-        if (
-            isinstance(node, ast.Subscript | ast.Attribute)
-            and getattr(node.value, "id", "") == name
-            and (not isinstance(node.ctx, ast.Load) or getattr(node, "attr", "") in _MUTATORS)
-        ):
-            return True
-    return False
+def _changes(node: ast.AST) -> list[str]:
+    """The names whose values it may change."""
+    if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.value, ast.Name):
+        changes = not isinstance(node.ctx, ast.Load) or getattr(node, "attr", "") in _MUTATORS
+        return [node.value.id] * changes
+    return node.names if isinstance(node, ast.Global) else []
 
 
 def methods_of(node: ast.ClassDef) -> dict[str, ast.FunctionDef]:

@@ -17,28 +17,24 @@ _SCATTERING = (  # the views whose elements are seldom side by side
 
 def tells_strides(scopes: Scopes, callee: ast.ClassDef | Binding) -> bool:
     """Whether a module that uses it reads strides. A class's own reads are lowered with it."""
-    own = set(ast.walk(callee)) if isinstance(callee, ast.ClassDef) else set()
-    return any(
-        isinstance(node, ast.Call) and getattr(node.func, "attr", "") in _LAYOUT and node not in own
-        for name, tree in scopes.trees.items()
-        if callee.name in scopes.modules[name].text
-        for node in ast.walk(tree)
-    )
+    reads = {use for name in _LAYOUT for use in scopes.uses[name] if _calls_method(use, name)}
+    reads -= set(ast.walk(callee)) if isinstance(callee, ast.ClassDef) else set()
+    return any(callee.name in scopes.modules[scopes.homes[read]].text for read in reads)
+
+
+def _calls_method(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", "") == name
 
 
 def passed_views(scopes: Scopes, binding: Binding) -> set[str]:
     """The parameters for which some call passes a view that it did not make dense."""
     found = set()
-    for name, tree in scopes.trees.items():
-        module = scopes.modules[name]
-        for function in ast.walk(tree) if binding.name in module.text else ():
-            nodes = list(ast.walk(function)) if isinstance(function, ast.FunctionDef) else []
-            views = _names_of_views(nodes)
-            for call in nodes:
-                if isinstance(call, ast.Call) and scopes.names(module, call.func, binding.name):
-                    given = dict(zip((p.name for p in binding.parameters), call.args, strict=False))
-                    given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
-                    found |= {p for p, x in given.items() if _is_view(x, views)}
+    for call in scopes.uses[binding.name]:
+        if isinstance(call, ast.Call):
+            views = _names_of_views(list(ast.walk(scopes.function_around(call) or call)))
+            given = dict(zip((p.name for p in binding.parameters), call.args, strict=False))
+            given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
+            found |= {name for name, value in given.items() if _is_view(value, views)}
     return found
 
 

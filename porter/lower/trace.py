@@ -177,7 +177,8 @@ class Trace:
 
     def reshape(self, tensor: Tensor, shape: Formula) -> None:
         """Records a change of shape in place."""
-        sizes = [each.code for each in self.held() if isinstance(each, Scalar)]
+        held = [each for each in self.held() if isinstance(each, Scalar)]
+        sizes = [each.shape_of.code if each.shape_of else each.code for each in held]
         if tensor.twinned or tensor.code in variables(*sizes):
             raise NotLowerable("a shape changes in place while another name depends on it")
         for flag in [flag for flag in self.path.flags if tensor.code in variables(flag)]:
