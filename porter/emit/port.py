@@ -13,6 +13,7 @@ from porter.emit.cpp.helpers import emit_helpers
 from porter.emit.cpp.sources import emit_cpp
 from porter.emit.packaging import emit_packaging
 from porter.emit.python.glue import emit_python_glue
+from porter.emit.python.runtime import emit_runtime
 from porter.emit.python.wrappers import emit_python
 from porter.lower.plan import Plan
 from porter.model.manifest import Manifest
@@ -46,7 +47,8 @@ def emit_package(
         "cpu": _units(cpp.cpu, [name for name in own if not name.endswith(".cu")]),
     }
     files = {f"csrc/{name}": text for name, text in {**sources, **helpers}.items()}
-    files |= {**emit_python_glue(package, plan), **python.files}
+    modules = {**emit_python_glue(package, plan), **python.files}
+    files |= {**modules, "_runtime.py": emit_runtime(modules.values())}
     files["build.json"] = json.dumps(build, indent=1, ensure_ascii=False) + "\n"
     return files, (*cpp.diagnostics, *python.diagnostics)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -25,6 +26,7 @@ from porter.lower.values import (
     type_of,
 )
 from porter.model.kernel import operands_of
+from porter.rules.python.table import TORCH_VERSION
 
 # Python's name of each operator, which for the comparisons is torch's too.
 NAMES = {
@@ -67,11 +69,18 @@ def _fold(symbol: str, left: Any, right: Any) -> Const:
     numbers = [abs(v) for v in (left, right) if isinstance(v, int)]
     if grows and max(numbers, default=0) > _LARGEST_CONSTANT:
         raise NotLowerable(f"the operator {symbol} is used on these constants")
+    if TORCH_VERSION in (left, right) and isinstance(left, str) and isinstance(right, str):
+        left, right = (_version(each) if symbol not in "+%" else each for each in (left, right))
     compute = getattr(operator, f"__{NAMES[symbol]}__")
     try:
         return Const(compute(left, right))
     except (ArithmeticError, TypeError, ValueError) as error:
         raise NotLowerable(f"a constant expression fails: {error}") from None
+
+
+def _version(text: str) -> list[int]:
+    """``torch.__version__`` compares by its numbers."""
+    return [*map(int, re.findall(r"\d+", text)), 0, 0][:3]
 
 
 def _is_sequence(value: Value) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -147,7 +147,9 @@ def _compare_elements(label: str, want: Array, got: Array, criteria: Criteria) -
         defined = ~leeway.undefined
         error[~defined] = 0
     # Noise far beyond rounding is randomness or a race, and must not excuse a wrong port.
-    erratic = leeway.noise > 25 * limit.max()
+    # Atomics may add floats even where the result is of doubles.
+    coarsest = _limits(replace(want, dtype="float32"), criteria)[0] if want.floating else limit
+    erratic = leeway.noise > 25 * max(limit.max(), coarsest.max())
     if not erratic:
         result.noise = leeway.noise
         limit = limit + _NOISE_FACTOR * leeway.noise

@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
 
-from porter.build import sites, watch
+from porter.build import builder, sites, watch
 from porter.build.frameworks import Mode
 from porter.build.staging import Mark
+from porter.build.tokens import Tokens
 from porter.build.watch import Watch
 from porter.emit.output.write import hand_edits
 from porter.read.python.source import parse
@@ -80,6 +81,13 @@ class Coverage:
         if target.name:  # what no name leads to may be any operator's
             found = [each for each in found if not each.operators or chosen & {*each.operators}]
         return sorted(found, key=lambda site: (site.kind, site.place.rpartition(":")[0]))
+
+    def has_host_code(self) -> bool:
+        """Whether the port's build without CUDA computes anything, rather than only refusing."""
+        plan = builder.read_plan(self.package)
+        files = [unit["source"] for unit in plan["cpu"] or () if sites.is_own(unit["source"])]
+        loops = (Tokens((self.package / file).read_bytes()).find("for") for file in files)
+        return bool(plan["cuda"]) and any(loops)
 
     def _place(self, file: str, line: int) -> str:
         return f"{self.package.name}/{file}:{line}"

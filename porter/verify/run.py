@@ -186,8 +186,7 @@ def run(
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         report.notes += sides.notes()
-        has_cpu_code = any(one.cpu_build for one in target.manifest.extensions)
-        report.has_host_code = has_cpu_code and bool(report.cases) and not target.name
+        report.has_host_code = bool(report.cases) and not target.name and coverage.has_host_code()
     if target.is_wrapper and calls:
         reached = {name for case in report.cases for name in case.operators}
         report.operators = [item for item in report.operators if item.name in reached]

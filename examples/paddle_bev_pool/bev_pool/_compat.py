@@ -3,15 +3,20 @@
 They take torch's arguments, and work alike on Paddle 2.6 and 3, eagerly and in a static graph.
 """
 
+import contextlib
 import functools
 import math
 import sys
+import weakref
 
 import paddle
 
 TENSOR_TYPES = (paddle.Tensor, paddle.static.Variable, paddle.base.libpaddle.pir.Value) + (
     (paddle.pir.OpResult,) if hasattr(paddle.pir, "OpResult") else ()
 )
+
+
+_PADDLE2 = paddle.__version__.startswith("2.")
 
 
 def is_tensor(value):
@@ -39,45 +44,76 @@ def cuda_version():
     return paddle.version.cuda() if paddle.is_compiled_with_cuda() else None
 
 
+class _Rejected(RuntimeError, ValueError):
+    """Arguments that an operation cannot take. torch and Paddle each raise one of the two."""
+
+
+def _function(function):
+    """Gives a helper torch's other names for keywords, and torch's errors."""
+
+    @functools.wraps(function)
+    def checked(*args, **kwargs):
+        if kwargs:
+            aliases = {"axis": "dim", "keepdims": "keepdim"}
+            kwargs = {aliases.get(key, key): value for key, value in kwargs.items()}
+        try:
+            return function(*args, **kwargs)
+        except (ValueError, AssertionError) as error:
+            raise _Rejected(str(error)) from error
+
+    return checked
+
+
 def _method(function, name=None):
     """Marks a helper that replaces a method: other receivers than tensors keep their own."""
+    name, checked = name or function.__name__, _function(function)
 
     @functools.wraps(function)
     def method(*args, **kwargs):
-        if args and not is_tensor(args[0]) and hasattr(args[0], name or function.__name__):
-            return getattr(args[0], name or function.__name__)(*args[1:], **kwargs)
-        out = kwargs.pop("out", None)
-        aliases = {"axis": "dim", "keepdims": "keepdim"}
-        kwargs = {aliases.get(key, key): value for key, value in kwargs.items()}
-        result = function(*args, **kwargs)
-        return result if out is None else _write(out, result)
+        if args and not is_tensor(args[0]) and hasattr(args[0], name):
+            return getattr(args[0], name)(*args[1:], **kwargs)
+        return checked(*args, **kwargs)
 
-    method.__name__ = name or function.__name__
+    method.__name__ = name
     return method
+
+
+def _attribute(function):
+    """Marks a helper that replaces an attribute: other objects than tensors keep their own."""
+    return functools.wraps(function)(
+        lambda x: function(x) if is_tensor(x) else getattr(x, function.__name__)
+    )
+
+
+_TYPE_NAMES = {
+    getattr(paddle, name): name for name in ("float32", "float64", "int64", "int32", "bool")
+}
 
 
 def _type_name(dtype):
     """The name of a type, such as float32, from any of its spellings."""
+    if isinstance(dtype, str):
+        return dtype
+    if type(dtype) is type(paddle.float32) and dtype in _TYPE_NAMES:
+        return _TYPE_NAMES[dtype]
     if dtype in (float, int, bool):
         return {float: "float64", int: "int64", bool: "bool"}[dtype]
     name = paddle.base.data_feeder.convert_dtype(dtype)
     return "bfloat16" if name == "uint16" else name
 
 
-def _is_floating(x):
-    return "float" in _type_name(x.dtype)
-
-
-def _cast(x, dtype):
-    if dtype is None or _type_name(x.dtype) == _type_name(dtype):
-        return x
-    # Paddle would keep integers in the graph, and then fail to sum their gradients.
-    differentiable = _is_floating(x) and "float" in _type_name(dtype)
-    return (x if differentiable or x.stop_gradient else x.detach()).astype(dtype)
+def _hollow(like, sizes, dtype=None):
+    """A result with no elements, which few of Paddle's kernels can make."""
+    name = _type_name(dtype or like.dtype)
+    sizes = [n if is_tensor(n) or n >= 0 else paddle.shape(like)[i] for i, n in enumerate(sizes)]
+    with device_of(like):
+        x = paddle.empty(sizes, name) if paddle.in_dynamic_mode() else paddle.full(sizes, 0, name)
+    x.stop_gradient = not (_tracked(like) and "float" in name)
+    return x if x.stop_gradient else paddle.assign(x)  # a leaf would refuse writes
 
 
 def _is_empty(x):
-    return 0 in list(x.shape)
+    return 0 in x.shape
 
 
 def _sizes(sizes):
@@ -93,24 +129,96 @@ def _tracked(x):
     return recording and is_tensor(x) and not x.stop_gradient
 
 
-def _write(x, value):
-    """Stores ``value`` in ``x``, so that every view of ``x`` shows it."""
-    if _is_empty(x):
-        return x
-    if _is_floating(value) and not _is_floating(x):
-        raise TypeError(f"A floating result cannot be stored in a tensor of {_type_name(x.dtype)}.")
-    value = _cast(value, x.dtype)
+class Device:
+    """A device as torch names it: the type is "cpu" or "cuda"."""
+
+    def __init__(self, type, index=None):
+        if isinstance(type, int):
+            type, index = "cuda", type
+        name, _, number = str(type).removeprefix("Place(").rstrip(")").partition(":")
+        self.type = "cuda" if name == "gpu" else name
+        self.index = int(number) if number else index
+
+    def __eq__(self, other):
+        return isinstance(other, Device) and str(self) == str(other)
+
+    def __hash__(self):
+        return hash(str(self))
+
+    def __repr__(self):
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+
+@_attribute
+def device(x):
+    if not is_gpu(x):
+        return Device("cpu")
+    on_card = paddle.in_dynamic_mode() and x.place.is_gpu_place()
+    return Device("cuda", x.place.gpu_device_id() if on_card else 0)
+
+
+def _place(device):
+    device = Device("cpu" if device is None else device)
+    return gpu_place(device.index) if device.type == "cuda" else paddle.CPUPlace()
+
+
+def on_device(device):
+    """A context in which new tensors are made on ``device``; ``None`` is the CPU."""
     if not paddle.in_dynamic_mode():
-        x[...] = value
-        return value
-    if _tracked(x) or _tracked(value):
-        x[...] = value
-    else:
-        with paddle.no_grad():
-            paddle.assign(
-                value.broadcast_to(x.shape) if value.shape != x.shape else value, x.detach()
-            )
-    return x
+        return contextlib.nullcontext()
+    return paddle.base.framework._dygraph_place_guard(_place(device))
+
+
+def device_of(x):
+    return on_device(device(x))
+
+
+# By the id of each view in use: a weak reference to it, its base, the function, its graph, and
+# whether it would be contiguous in torch if its base is.
+_VIEWS = {}
+
+
+def _graph():
+    return None if paddle.in_dynamic_mode() else paddle.static.default_main_program()
+
+
+def _view(x, function, certain=True, dense=True):
+    """``function(x)``: a view in torch, if that is ``certain`` or if it is one in Paddle too."""
+    view = function(x)
+    if view is x or _is_empty(view):
+        return view
+    if certain or paddle.in_dynamic_mode() and view._is_shared_buffer_with(x):
+        key, forget = id(view), _VIEWS.pop
+        _VIEWS[key] = (weakref.ref(view, lambda _: forget(key, None)), x, function, _graph(), dense)
+    return view
+
+
+def latest(x):
+    """In a static graph, the value that has replaced ``x`` through writes."""
+    return x if paddle.in_dynamic_mode() else paddle.jit.dy2static.Ld(x)
+
+
+def _views():
+    """The views in use, each with its base and function. Those of other graphs do not count."""
+    graph = _graph()
+    links = [(view(), *rest) for view, *rest in list(_VIEWS.values())]
+    return [link[:3] for link in links if link[0] is not None and link[3] is graph]
+
+
+def _is_dense(x):
+    """Whether torch would find it contiguous. A static graph has no strides to ask."""
+    if paddle.in_dynamic_mode():
+        return _is_empty(x) or x.is_contiguous()
+    for view, base, _ in _views():
+        if _is_same(view, x):
+            return _VIEWS[id(view)][4] and _is_dense(base)
+    return True
+
+
+def _is_same(a, b):
+    if paddle.in_dynamic_mode() or type(a) is not type(b):
+        return a is b
+    return latest(a) is latest(b) if _PADDLE2 else latest(a).is_same(latest(b))
 
 
 class Size(tuple):
@@ -124,6 +232,17 @@ class Size(tuple):
     def __add__(self, other):
         return Size((*self, *other))
 
+    def __repr__(self):
+        return f"torch.Size({list(self)})"
+
+
+def _axis(dim, rank):
+    """A dimension counted from the front. A tensor without dimensions accepts 0 and -1."""
+    rank = rank or 1
+    if not -rank <= dim < rank:
+        raise IndexError(f"Dimension {dim} is out of range for {rank} dimensions.")
+    return int(dim) % rank
+
 
 @_method
 def size(x, dim=None):
@@ -133,20 +252,22 @@ def size(x, dim=None):
 
 
 @_method
-def is_contiguous(x, memory_format=None):
-    return not paddle.in_dynamic_mode() or _is_empty(x) or x.is_contiguous()
-
-
-@_method
 def contiguous(x, memory_format=None):
-    return x if is_contiguous(x) else paddle.assign(x)
+    return x if _is_dense(x) else paddle.assign(x)
 
 
 @_method
 def permute(input, *order, dims=None):
     order = _sizes(order if dims is None else [dims])
-    return paddle.transpose(input, [axis % len(order) for axis in order])
+    order = [_axis(axis, len(order)) for axis in order]
+    if _is_empty(input):
+        return _hollow(input, [size(input, axis) for axis in order])
+    if len(order) < 2:
+        return input
+    moved = [axis for axis in order if input.shape[axis] != 1]
+    return _view(input, lambda x: paddle.transpose(x, order), dense=moved == sorted(moved))
 
 
 # The helpers work on static graphs as they are, so to_static need not translate them.
 paddle.jit.ignore_module([sys.modules[__name__]])
+paddle.base.core.eval_frame_skip_file_prefix((__file__,))

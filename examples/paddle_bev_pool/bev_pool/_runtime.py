@@ -1,7 +1,8 @@
 """Calls this package's operators, in eager mode and in static graphs."""
 
-import numbers
+import builtins
 import operator
+import re
 import sys
 
 import paddle
@@ -10,12 +11,15 @@ from paddle.base.layer_helper import LayerHelper
 
 from . import _build
 
-# These functions build graphs themselves; to_static must not rewrite them.
-paddle.jit.ignore_module([sys.modules[__name__]])
-
 _run = getattr(paddle._C_ops, "_run_custom_op", None) or core.eager._run_custom_op
+
+
 _eager = paddle.in_dynamic_mode
+
+
 _FLOATS = (paddle.float32, paddle.float16, paddle.bfloat16, paddle.float64)
+
+
 _FLOAT_NAMES = {"FP16", "BF16", "FP32", "FP64", "FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"}
 
 
@@ -41,7 +45,10 @@ def call(name, inputs, attrs, outputs):
     """Runs an operator, or adds it to the graph being built, and returns its outputs."""
     _build.load_library()
     if _eager() or not _in_legacy_graph():
-        return _run(name, *inputs.values(), *attrs.values())
+        try:
+            return _run(name, *inputs.values(), *attrs.values())
+        except RuntimeError as error:
+            raise _as_in_the_original(error) from None
     helper = LayerHelper(name)
     results = {output: helper.create_variable(dtype="float32") for output in outputs}
     helper.append_op(type=name, inputs=inputs, outputs=results, attrs=attrs)
@@ -51,6 +58,15 @@ def call(name, inputs, attrs, outputs):
         result.stop_gradient = True
     # Paddle 2 asks for the gradient operator of whatever makes a model's output, constant or not.
     return [result.detach() for result in results.values()]
+
+
+def _as_in_the_original(error):
+    """A message from C++ starts with its exception's name. Paddle's own failures are OSErrors."""
+    text = re.sub(r"^\(PreconditionNotMet\) | \(at \S+\)$", "", str(error).strip())
+    named = re.match(r"\((\w+Error)\) ", text)
+    kind = getattr(builtins, named[1], RuntimeError) if named else RuntimeError
+    bases = (kind,) if issubclass(kind, OSError) else (kind, OSError)
+    return type(kind.__name__, bases, {})(text[named.end() :] if named else text)
 
 
 def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
@@ -92,10 +108,6 @@ def finish(constant=(), differentiable=()):
             tensor.stop_gradient = True
 
 
-def needs_grad(tensor):
-    return tensor is not None and not tensor.stop_gradient
-
-
 def _constant(value):
     if _is_tensor(value) and not _eager():
         raise TypeError(
@@ -118,94 +130,27 @@ def integers(values):
     return items
 
 
-def real(value):
-    if isinstance(value, (str, bytes)):
-        raise TypeError("expected a number, not a string")
-    return float(value if _eager() else _constant(value))
+class _Sealed(type):
+    def __init__(cls, name, bases, members):
+        if any(base.__bases__ != (object,) for base in bases):
+            for member in members:
+                cls._refuse(member)
+
+    def __setattr__(cls, name, value):
+        cls._refuse(name)
+        super().__setattr__(name, value)
+
+    def _refuse(cls, member):
+        if member in ("forward", "backward", "setup_context"):
+            raise TypeError(
+                f"{cls.__name__} runs as a native operator, whose {member} cannot be replaced. "
+                "Convert with --autograd pylayer."
+            )
 
 
-def exact(value):
-    """A double as text, since a float attribute would round it."""
-    return real(value).hex()
+class Native(metaclass=_Sealed):
+    """An autograd function whose forward and backward are an operator."""
 
 
-def scalar(value):
-    """A number as text that says whether it is a flag, an integer or a float."""
-    value = _constant(value)
-    if isinstance(value, bool):
-        return str(value)
-    return str(int(value)) if isinstance(value, numbers.Integral) else exact(value)
-
-
-def text(value):
-    if not isinstance(value, str):
-        raise TypeError(f"expected a string, not {type(value).__name__}")
-    return value
-
-
-def number(box, kind):
-    """The number that an operator returned in a tensor. In a static graph it stays a tensor."""
-    if _eager():
-        return kind(box.numpy()[0])
-    return box.reshape([]).astype("bool") if kind is bool else box.reshape([])
-
-
-def rows(packed):
-    """The lists of lists that an operator returned as one list."""
-    items = iter(packed)
-    return [[next(items) for _ in range(int(next(items)))] for _ in range(int(next(items)))]
-
-
-def store(target, value):
-    """Puts what an operator computed into the tensor that the caller passed for it."""
-    if target is None:
-        return
-    if not _eager():
-        _store_in_graph(target, value)
-    elif list(target.shape) != list(value.shape):
-        target.get_tensor()._share_data_with(value.get_tensor())
-    elif 0 not in target.shape:
-        alias = target.detach()
-        if alias.is_contiguous():
-            alias.copy_(value, False)
-        else:
-            alias[...] = value
-
-
-_RESHAPES = ("reshape", "flatten", "squeeze", "unsqueeze", "share_data", "view_shape")
-_PARTS = ("slice", "strided_slice", "split", "unbind", "transpose", "expand")
-
-
-def _store_in_graph(target, value):
-    """A graph has no views, so a write must be repeated on the tensor that the view came from."""
-    legacy = _in_legacy_graph()
-    maker = target.op if legacy else target.get_defining_op()
-    kind = "" if maker is None else maker.type if legacy else maker.name().removeprefix("pd_op.")
-    if kind.startswith(_PARTS):
-        raise NotImplementedError(
-            "In a static graph, an operator cannot write into a part of a tensor. "
-            "Give it a tensor of its own, and assign that to the part."
-        )
-    if _block_of(target) != _block_of(value):  # export would drop the whole branch
-        raise NotImplementedError(
-            "In a static graph, an operator cannot write into a tensor made outside the branch "
-            "or loop that calls it. Allocate the tensor there, and assign it to its name."
-        )
-    if kind.startswith(_RESHAPES):
-        base = target.block.var(maker.input("X")[0]) if legacy else maker.operand_source(0)
-        _store_in_graph(base, paddle.reshape(value, paddle.shape(base)))
-    if legacy:
-        paddle.assign(value, target)
-    elif target.ndim:  # unlike assign, this survives export
-        target[:] = value
-    else:  # what item assignment does, which takes no tensor without dimensions
-        replaced = paddle.jit.dy2static.parameter_recorder._global_inplace_map
-        written = paddle._C_ops.assign_out_(value, target)
-        replaced.add(paddle.static.default_main_program(), target, written)
-
-
-def _block_of(tensor):
-    if _in_legacy_graph():
-        return tensor.block.idx
-    maker = tensor.get_defining_op()
-    return maker and maker.get_parent_block()
+# These functions build graphs themselves; to_static must not rewrite them.
+paddle.jit.ignore_module([sys.modules[__name__]])

@@ -1,9 +1,9 @@
 """BEVPoolv2 (arXiv 2211.17111): lifts image features into a bird's-eye-view grid."""
 
-from . import _compat, _ops
+from . import _compat, _ops, _runtime
 
 
-class BevPoolV2:
+class BevPoolV2(_runtime.Native):
     """Sums depth-weighted features into grid cells, with the channels last."""
 
     @staticmethod

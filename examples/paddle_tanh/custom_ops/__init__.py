@@ -2,10 +2,10 @@
 
 import zlib  # noqa: F401  Paddle 2.6 can crash unless this is loaded before it.
 
-from . import _ops
+from . import _ops, _runtime
 
 
-class Tanh:
+class Tanh(_runtime.Native):
     @staticmethod
     def apply(x):
         return _ops.tanh(x)

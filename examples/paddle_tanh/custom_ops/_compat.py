@@ -31,3 +31,4 @@ def cuda_version():
 
 # The helpers work on static graphs as they are, so to_static need not translate them.
 paddle.jit.ignore_module([sys.modules[__name__]])
+paddle.base.core.eval_frame_skip_file_prefix((__file__,))

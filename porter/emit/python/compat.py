@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ast
-import functools
 import re
-import symtable
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 
-from porter.resources import TEMPLATES
+from porter.emit.python.library import Helper, read_library
 from porter.rules.python.table import load_python_rules
 
 _FILES = (
@@ -42,22 +40,7 @@ paddle.base.core.eval_frame_skip_file_prefix((__file__,))
 """
 
 
-@dataclass(frozen=True)
-class _Helper:
-    text: str
-    node: ast.stmt
-
-    @functools.cached_property
-    def uses(self) -> set[str]:
-        return _globals_read(symtable.symtable(self.text, "helper", "exec"))
-
-
-def _globals_read(scope: symtable.SymbolTable) -> set[str]:
-    names = {s.get_name() for s in scope.get_symbols() if s.is_referenced() and s.is_global()}
-    return names.union(*map(_globals_read, scope.get_children()))
-
-
-def _member_table(text: str) -> _Helper:
+def _member_table(text: str) -> Helper:
     """The body of ``_members``: the rules that ``text`` quotes; for ``any_member``, all."""
     quoted = set(re.findall(r"[\"'](\w+)[\"']", text))
     wanted = "_compat.any_member" in text
@@ -73,26 +56,7 @@ def _member_table(text: str) -> _Helper:
     lines.append(f"{tuple(same)},")
     body = "".join(f"        {line}\n" for line in lines)
     source = f"@functools.cache\ndef _members():\n    return (\n{body}    )"
-    return _Helper(source, ast.parse(source).body[0])
-
-
-@functools.cache
-def _library() -> tuple[dict[str, _Helper], frozenset[str]]:
-    """Every helper by name, and the standard modules that the helpers import."""
-    helpers, modules = {}, {"sys"}
-    for file in _FILES:
-        text = (TEMPLATES / "python" / "compat" / f"{file}.py").read_text(encoding="utf-8")
-        lines = text.splitlines()
-        end = 0
-        for node in ast.parse(text).body:
-            source, end = "\n".join(lines[end : node.end_lineno]).strip(), node.end_lineno or 0
-            if isinstance(node, ast.Import):
-                modules.update(alias.name for alias in node.names)
-            elif isinstance(node, ast.Assign):
-                helpers[ast.unparse(node.targets[0])] = _Helper(source, node)
-            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-                helpers[node.name] = _Helper(source, node)
-    return helpers, frozenset(modules)
+    return Helper(source, ast.parse(source).body[0])
 
 
 def _keywords(node: ast.stmt) -> frozenset[str] | None:
@@ -108,22 +72,12 @@ def _keywords(node: ast.stmt) -> frozenset[str] | None:
 
 def keywords(name: str) -> frozenset[str] | None:
     """The keywords that a helper takes; ``None`` if that is not known."""
-    helper = _library()[0].get(name)
+    helper = read_library("compat", _FILES).helpers.get(name)
     return _keywords(helper.node) if helper else None
 
 
 def emit_compat(texts: Iterable[str]) -> str:
-    helpers, modules = _library()
-    text = "\n".join(texts)
-    helpers = {**helpers, "_members": _member_table(text)}
-    pending = [*_ALWAYS, *re.findall(r"_compat\.(\w+)", text)]
-    used = {"sys"}
-    while pending:
-        if (name := pending.pop()) not in used:
-            used.add(name)
-            pending += helpers[name].uses if name in helpers else ()
-    standard = "".join(f"import {name}\n" for name in sorted(used & modules - {"numpy", "paddle"}))
-    frameworks = "import numpy\n" * ("numpy" in used) + "import paddle"
-    parts = [helper.text for name, helper in helpers.items() if name in used]
-    gap = "\n" * parts[0].startswith(("def ", "class ", "@"))
-    return f"{_HEADER}\n{standard}\n{frameworks}\n\n{gap}" + "\n\n\n".join([*parts, _FOOTER])
+    library, text = read_library("compat", _FILES), "\n".join(texts)
+    library = replace(library, helpers={**library.helpers, "_members": _member_table(text)})
+    wanted = [*_ALWAYS, *re.findall(r"_compat\.(\w+)", text)]
+    return library.module(_HEADER, wanted, "import paddle", _FOOTER)

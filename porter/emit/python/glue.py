@@ -14,7 +14,7 @@ from porter.lower.plan import Plan
 from porter.model.dtype import DType
 from porter.model.operator import Argument, Attribute, ModuleVariable, Operator
 from porter.model.source import Binding, Enumeration, Package
-from porter.resources import TEMPLATES, render
+from porter.resources import render
 
 _ENCODERS = {
     "bool": ("bool({})", "False"),
@@ -33,7 +33,6 @@ _ENCODERS = {
 def emit_python_glue(package: Package, plan: Plan) -> dict[str, str]:
     """The files, by their path in the port's package."""
     files = {
-        "_runtime.py": (TEMPLATES / "glue" / "runtime.py").read_text(encoding="utf-8"),
         "_ops.py": render("glue/ops.py.j2", functions=[_function(op) for op in plan.operators]),
     }
     for module, port_name in package.extension_modules.items():

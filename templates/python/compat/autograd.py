@@ -290,7 +290,7 @@ def _joined(function, ctx, args, results):
             given = i in dirty or _is_among(y, args)
             results[i] = paddle.assign(y.detach()) if given else y
             results[i].stop_gradient = True
-        elif is_tensor(y) and (_is_among(y, args) or not y.stop_gradient or id(y) in _VIEWS):
+        elif is_tensor(y) and (_shares(y, args) or not y.stop_gradient or id(y) in _VIEWS):
             results[i] = clone(y.detach()) if i in dirty and _tracked_call(ctx) else data(y)
         if results[i] is not y and _is_among(y, ctx._constant):
             ctx._constant.append(results[i])
@@ -306,6 +306,12 @@ def _joined(function, ctx, args, results):
             results[i] = _write(dirty[i], results[i]) if id(y) in joined else latest(dirty[i])
     call.versions = _versions(saved) if eager else []
     return results
+
+
+def _shares(y, args):
+    """Paddle would take such a result for a change of the argument in place."""
+    tensors = (x for x in args if is_tensor(x))
+    return builtins.any(x is y or not _is_empty(y) and y._is_shared_buffer_with(x) for x in tensors)
 
 
 def _tracked_call(ctx):

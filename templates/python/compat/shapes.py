@@ -15,6 +15,7 @@ from .core import (
     _sizes,
     _type_name,
     _widely,
+    data,
     device,
     is_tensor,
 )
@@ -150,6 +151,7 @@ def _reshape_(x, result):
             _VIEWS[key] = (view, base, lambda y, made=made: made(y.reshape(old)), *rest)
         elif view() is x:
             _VIEWS[key] = (view, base, lambda y, made=made: made(y).reshape(new), *rest)
+    data(x)._share_underline_tensor_to(x)  # detach() would otherwise change its shape with ``x``
     return x.reshape_(new)
 
 

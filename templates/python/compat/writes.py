@@ -183,6 +183,8 @@ def _replace(x, value):
     if not paddle.in_dynamic_mode():
         _rebind(x, paddle.assign(value))
         return latest(x)
+    if not _is_empty(x):  # what detach() gave stays as it is
+        data(x)._share_underline_tensor_to(x)
     x.get_tensor()._share_data_with(value.get_tensor())
     return x
 

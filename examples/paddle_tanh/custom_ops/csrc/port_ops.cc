@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <tuple>
-#include <typeinfo>
 #include <vector>
 
 #include "paddle/extension.h"
@@ -26,26 +26,31 @@ inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor&
 
 }  // namespace glue
 
-// In eager mode, Paddle aborts the process on any exception that is not one of its own.
+// Python gets this as a RuntimeError, as it does a failed check of torch's.
+[[noreturn]] void Fail(const std::string& message) {
+  PADDLE_THROW(phi::errors::PreconditionNotMet("%s", message));
+}
+
+// Paddle aborts the process on any exception that is not one of its own.
 template <paddle::KernelFunc kernel>
 void Raising(paddle::CustomOpKernelContext* context) {
   try {
     kernel(context);
+  } catch (const std::out_of_range& error) {
+    Fail(std::string("(IndexError) ") + error.what());
+  } catch (const std::invalid_argument& error) {
+    Fail(std::string("(ValueError) ") + error.what());
   } catch (const std::exception& error) {
-    const std::string type = typeid(error).name();
-    for (const char* mangled_namespace : {"N6paddle", "N3phi", "N6common"}) {
-      if (type.rfind(mangled_namespace, 0) == 0) throw;
-    }
-    PD_THROW(error.what());
+    Fail(error.what());
   } catch (...) {
-    PD_THROW("The operator threw something other than a std::exception.");
+    Fail("The operator threw something other than a std::exception.");
   }
 }
 
 // Without this, Paddle would take every second derivative to be zero.
 std::vector<paddle::Tensor> NoSecondDerivative() {
-  PD_THROW("This operator has no second derivative. Convert with --autograd pylayer to keep the "
-           "part of it that the original had.");
+  Fail("This operator has no second derivative. Convert with --autograd pylayer to keep the "
+       "part of it that the original had.");
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ inline paddle::Tensor empty(const Ints& size, const Options& options = {}, Memor
 // Like torch, this keeps the order in memory of a tensor that is a permutation of a dense one.
 inline paddle::Tensor empty_like(const paddle::Tensor& t, const Options& options = {},
                                  MemoryFormat format = MemoryFormat::Preserve) {
-  auto result = port::empty(t.shape(), options.over(port::options(t)));
+  auto result = port::empty(port::checked(t).shape(), options.over(port::options(t)));
   if (format == MemoryFormat::Contiguous || port::is_contiguous(t)) return result;
   auto strides = port::strides(t);
   if (std::count(strides.begin(), strides.end(), 0)) return result;
@@ -99,7 +99,7 @@ inline paddle::Tensor dense(const paddle::Tensor& t) {
 
 // `t` itself if it has that dtype and place, else a dense copy that has.
 inline paddle::Tensor convert(paddle::Tensor t, const Options& options) {
-  const Options wanted = options.over(port::options(t));
+  const Options wanted = options.over(port::options(port::checked(t)));
   const bool casts = wanted.dtype() != t.dtype(), moves = wanted.device() != t.place();
   if (t.numel() == 0 && (casts || moves)) return port::empty(t.shape(), wanted);
   if (casts) t = paddle::experimental::cast(port::dense(t), wanted.dtype());
@@ -198,17 +198,27 @@ paddle::Tensor tensor(std::initializer_list<T> values, const Options& options = 
 
 inline paddle::Tensor arange(Scalar start, Scalar end, Scalar step, const Options& options = {}) {
   const auto kind = port::promote(port::promote(start.dtype(), end.dtype()), step.dtype());
-  const double length = std::ceil((end.toDouble() - start.toDouble()) / step.toDouble());
+  const Options wanted = options.over(kind);
+  double length = std::ceil((end.toDouble() - start.toDouble()) / step.toDouble());
   PD_CHECK(std::isfinite(length) && length >= 0, "arange's step does not lead to its end");
-  if (port::is_floating_point(kind) || length == 0) {
-    std::vector<double> values(static_cast<size_t>(length));
-    for (size_t i = 0; i < values.size(); ++i) values[i] = start.toDouble() + step.toDouble() * i;
-    return port::tensor(values, options.over(kind));
+  // For a tensor of integers, torch drops the fractions of the start and of the step.
+  const bool is_whole = !port::is_floating_point(wanted.dtype()) || !port::is_floating_point(kind);
+  const int64_t first = is_whole ? start.toLong() : 0, stride = is_whole ? step.toLong() : 0;
+  if (wanted.dtype() == paddle::DataType::INT64) {
+    PD_CHECK(stride != 0, "arange's step must not be zero");
+    length = (end.toLong() - first + stride - (stride > 0 ? 1 : -1)) / stride;
   }
-  const auto bound = [](Scalar number) { return port::full(1, number.toLong()); };
-  const auto numbers = paddle::experimental::arange(bound(start), bound(end), bound(step),
-                                                    paddle::DataType::INT64, options.device());
-  return port::convert(numbers, options);
+  const int64_t count = std::max(length, 0.0);
+  if (!is_whole) {
+    std::vector<double> values(count);
+    for (int64_t i = 0; i < count; ++i) values[i] = start.toDouble() + step.toDouble() * i;
+    return port::tensor(values, wanted);
+  }
+  if (count == 0 || stride == 0) return port::full(count, first, wanted);
+  const auto numbers = paddle::experimental::arange(
+      port::full(1, first), port::full(1, first + count * stride), port::full(1, stride),
+      paddle::DataType::INT64, wanted.device());
+  return port::convert(numbers, wanted);
 }
 inline paddle::Tensor arange(Scalar start, Scalar end, const Options& options = {}) {
   return port::arange(start, end, 1, options);
@@ -218,7 +228,7 @@ inline paddle::Tensor arange(Scalar end, const Options& options = {}) {
 }
 
 inline paddle::Tensor reshape(const paddle::Tensor& t, const Ints& shape) {
-  const auto sizes = port::infer_sizes(shape, t.numel());
+  const auto sizes = port::infer_sizes(shape, port::checked(t).numel());
   return port::view(port::view_strides(t, sizes) ? t : port::contiguous(t), sizes);
 }
 

@@ -20,12 +20,17 @@
 #include "paddle/phi/core/dense_tensor.h"
 #pragma pop_macro("PADDLE_WITH_CUDA")
 
-// Lets a message show a shape.
+// Lets a message show a shape, or a tensor.
 template <>
 inline void common::ErrorMessage::build_string(const std::vector<int64_t>& sizes) {
   oss << '[';
   for (size_t i = 0; i < sizes.size(); ++i) oss << (i ? ", " : "") << sizes[i];
   oss << ']';
+}
+template <>
+inline void common::ErrorMessage::build_string(const paddle::Tensor& t) {
+  if (!t.defined()) return build_string("an undefined tensor");
+  build_string("a tensor of ", t.dtype(), " with shape ", t.shape());
 }
 
 namespace port {
@@ -57,13 +62,17 @@ class Scalar {
   paddle::DataType dtype() const { return dtype_; }
   template <class T>
   T to() const {
-    return dtype_ == paddle::DataType::FLOAT32 ? static_cast<T>(real_) : static_cast<T>(whole_);
+    const bool is_whole = std::is_integral_v<T> && dtype_ != paddle::DataType::FLOAT32;
+    return is_whole ? static_cast<T>(whole_) : static_cast<T>(real_);
   }
   double toDouble() const { return to<double>(); }
   float toFloat() const { return to<float>(); }
   int toInt() const { return to<int>(); }
   int64_t toLong() const { return to<int64_t>(); }
   bool toBool() const { return to<bool>(); }
+  friend std::ostream& operator<<(std::ostream& out, const Scalar& number) {
+    return number.dtype_ == paddle::DataType::FLOAT32 ? out << number.real_ : out << number.whole_;
+  }
 
  private:
   double real_ = 0;
@@ -104,13 +113,18 @@ class Options {
     return dtype() == other.dtype() && device().GetType() == other.device().GetType();
   }
   bool operator!=(const Options& other) const { return !(*this == other); }
+  friend std::ostream& operator<<(std::ostream& out, const Options& options) {
+    return out << options.dtype() << " on " << options.device();
+  }
 
  private:
   std::optional<paddle::DataType> dtype_;
   std::optional<paddle::Place> place_;
 };
 
-inline Options options(const paddle::Tensor& t) { return {t.dtype(), t.place()}; }
+inline Options options(const paddle::Tensor& t) {
+  return t.defined() ? Options(t.dtype(), t.place()) : Options(paddle::DataType::UNDEFINED);
+}
 
 // The order of a new tensor's elements: row-major, or that of the tensor it is modelled on.
 enum class MemoryFormat { Contiguous, Preserve };
@@ -118,9 +132,7 @@ enum class MemoryFormat { Contiguous, Preserve };
 inline bool is_gpu(const paddle::Place& place) {
   return place.GetType() == paddle::AllocationType::GPU;
 }
-inline bool is_cpu(const paddle::Place& place) {
-  return place.GetType() == paddle::AllocationType::CPU;
-}
+inline bool is_gpu(const paddle::Tensor& t) { return t.defined() && t.is_gpu(); }
 
 inline int get_device(const paddle::Place& place) {
 #ifdef PORTER_CUDA_ON_CPU
@@ -156,10 +168,15 @@ class DeviceGuard {
 #endif
 };
 
+// Paddle's own methods crash on an undefined tensor.
+inline const paddle::Tensor& checked(const paddle::Tensor& t) {
+  PD_CHECK(t.defined(), "the tensor is undefined");
+  return t;
+}
+
 // The size of a DenseTensor depends on how Paddle was built, so the helpers never construct one.
 inline phi::DenseTensor& storage(const paddle::Tensor& t) {
-  PD_CHECK(t.defined(), "the tensor is undefined");
-  return *static_cast<phi::DenseTensor*>(t.impl().get());
+  return *static_cast<phi::DenseTensor*>(port::checked(t).impl().get());
 }
 
 inline int64_t wrap_dim(int64_t dim, int64_t rank) {
@@ -168,7 +185,11 @@ inline int64_t wrap_dim(int64_t dim, int64_t rank) {
   return dim < 0 ? dim + count : dim;
 }
 
+inline int64_t dim(const paddle::Tensor& t) { return t.defined() ? t.dims().size() : 1; }
+
 inline int64_t size(const paddle::Tensor& t, int64_t dim) {
+  if (!t.defined()) return port::wrap_dim(dim, 1);
+  PD_CHECK(t.dims().size(), "a tensor without dimensions has no size along ", dim);
   return t.dims().at(port::wrap_dim(dim, t.dims().size()));
 }
 
@@ -191,6 +212,7 @@ inline std::vector<int64_t> strides(const paddle::Tensor& t) {
 }
 
 inline bool is_contiguous(const paddle::Tensor& t) {
+  if (!t.defined()) return true;
   const auto& meta = port::storage(t).meta();
   if (meta.strides.size() != meta.dims.size() || t.numel() == 0) return true;
   int64_t expected = 1;
@@ -201,7 +223,7 @@ inline bool is_contiguous(const paddle::Tensor& t) {
 }
 
 inline bool is_floating_point(const paddle::Tensor& t) {
-  return port::is_floating_point(t.dtype());
+  return t.defined() && port::is_floating_point(t.dtype());
 }
 
 inline int64_t element_size(const paddle::Tensor& t) { return phi::SizeOf(t.dtype()); }

@@ -59,7 +59,19 @@ paddle::Tensor binary(const Operand& a, const Operand& b, paddle::DataType dtype
   const auto sizes = port::broadcast(a.shape(), b.shape());
   const Options wide(port::wide_type(dtype), port::common_place(a, b));
   if (port::product(sizes) == 0) return port::empty(sizes, wide.dtype(result.value_or(dtype)));
-  return port::convert(op(a.as(wide), b.as(wide)), result.value_or(dtype));
+  const auto widened = [&](const Operand& x) {  // an integer first wraps around, as in torch
+    const bool wraps = dtype != wide.dtype() && !port::is_floating_point(dtype);
+    return wraps ? port::convert(x.as(wide.dtype(dtype)), wide) : x.as(wide);
+  };
+  return port::convert(op(widened(a), widened(b)), result.value_or(dtype));
+}
+
+// As `binary`, for an operation that sees a number only as the result's dtype holds it.
+template <class Op>
+paddle::Tensor rounded_binary(const Operand& a, const Operand& b, Op op,
+                              std::optional<paddle::DataType> result = {}) {
+  const Options own(port::result_type(a, b), port::common_place(a, b));
+  return port::binary(a.as(own), b.as(own), own.dtype(), op, result);
 }
 
 template <class Op>
@@ -91,12 +103,7 @@ inline paddle::Tensor sub(const Operand& a, const Operand& b, Scalar alpha = 1) 
 
 template <class Op>
 paddle::Tensor compare(const Operand& a, const Operand& b, Op op) {
-  const auto dtype = port::result_type(a, b);
-  const auto rounded = [&](const Operand& x) {  // a number is compared as the tensor's type
-    return x.weight() || !port::is_floating_point(dtype) ? x
-                                                         : x.as({dtype, port::common_place(a, b)});
-  };
-  return port::binary(rounded(a), rounded(b), dtype, op, paddle::DataType::BOOL);
+  return port::rounded_binary(a, b, op, paddle::DataType::BOOL);
 }
 
 inline paddle::Tensor lt(const Operand& a, const Operand& b) {

@@ -15,7 +15,7 @@ inline paddle::Tensor nonzero(const paddle::Tensor& t) {
 }
 
 inline std::vector<paddle::Tensor> nonzero_numpy(const paddle::Tensor& t) {
-  return port::unbind(port::nonzero(t), 1);
+  return port::unbind(port::nonzero(port::at_least_1d(t)), 1);
 }
 
 inline paddle::Tensor as_indices(const paddle::Tensor& index, const paddle::Tensor& indexed) {
@@ -26,6 +26,7 @@ inline paddle::Tensor as_indices(const paddle::Tensor& index, const paddle::Tens
 inline paddle::Tensor index_select(const paddle::Tensor& t, int64_t dim,
                                    const paddle::Tensor& index) {
   PD_CHECK(index.dims().size() <= 1, "index_select takes a vector of indices");
+  if (port::dim(t) == 0) return port::view(port::index_select(port::view(t, 1), dim, index), {});
   auto sizes = t.shape();
   dim = port::wrap_dim(dim, sizes.size());
   PD_CHECK(sizes.at(dim) || !index.numel(), "cannot index a dimension of size 0");
@@ -55,6 +56,10 @@ inline paddle::Tensor positions(const paddle::Tensor& t, int64_t dim, const padd
 
 inline paddle::Tensor gather(const paddle::Tensor& t, int64_t dim, const paddle::Tensor& index) {
   if (index.numel() == 0) return port::new_empty(t, index.shape());
+  if (port::dim(t) == 0 || port::dim(index) == 0) {
+    const auto picked = port::gather(port::at_least_1d(t), dim, port::at_least_1d(index));
+    return port::view(picked, index.shape());
+  }
   dim = port::wrap_dim(dim, t.dims().size());
   const auto source = port::transpose(port::crop(t, index, dim), 0, dim);
   const auto at = port::positions(t, dim, index);

@@ -91,6 +91,11 @@ inline paddle::Tensor unsqueeze(const paddle::Tensor& t, int64_t dim) {
   return port::restride(port::alias(t), sizes, strides);
 }
 
+// Functions along a dimension take a tensor without any for a vector of one element.
+inline paddle::Tensor at_least_1d(const paddle::Tensor& t) {
+  return port::dim(port::checked(t)) ? t : port::unsqueeze(t, 0);
+}
+
 inline paddle::Tensor expand(const paddle::Tensor& t, Ints sizes) {
   const auto old_strides = port::strides(t);
   PD_CHECK(sizes.size() >= old_strides.size(), "cannot expand ", t.shape(), " to fewer dimensions");
@@ -139,7 +144,7 @@ inline std::optional<std::vector<int64_t>> view_strides(const paddle::Tensor& t,
 }
 
 inline paddle::Tensor view(const paddle::Tensor& t, const Ints& size) {
-  const auto sizes = port::infer_sizes(size, t.numel());
+  const auto sizes = port::infer_sizes(size, port::checked(t).numel());
   const auto strides = port::view_strides(t, sizes);
   PD_CHECK(strides, "the tensor's strides allow no view of shape ", sizes, "; use reshape");
   return port::restride(port::alias(t), sizes, *strides);

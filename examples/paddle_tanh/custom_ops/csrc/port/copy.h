@@ -19,7 +19,7 @@ inline paddle::Tensor empty(const Ints& size, const Options& options = {}, Memor
 // Like torch, this keeps the order in memory of a tensor that is a permutation of a dense one.
 inline paddle::Tensor empty_like(const paddle::Tensor& t, const Options& options = {},
                                  MemoryFormat format = MemoryFormat::Preserve) {
-  auto result = port::empty(t.shape(), options.over(port::options(t)));
+  auto result = port::empty(port::checked(t).shape(), options.over(port::options(t)));
   if (format == MemoryFormat::Contiguous || port::is_contiguous(t)) return result;
   auto strides = port::strides(t);
   if (std::count(strides.begin(), strides.end(), 0)) return result;
@@ -93,7 +93,7 @@ inline paddle::Tensor dense(const paddle::Tensor& t) {
 
 // `t` itself if it has that dtype and place, else a dense copy that has.
 inline paddle::Tensor convert(paddle::Tensor t, const Options& options) {
-  const Options wanted = options.over(port::options(t));
+  const Options wanted = options.over(port::options(port::checked(t)));
   const bool casts = wanted.dtype() != t.dtype(), moves = wanted.device() != t.place();
   if (t.numel() == 0 && (casts || moves)) return port::empty(t.shape(), wanted);
   if (casts) t = paddle::experimental::cast(port::dense(t), wanted.dtype());
@@ -113,6 +113,16 @@ inline paddle::Tensor clone(const paddle::Tensor& t, MemoryFormat format = Memor
 
 inline paddle::Tensor zeros(const Ints& size, const Options& options = {}) {
   return port::zero_dense(port::empty(size, options));
+}
+
+inline paddle::Tensor new_empty(const paddle::Tensor& t, const Ints& size,
+                                const Options& options = {}) {
+  return port::empty(size, options.over(port::options(t)));
+}
+
+inline paddle::Tensor new_zeros(const paddle::Tensor& t, const Ints& size,
+                                const Options& options = {}) {
+  return port::zero_dense(port::new_empty(t, size, options));
 }
 
 }  // namespace port

@@ -20,12 +20,17 @@
 #include "paddle/phi/core/dense_tensor.h"
 #pragma pop_macro("PADDLE_WITH_CUDA")
 
-// Lets a message show a shape.
+// Lets a message show a shape, or a tensor.
 template <>
 inline void common::ErrorMessage::build_string(const std::vector<int64_t>& sizes) {
   oss << '[';
   for (size_t i = 0; i < sizes.size(); ++i) oss << (i ? ", " : "") << sizes[i];
   oss << ']';
+}
+template <>
+inline void common::ErrorMessage::build_string(const paddle::Tensor& t) {
+  if (!t.defined()) return build_string("an undefined tensor");
+  build_string("a tensor of ", t.dtype(), " with shape ", t.shape());
 }
 
 namespace port {
@@ -72,21 +77,31 @@ class Options {
     return dtype() == other.dtype() && device().GetType() == other.device().GetType();
   }
   bool operator!=(const Options& other) const { return !(*this == other); }
+  friend std::ostream& operator<<(std::ostream& out, const Options& options) {
+    return out << options.dtype() << " on " << options.device();
+  }
 
  private:
   std::optional<paddle::DataType> dtype_;
   std::optional<paddle::Place> place_;
 };
 
-inline Options options(const paddle::Tensor& t) { return {t.dtype(), t.place()}; }
+inline Options options(const paddle::Tensor& t) {
+  return t.defined() ? Options(t.dtype(), t.place()) : Options(paddle::DataType::UNDEFINED);
+}
 
 // The order of a new tensor's elements: row-major, or that of the tensor it is modelled on.
 enum class MemoryFormat { Contiguous, Preserve };
 
+// Paddle's own methods crash on an undefined tensor.
+inline const paddle::Tensor& checked(const paddle::Tensor& t) {
+  PD_CHECK(t.defined(), "the tensor is undefined");
+  return t;
+}
+
 // The size of a DenseTensor depends on how Paddle was built, so the helpers never construct one.
 inline phi::DenseTensor& storage(const paddle::Tensor& t) {
-  PD_CHECK(t.defined(), "the tensor is undefined");
-  return *static_cast<phi::DenseTensor*>(t.impl().get());
+  return *static_cast<phi::DenseTensor*>(port::checked(t).impl().get());
 }
 
 inline int64_t product(const Ints& sizes) {
@@ -108,6 +123,7 @@ inline std::vector<int64_t> strides(const paddle::Tensor& t) {
 }
 
 inline bool is_contiguous(const paddle::Tensor& t) {
+  if (!t.defined()) return true;
   const auto& meta = port::storage(t).meta();
   if (meta.strides.size() != meta.dims.size() || t.numel() == 0) return true;
   int64_t expected = 1;
@@ -118,7 +134,7 @@ inline bool is_contiguous(const paddle::Tensor& t) {
 }
 
 inline bool is_floating_point(const paddle::Tensor& t) {
-  return port::is_floating_point(t.dtype());
+  return t.defined() && port::is_floating_point(t.dtype());
 }
 
 inline int64_t element_size(const paddle::Tensor& t) { return phi::SizeOf(t.dtype()); }

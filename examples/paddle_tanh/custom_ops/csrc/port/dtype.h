@@ -10,6 +10,10 @@ inline bool is_floating_point(paddle::DataType dtype) {
   return dtype == D::FLOAT32 || dtype == D::FLOAT64 || dtype == D::FLOAT16 || dtype == D::BFLOAT16;
 }
 
+inline paddle::DataType sum_type(paddle::DataType dtype) {
+  return port::is_floating_point(dtype) ? dtype : paddle::DataType::INT64;
+}
+
 // A dtype that holds every value of `dtype`, and that all of Paddle's operators take.
 inline paddle::DataType wide_type(paddle::DataType dtype) {
   if (phi::SizeOf(dtype) >= 4) return dtype;

@@ -23,7 +23,7 @@ inline paddle::Tensor output(const paddle::Tensor& t,
 // Sums over the axes along which a tensor of shape `size` was broadcast to give `t`.
 inline paddle::Tensor sum_to_size(const paddle::Tensor& t, const Ints& size) {
   const std::vector<int64_t>& sizes = size;
-  if (t.shape() == sizes) return t;
+  if (t.shape() == sizes) return sizes.empty() ? port::convert(t, port::sum_type(t.dtype())) : t;
   const int64_t added = t.dims().size() - static_cast<int64_t>(sizes.size());
   bool fits = added >= 0;
   std::vector<int64_t> axes;
@@ -35,10 +35,11 @@ inline paddle::Tensor sum_to_size(const paddle::Tensor& t, const Ints& size) {
     }
   }
   PD_CHECK(fits, "got shape ", t.shape(), ", but expected one that ", sizes, " broadcasts to");
-  if (t.numel() == 0) return port::zeros(size, port::options(t));
-  const auto wide = port::widen(t);
+  const auto dtype = port::sum_type(t.dtype());
+  if (t.numel() == 0) return port::new_zeros(t, size, dtype);
+  const auto wide = port::widen(port::convert(t, dtype));
   const auto total = paddle::experimental::sum(wide, axes, wide.dtype(), /*keepdim=*/true);
-  return port::restride(port::convert(total, t.dtype()), size, port::dense_strides(size));
+  return port::restride(port::convert(total, dtype), size, port::dense_strides(size));
 }
 
 // `g` as the gradient of `input`: zeros if undefined, else summed over broadcast axes and cast.

@@ -1,0 +1,110 @@
+"""Calls an operator, in eager mode or in a static graph."""
+
+import builtins
+import re
+
+import paddle
+from paddle.base import core
+from paddle.base.layer_helper import LayerHelper
+
+from . import _build
+
+_run = getattr(paddle._C_ops, "_run_custom_op", None) or core.eager._run_custom_op
+
+
+_eager = paddle.in_dynamic_mode
+
+
+_FLOATS = (paddle.float32, paddle.float16, paddle.bfloat16, paddle.float64)
+
+
+_FLOAT_NAMES = {"FP16", "BF16", "FP32", "FP64", "FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"}
+
+
+def _in_legacy_graph():
+    return not _eager() and not paddle.framework.in_pir_mode()
+
+
+def _is_tensor(value):
+    return hasattr(value, "stop_gradient")
+
+
+def _is_floating(tensor):
+    dtype = tensor.dtype  # graphs have dtypes of another class, and names are slow to get
+    return dtype in _FLOATS or dtype.name in _FLOAT_NAMES
+
+
+def in_autocast():
+    tracer = paddle.base.framework._dygraph_tracer()
+    return tracer is not None and tracer._amp_level != core.AmpLevel.O0
+
+
+def call(name, inputs, attrs, outputs):
+    """Runs an operator, or adds it to the graph being built, and returns its outputs."""
+    _build.load_library()
+    if _eager() or not _in_legacy_graph():
+        try:
+            return _run(name, *inputs.values(), *attrs.values())
+        except RuntimeError as error:
+            raise _as_in_the_original(error) from None
+    helper = LayerHelper(name)
+    results = {output: helper.create_variable(dtype="float32") for output in outputs}
+    helper.append_op(type=name, inputs=inputs, outputs=results, attrs=attrs)
+    if core.has_grad_op_maker(name):
+        return list(results.values())
+    for result in results.values():
+        result.stop_gradient = True
+    # Paddle 2 asks for the gradient operator of whatever makes a model's output, constant or not.
+    return [result.detach() for result in results.values()]
+
+
+def _as_in_the_original(error):
+    """A message from C++ starts with its exception's name. Paddle's own failures are OSErrors."""
+    text = re.sub(r"^\(PreconditionNotMet\) | \(at \S+\)$", "", str(error).strip())
+    named = re.match(r"\((\w+Error)\) ", text)
+    kind = getattr(builtins, named[1], RuntimeError) if named else RuntimeError
+    bases = (kind,) if issubclass(kind, OSError) else (kind, OSError)
+    return type(kind.__name__, bases, {})(text[named.end() :] if named else text)
+
+
+def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
+    """Prepares an operator's inputs.
+
+    An input that gets no gradient is detached, or Paddle would drop the gradients of the tensors
+    that it came from. A placeholder stands in for None, which static graphs cannot differentiate.
+    """
+    cast = amp_dtype is not None and in_autocast()
+    prepared = {}
+    for name, value in inputs.items():
+        if value is None and name in optional:
+            value = paddle.empty([1])
+        elif name.endswith("@VECTOR"):
+            value = [member.detach() for member in value]
+        elif not _is_tensor(value):
+            raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
+        elif not value.stop_gradient and not (name in differentiable and _is_floating(value)):
+            value = value.detach()
+        if cast and _is_floating(value):
+            value = value.astype(amp_dtype)
+        prepared[name] = value
+    if _eager() or not _in_legacy_graph():
+        return prepared
+    if not all(prepared[name].stop_gradient for name in differentiable):
+        for name in differentiable:  # Paddle 2 builds a gradient operator only with every output
+            if prepared[name].stop_gradient:
+                prepared[name] = paddle.assign(prepared[name])
+                prepared[name].stop_gradient = False
+    return prepared
+
+
+def finish(constant=(), differentiable=()):
+    """Takes the outputs that have no gradient out of the graph."""
+    for tensor in constant:
+        tensor.stop_gradient = True
+    for tensor in differentiable:
+        if not _is_floating(tensor):
+            tensor.stop_gradient = True
+
+
+def needs_grad(tensor):
+    return tensor is not None and not tensor.stop_gradient
