@@ -163,7 +163,9 @@ class _Attempt:
         context = trace.path.context
         context.update({name: self.saved.carry(name, value) for name, value in context.items()})
         trace.block, called, trace.bindings = [], trace.bindings, {}
-        builder = GradientBuilder(trace, visible, [each.arg for each in backward.args.args[1:]])
+        names = [each.arg for each in backward.args.args[1:]]
+        kept = [*trace.inputs.values(), *self.saved.received.values()]
+        builder = GradientBuilder(trace, visible, names, kept)
         self.interpreter.in_backward = True
         try:
             result = trace.present(self._call("backward", [Context(), *builder.incoming]))

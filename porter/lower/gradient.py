@@ -12,8 +12,14 @@ from porter.model.operator import Gradient, Output
 
 
 class GradientBuilder:
-    def __init__(self, trace: Trace, outputs: list[Output], names: list[str]) -> None:
-        """``names`` are what ``backward`` calls the gradients of the visible ``outputs``."""
+    def __init__(
+        self, trace: Trace, outputs: list[Output], names: list[str], kept: list[Tensor]
+    ) -> None:
+        """``names`` are what ``backward`` calls the gradients of the visible ``outputs``.
+
+        ``kept`` are the forward operator's inputs and outputs, as the gradient operator gets them.
+        """
+        self.kept = kept
         self.trace, self.outputs = trace, outputs
         self.incoming: list[Tensor] = []
         self.results: dict[Variable, Expression] = {}  # the gradient of each input that has one
@@ -35,10 +41,10 @@ class GradientBuilder:
         )
         sources: list[Tensor] = []
         code = call("gradient", self._code(gradient, sources), tensor.code)
-        # Paddle adds gradients in place, so no two may share memory.
+        # Paddle adds gradients in place, so none may share memory with another tensor.
         shared = [
             other.code
-            for other in (*self.incoming, *self._returned)
+            for other in (*self.incoming, *self._returned, *self.kept)
             if any(self._may_share(source, other) for source in sources)
         ]
         if shared or any(source.code not in trace.allocated for source in sources):

@@ -26,14 +26,14 @@ class Saved:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.outputs: list[tuple[Output, Expression]] = []
-        self._tensors: dict[Variable, Tensor] = {}
+        self.received: dict[Variable, Tensor] = {}  # by the gradient operator, for each output
 
     def output(self, tensor: Tensor, hidden: bool = False, constant: bool = False) -> Tensor:
         """Makes the tensor an output. Returns it as the gradient operator receives it."""
         name = self.trace.renames.get(tensor.code.name, tensor.code.name)
         if tensor.code in self.trace.temporaries:
             name = self.trace.names.fresh("saved" if hidden else "out")
-        elif tensor.repeatable or tensor.code in self._tensors:
+        elif tensor.repeatable or tensor.code in self.received:
             name = self.trace.names.fresh(name)
         code = call("or_placeholder", tensor.code) if tensor.maybe_unset else tensor.code
         differentiable = not (hidden or is_whole(tensor.dtype) or constant)
@@ -47,15 +47,15 @@ class Saved:
         ranks = self.trace.path.ranks
         if tensor.dims is not None or tensor.code in ranks:
             ranks[received.code] = ranks[tensor.code] if tensor.dims is None else len(tensor.dims)
-        self._tensors.setdefault(tensor.code, received)
+        self.received.setdefault(tensor.code, received)
         return received
 
     def carry(self, name: str, value: Value) -> Value:
         def carry(part: Operand) -> Value:
             if isinstance(part, Scalar):
                 return part if part.replay else self.numbers(name, part)
-            if part.code in self._tensors or not part.replay:
-                return self._tensors.get(part.code) or self.output(part, hidden=True)
+            if part.code in self.received or not part.replay:
+                return self.received.get(part.code) or self.output(part, hidden=True)
             if part.dims and not all(dim.replay for dim in part.dims):
                 part.dims = None
             return part

@@ -18,6 +18,7 @@ from porter.verify.report import CaseResult, CheckResult, Skip
 from porter.verify.target import Sides
 from porter.verify.workers.store import Array
 
+_CUDA_VERSIONS = (12000, "12.0")  # as templates/cuda_on_cpu gives it
 _GRAPHS = {"static", "export"}
 _FREED_LAYER = "with paddle.grad only, since Paddle frees a PyLayer in the first backward()"
 
@@ -94,7 +95,12 @@ class PortChecks:
         if outcome["layers"]:
             self.layered.add((result.function, result.name))
         result.launches = outcome["launches"] if result.mode == "emulated" else None
-        return judge_eager("values", main, outcome)
+        judged = judge_eager("values", main, outcome)
+        if judged.status == "failed" and self.sides.mode == "emulated" and not arrays_of(main.call):
+            is_saved = "torch" not in self.sides.frameworks
+            if is_saved and outcome["values"].get("out") in _CUDA_VERSIONS:
+                return skip("values", Skip.CUDA_VERSION)
+        return judged
 
     def repeat(self, name: str, trial: Trial, **options: Any) -> CheckResult:
         outcome = self.ask("run", trial.call, **trial.options, **options)

@@ -53,6 +53,7 @@ TENSORS = [
     "{v}.new_full((3, 3), {r})", "({t} if {c} else {t})", "either({t}, opt)", "({v} @ {v})",
     "({t} + torch.full((1,), {r}) // 2)", "({t} + torch.arange(3) * {i})", "({t} * ({v} > 0))",
     "({t} + ext.first_column({v}.contiguous(), 3))", "{v}[None][0]", "{t}.unsqueeze(0).squeeze(0)",
+    "({t} / ({v}.abs() + 1))",
 ]  # fmt: skip
 NUMBERS = [
     "{i}", "0.5", "-1.5", "({r} + {r})", "({r} * 0.5)", "({r} / 4)", "(-{r})", "min({r}, {r})",

@@ -12,6 +12,7 @@ import paddle
 from .core import (
     _cast,
     _constant,
+    _factors,
     _hollow,
     _is_empty,
     _is_floating,
@@ -20,6 +21,7 @@ from .core import (
     _Rejected,
     _tracked,
     _type_name,
+    _unwatched,
     _wide,
     device,
     is_tensor,
@@ -144,7 +146,7 @@ def sub(input, other, *older, alpha=1):
 
 
 def mul(input, other):
-    return _linear(operator.mul, input, other)
+    return _linear(operator.mul, *_factors(input, other))
 
 
 def total(values, start=0):
@@ -157,10 +159,17 @@ def total(values, start=0):
 
 def div(input, other, *, rounding_mode=None):
     if rounding_mode is None:
-        return _binary(operator.truediv, input, other, result="float")
+        return _binary(operator.truediv, input, other, _quotient, result="float")
     if rounding_mode == "floor":
         return floor_divide(input, other)
     return _binary(lambda a, b: math.trunc(a / b), input, other, _truncated_quotient)
+
+
+def _quotient(a, b):
+    """Paddle's gradient by ``b`` reads the result, which torch lets the caller change."""
+    if _tracked(b):
+        return clone(a / b) if paddle.in_dynamic_mode() else a / b
+    return _unwatched(_unwatched(a) / b)
 
 
 def _sloped(value, *slopes):

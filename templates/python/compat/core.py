@@ -280,6 +280,25 @@ def data(x):
     return alias
 
 
+def _unwatched(x):
+    """``x``, for an operator that saves it but whose gradient will not read it.
+
+    Paddle raises if any saved tensor is changed later, and saves more than torch does.
+    """
+    if not (paddle.in_dynamic_mode() and _tracked(x)) or x.is_leaf or _is_empty(x):
+        return x
+    twin = paddle._C_ops.reshape(x, x.shape)  # paddle.reshape would return ``x`` itself
+    data(twin)._share_underline_tensor_to(twin)
+    return twin
+
+
+def _factors(a, b):
+    """The operands of a product. The gradient of each reads only the other."""
+    if not (is_tensor(a) and is_tensor(b)) or _tracked(a) == _tracked(b):
+        return a, b
+    return _unwatched(a), _unwatched(b)
+
+
 def unchanged(function=None, *args, **kwargs):
     """A decorator, with or without arguments, that does nothing."""
     return function if callable(function) else lambda decorated: decorated

@@ -7,6 +7,7 @@ import paddle
 from .arithmetic import _scaled, add, gt, lt, mul, ne, sub
 from .core import (
     _cast,
+    _factors,
     _function,
     _is_empty,
     _is_floating,
@@ -28,6 +29,7 @@ def matmul(input, other):
     if not (is_tensor(input) and is_tensor(other)):
         return input @ other
     if _is_floating(input) and not (_is_empty(input) or _is_empty(other)):
+        input, other = _factors(input, other)
         return _function(_widely)(paddle.matmul, input, _wide(other))
     # Paddle has no kernel for integers, or for no elements.
     if len(input.shape) == 1 or len(other.shape) == 1:

@@ -18,6 +18,7 @@ from .core import (
     _method,
     _tracked,
     _type_name,
+    _unwatched,
     _wide,
     data,
     device_of,
@@ -74,7 +75,7 @@ def _store(x, value):
     elif not eager and _link(x):
         _rebind(x, value)
     elif 0 < len(x.shape) < 7 and not narrow_type:  # what item assignment can take
-        latest(x)[...] = value
+        latest(x)[...] = _unwatched(value)
     elif eager:  # a constant would leave ``x`` its old gradient
         paddle.assign(value if _tracked(value) else _in_place_of(x, value), x)
     else:
