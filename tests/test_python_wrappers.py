@@ -5,13 +5,14 @@ import random
 import subprocess
 import sys
 import textwrap
-from types import SimpleNamespace
 
 import pytest
 from python_support import port_module, write
 
 from porter.diagnostics import Location, PorterError
 from porter.emit.python.wrappers import emit_python
+from porter.model.kernel import Kernel
+from porter.model.operator import Operator
 from porter.model.source import (
     Binding,
     CppType,
@@ -191,12 +192,13 @@ def test_a_lowered_class_calls_its_operator(tmp_path):
             def backward(ctx, grad):
                 return _C.unshift(grad), None
         '''
-    operator = SimpleNamespace(python_name="op", guarded=())
+    body = Kernel((), (), ())
+    operator = Operator("op", "op", "Shift", "pkg.a", Location(""), (), (), (), (), body, "", ())
     files = {"pkg/__init__.py": "", "pkg/a.py": text}
     output = port(tmp_path, files, {("pkg.a", "Shift"): operator})
     assert output.diagnostics == ()
     assert output.files["a.py"] == (
-        'from . import _ops\n\n\nclass Shift:\n    """Kept."""\n\n'
+        'from . import _ops, _runtime\n\n\nclass Shift(_runtime.Native):\n    """Kept."""\n\n'
         "    @staticmethod\n    def apply(x, by=2):\n        return _ops.op(x, by)\n"
     )
 

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import porter
+from porter.verify.report import CHECKS
 
 from .mutants import mutants
 
@@ -39,7 +40,10 @@ class Port:
         copy = shutil.copytree(self.folder, self.folder.with_name(f"{self.name}{id(mutant)}"))
         try:
             mutant.apply(copy / self.package)
-            report = porter.verify(copy, device="cpu", timeout=60)
+            for checks in (["memory"], CHECKS):  # most fail the quick ones already
+                report = porter.verify(copy, device="cpu", timeout=20, checks=checks)
+                if report.verdict == "NO PARITY":
+                    break
         finally:
             shutil.rmtree(copy)
         if any("does not build" in error for error in report.errors):

@@ -26,20 +26,28 @@ class SubscriptRewriter(OperatorRewriter):
     _has_writes = False  # that something else can see
     _consumed: set[cst.CSTNode]  # read at once, so that no write can come between
     _deleted: set[cst.CSTNode]
-    _rounded: set[cst.CSTNode]  # targets of what may be a number that a double cannot hold
+    _awkward: set[cst.CSTNode]  # targets of a value that Paddle's assignment would mishandle
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         if isinstance(node, cst.Module):
             self._unobserved = unobserved_writes(node.code, frozenset(self.rules.members))
-            self._consumed, self._deleted, self._rounded = set(), set(), set()
+            self._consumed, self._deleted, self._awkward = set(), set(), set()
             self._has_writes = self._writes(node, iter(range(len(node.code))))
         self._place += isinstance(node, _STATEMENTS)
         self._consumed.update(self._operands(node))
         if isinstance(node, cst.Del):
             self._deleted.update(walk(node))
-        elif isinstance(node, cst.Assign) and self._may_be_huge(node.value):
-            self._rounded.add(node.targets[0].target)
+        elif isinstance(node, cst.Assign) and (
+            self._may_be_huge(node.value) or self._may_change(node.value)
+        ):
+            self._awkward.add(node.targets[0].target)
+        elif isinstance(node, cst.AugAssign) and isinstance(node.target, cst.Subscript):
+            self._awkward.update([node.target] * (not self._is_tensor_part(node.target)))
         return super().on_visit(node)
+
+    def _may_change(self, value: cst.BaseExpression) -> bool:
+        """Paddle's gradient fails if the assigned tensor changes later, or lies in the target."""
+        return isinstance(value, cst.Subscript) or (self._has_writes and bool(dotted(value)))
 
     def _may_be_huge(self, value: cst.BaseExpression) -> bool:
         if isinstance(value, cst.UnaryOperation):
@@ -130,7 +138,7 @@ class SubscriptRewriter(OperatorRewriter):
         if not self._is_basic(node):
             return True
         if node in self._untouched:  # a target
-            return self._place not in self._unobserved or node in self._rounded
+            return self._place not in self._unobserved or node in self._awkward
         return self._has_writes and node not in self._consumed
 
     def leave_Subscript(
