@@ -214,8 +214,6 @@ def to_junit(report: Report) -> str:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name=report.package)
     suite.set("time", f"{report.seconds:.3f}")
-    properties = ElementTree.SubElement(suite, "properties")
-    ElementTree.SubElement(properties, "property", name="verdict", value=report.verdict)
     counts = collections.Counter[str]()
 
     def add(group: str, name: str, status: str, message: str, log: str = "") -> None:
