@@ -11,6 +11,7 @@ from typing import Any
 from porter.verify import memory
 from porter.verify.cases import Call, arrays_of, with_arrays
 from porter.verify.coverage import Coverage
+from porter.verify.elsewhere import explain_failures
 from porter.verify.expectations import Expectation, Trial
 from porter.verify.judging import attempt, judge, judge_eager, skip
 from porter.verify.process import CallFailed, Cause
@@ -18,7 +19,6 @@ from porter.verify.report import CaseResult, CheckResult, Skip
 from porter.verify.target import Sides
 from porter.verify.workers.store import Array
 
-_CUDA_VERSIONS = (12000, "12.0")  # as templates/cuda_on_cpu gives it
 _GRAPHS = {"static", "export"}
 _FREED_LAYER = "with paddle.grad only, since Paddle frees a PyLayer in the first backward()"
 
@@ -60,6 +60,8 @@ class PortChecks:
         result.sites = self.coverage.take(self.sides.mode_of(call))
         if "memory" in checks and not expectation.refusal:
             result.checks.append(memory.bounds(self.sides, expectation))
+        if self.sides.mode == "emulated" and "torch" not in self.sides.frameworks:
+            explain_failures(self.sides, expectation, result)
         result.seconds = time.monotonic() - started
         return result
 
@@ -95,12 +97,7 @@ class PortChecks:
         if outcome["layers"]:
             self.layered.add((result.function, result.name))
         result.launches = outcome["launches"] if result.mode == "emulated" else None
-        judged = judge_eager("values", main, outcome)
-        if judged.status == "failed" and self.sides.mode == "emulated" and not arrays_of(main.call):
-            is_saved = "torch" not in self.sides.frameworks
-            if is_saved and outcome["values"].get("out") in _CUDA_VERSIONS:
-                return skip("values", Skip.CUDA_VERSION)
-        return judged
+        return judge_eager("values", main, outcome)
 
     def repeat(self, name: str, trial: Trial, **options: Any) -> CheckResult:
         outcome = self.ask("run", trial.call, **trial.options, **options)

@@ -54,7 +54,6 @@ class Skip(enum.Enum):
     SHARED_FAULT = "the original has this fault too"
     NOT_COMPARABLE = "without the original, it is unknown whether that has this fault too"
     COPY = "the port gives a copy where the original shares memory"
-    CUDA_VERSION = "the result is CUDA's version, which on the CPU is always 12.0"
     VIEWS = "the result depends on how the arguments lie in memory, which a graph does not keep"
 
     @property
@@ -67,7 +66,6 @@ _REMEDIES = {
     Skip.NEEDS_GPU: "Verify on a GPU.",
     Skip.SHARED_FAULT: "Mend the original and convert again, or give the case valid inputs.",
     Skip.NOT_COMPARABLE: "Verify where the original can run.",
-    Skip.CUDA_VERSION: "Verify on a GPU.",
     Skip.COPY: "Check that no caller writes into that result.",
     Skip.NO_GPU_GRAPH: "Verify with --device cpu too.",
 }

@@ -85,12 +85,8 @@ class Side(Caller):
         return bool(tensor.place.is_cpu_place())
 
     def strided(self, array: Array) -> tuple[Any, Any]:
-        shape = array.data.shape
         leaf = self.tensor(array)
-        if len(shape) < 2:
-            return leaf, paddle.stack([leaf, leaf.detach()], -1)[:, 0]
-        order = list(reversed(range(len(shape))))
-        return leaf, paddle.transpose(paddle.transpose(leaf, order).contiguous(), order)
+        return leaf, paddle.stack([leaf, leaf.detach()], -1)[..., 0]
 
     def view(self, memory: Any, array: Array) -> Any:
         assert array.view
