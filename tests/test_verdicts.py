@@ -116,11 +116,24 @@ def test_a_fault_that_the_original_has_too_is_the_originals(source):
     assert "rows.cu:19 writes out of bounds" in shared and "order in which threads run" in shared
 
 
-def test_a_result_that_shares_memory_only_in_the_port_fails(source):
-    edit(source / "rows.py", "scale(x, 0.5)", "scale(x, 0.5), x.clone()")
+def test_a_result_that_shares_memory_or_has_a_gradient_only_in_the_port_fails(source):
+    edit(source / "rows.py", "scale(x, 0.5)", "scale(x, 0.5), x.detach().clone()")
+    edit(source / "porter_cases.py", "args=(x,)", "args=(x,), grad=(0,)")
     port = converted(source)
-    edit(port / "rows/__init__.py", "_compat.clone(x)", "x")
-    assert "out[1] and arg 0 share memory only in the port" in " ".join(verify(port).problems())
+    edit(port / "rows/__init__.py", "_compat.clone(x.detach())", "x")
+    problems = " ".join(verify(port).problems())
+    assert "out[1] and arg 0 share memory only in the port" in problems
+    assert "subsets: constant results: grad of arg 0" in problems
+
+
+def test_what_the_first_release_stored_still_serves(source):
+    stored, port = FIXTURES.parent / "data" / "format_1", converted(source)
+    [recorded] = verify(port, ["values"], cases=stored / "recording.npz").cases[:1]
+    assert (recorded.function, recorded.status) == ("rows.halved", "passed")
+    saved = verify(port, expected=stored / "saved.npz")
+    assert saved.passed and [case.status for case in saved.cases] == ["passed"] * 2
+    report = merge_reports([read_report(stored / "report.json")])
+    assert (report.passed, len(report.cases)) == (True, 2)
 
 
 @pytest.mark.parametrize(

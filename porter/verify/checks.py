@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import time
 from collections.abc import Callable, Collection
@@ -28,7 +29,7 @@ class PortChecks:
 
     def __init__(self, sides: Sides, folder: Path, coverage: Coverage) -> None:
         self.coverage = coverage
-        self.aliases: list[str] = []  # of the current case's results
+        self.outcome: dict[str, Any] = {}  # of the current case as it is
         self.sides = sides
         self.folder = folder
         self.exports: list[tuple[CaseResult, Trial, str, str, list[str]]] = []
@@ -92,8 +93,8 @@ class PortChecks:
         )
 
     def values(self, main: Trial, result: CaseResult) -> CheckResult:
-        outcome = self.ask("run", main.call, **main.options)
-        result.operators, self.aliases = outcome["operators"], outcome["aliases"]
+        outcome = self.outcome = self.ask("run", main.call, **main.options)
+        result.operators = outcome["operators"]
         if outcome["layers"]:
             self.layered.add((result.function, result.name))
         result.launches = outcome["launches"] if result.mode == "emulated" else None
@@ -141,12 +142,16 @@ class PortChecks:
         poisoned = Skip.POISON if call["reads_new_memory"] else None
         add("memory", lambda: self.repeat("memory", main, poison=True), poisoned)
         if "memory" in checks:
-            result.checks.append(memory.aliases(main, self.aliases))
+            result.checks.append(memory.aliases(main, self.outcome["aliases"]))
             if result.launches:
                 order = attempt(
                     "memory: thread order", lambda: memory.thread_order(self.sides, main)
                 )
                 result.checks.append(order)
+        if "subsets" in checks and {*self.outcome["trainable"]} - {*main.options["outputs"]}:
+            with contextlib.suppress(CallFailed):  # then no wrong gradient comes of it either
+                everything = dataclasses.replace(main, options={**main.options, "outputs": None})
+                result.checks.append(self.repeat("subsets: constant results", everything))
         if result.mode == "gpu":
             add("stream", lambda: self.stream(main))
         eager_only = sorted(self.eager_only.intersection(result.operators))

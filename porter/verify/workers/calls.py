@@ -262,7 +262,8 @@ class Caller(abc.ABC):
             if trainable and live:
                 values.update(self.backward(call["seed"], live, trainable, layout, backward))
         launches = self.launches() - launches
-        return {"values": values, "outputs": list(live), "launches": launches, "aliases": aliases}
+        seen = {"aliases": aliases, "trainable": list(self.differentiable(results, None))}
+        return {"values": values, "outputs": list(live), "launches": launches, **seen}
 
     def differentiable(self, results: dict[str, Any], wanted: list[str] | None) -> dict[str, Any]:
         return {
