@@ -50,6 +50,11 @@ def operator_name(package: str, function: str) -> str:
     return re.sub(r"^(?=\d)", "op_", stem).replace("_grad", "_dgrad") + "_op"
 
 
+def is_python_name(name: str) -> bool:
+    """pybind takes any text as a function's name, but only ``getattr`` reaches the others."""
+    return name.isidentifier() and not keyword.iskeyword(name)
+
+
 def cpp_string(text: str) -> str:
     escaped = (
         chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}"

@@ -23,6 +23,7 @@ from porter.analyze.cpp_autograd.statements import FunctionWriter
 from porter.analyze.library import Library
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model import ir
+from porter.model.names import is_python_name
 from porter.model.native import Native
 from porter.model.op import Op
 from porter.model.source import Binding, CppType, Implementation, Parameter, Result
@@ -138,6 +139,11 @@ class _Translation:
         self._has_gradient = any(key in self._autograd for key in keys)
         self.makes_undefined = any(has_undefined(each.body) for each in graph.reach(keys))
 
+    def _name(self) -> str:
+        if not is_python_name(self._binding.name):
+            raise Untranslatable("Python cannot define a function of that name")
+        return self._binding.name
+
     def bound_function(self) -> str:
         if len(self._binding.implementations) > 1:
             raise Untranslatable("it has an implementation for each device")
@@ -145,10 +151,10 @@ class _Translation:
         if len(found) != 1:
             raise Untranslatable("it has no single definition")
         writer = self._writer(found[0], recorded=True)
-        return writer.bound(self._binding.name, self._binding.parameters)
+        return writer.bound(self._name(), self._binding.parameters)
 
     def differentiable_function(self) -> str:
-        name, parameters = self._binding.name, self._binding.parameters
+        name, parameters = self._name(), self._binding.parameters
         function, *others = self._graph.bound(name, self._binding.implementations[0].key)
         if others or any(parameter.resized for parameter in parameters):
             raise Untranslatable("it is not one function of its arguments")

@@ -12,6 +12,7 @@ from typing import Any
 from porter.emit.layout import WIDTH, wrap_python
 from porter.lower.plan import Plan
 from porter.model.dtype import DType
+from porter.model.names import is_python_name
 from porter.model.operator import Argument, Attribute, ModuleVariable, Operator
 from porter.model.source import Binding, Enumeration, Package
 from porter.resources import render
@@ -75,9 +76,7 @@ def _literal(value: Any) -> str:
 
 
 def _named(name: str) -> str:
-    """A keyword can be a function's name only for ``getattr``."""
-    is_plain = name.isidentifier() and not keyword.iskeyword(name)
-    return name if is_plain else f"globals()[{json.dumps(name)}]"
+    return name if is_python_name(name) else f"globals()[{json.dumps(name)}]"
 
 
 def _enum(enumeration: Enumeration) -> str:

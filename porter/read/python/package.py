@@ -12,6 +12,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from porter.diagnostics import Diagnostic, Location, diagnose
+from porter.model.names import is_python_name
 from porter.model.source import Binding, Origin, Package, Project, Wrapper
 from porter.read.python.layout import Layout
 from porter.read.python.library import declare_functions, redirect_operators
@@ -103,10 +104,16 @@ def _derived(linker: Linker, layout: Layout, module: str, text: str) -> Wrapper:
     functions = linker.functions[module]
     public = tuple(name for name in functions if not name.startswith("_cpp_"))
     plain = [name for name in public if name not in source.globals]
-    text = source.text + "\n\n" + "".join(f"{name} = _native.{name}\n" for name in plain)
+    text = source.text + "\n\n" + "".join(map(_passed_on, plain))
     places = [binding.location for binding in functions.values()]
     location = min(places, default=Location(module))
     return Wrapper(module, port_name, "", location, text, False, origins, public)
+
+
+def _passed_on(name: str) -> str:
+    if is_python_name(name):
+        return f"{name} = _native.{name}\n"
+    return f"globals()[{name!r}] = getattr(_native, {name!r})\n"
 
 
 def _with_exports(linker: Linker, layout: Layout, wrappers: list[Wrapper]) -> list[Wrapper]:
@@ -115,7 +122,7 @@ def _with_exports(linker: Linker, layout: Layout, wrappers: list[Wrapper]) -> li
         return wrappers
     lines, origins = [], {}
     for module, port_name in layout.extensions.items():
-        offered = [name for name in linker.functions[module] if not name.startswith("_")]
+        offered = [n for n in linker.functions[module] if is_python_name(n) and n[0] != "_"]
         if names := [name for name in sorted(offered) if name not in origins]:
             joined = ", ".join(names)
             lines.append(import_line(layout.package, True, port_name, joined, joined))
