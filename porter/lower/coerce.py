@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from porter.lower.primitives import compute, is_single, listed, negate, to_double
 from porter.lower.trace import Trace, as_dynamic
@@ -84,16 +85,16 @@ def as_double(trace: Trace, value: Value) -> Scalar:
     return Scalar(to_double(number.code), None, number.replay, number.given)
 
 
-def as_int(trace: Trace, value: Value) -> Scalar:
+def as_int(trace: Trace, value: Value, demanded: bool = True) -> Scalar:
     value = trace.present(value)
     if isinstance(lesson := refuse(trace, value, "int"), Retype):
         raise lesson
-    if isinstance(value, Tensor):  # Python takes a tensor of one integer as an index
+    if isinstance(value, Tensor) and demanded:  # Python takes a tensor of one integer as an index
         value = read(trace, "position", value, "int")
     if isinstance(value, Choice):
-        value = trace.each(value, lambda side: as_int(trace, side))
+        value = trace.each(value, lambda side: as_int(trace, side, demanded))
     number = as_number(trace, value)
-    if number.type == "double":
+    if number.type == "double" or (number.type == "number" and not demanded):
         raise refuse(trace, number, "int")
     return compute("whole", number) if number.type == "number" else number
 
@@ -104,12 +105,13 @@ def read(trace: Trace, name: str, tensor: Tensor, kind: str) -> Scalar:
     return value
 
 
-def as_ints(trace: Trace, value: Value) -> Scalar:
+def as_ints(trace: Trace, value: Value, demanded: bool = False) -> Scalar:
+    """``demanded`` says that the original too raises if a member turns out to be a float."""
     value = trace.present(value)
     if isinstance(value, Choice):
-        value = trace.each(value, lambda side: as_ints(trace, side))
+        value = trace.each(value, lambda side: as_ints(trace, side, demanded))
     if isinstance(value, Seq):
-        members = [as_int(trace, member) for member in as_items(trace, value)]
+        members = [as_int(trace, member, demanded) for member in as_items(trace, value)]
         return replace(listed("ints", members), form=value.form)
     if not isinstance(value, Scalar) or value.type not in ("ints", "int_or_ints"):
         raise refuse(trace, value, "ints")
@@ -193,5 +195,5 @@ def is_none(trace: Trace, value: Value) -> Value:
 
 _CONVERTERS: dict[Type, Callable[[Trace, Value], Operand]] = {
     "tensor": as_tensor, "bool": as_flag, "int": as_int, "float": as_double, "double": as_double,
-    "number": as_number, "ints": as_ints,
+    "number": as_number, "ints": partial(as_ints, demanded=True),
 }  # fmt: skip

@@ -83,7 +83,7 @@ def call(tensors: Tensors, dotted: str, args: Args, keywords: dict[str, Value]) 
     if dotted == "torch.Size" and len(args) == 1 and isinstance(args[0], Seq):
         return Seq(args[0].items, "size")
     if dotted == "torch.Size" and len(args) == 1:
-        return replace(coerce.as_ints(trace, args[0]), form="size")
+        return replace(coerce.as_ints(trace, args[0], demanded=True), form="size")
     if dotted == "torch.autograd.Variable" and len(args) == 1:
         return tensors.method(coerce.as_tensor(trace, args[0]), "detach", [], {})
     if dotted == "torch.is_tensor" and len(args) == 1:
