@@ -176,6 +176,11 @@ def _compare_elements(label: str, want: Array, got: Array, criteria: Criteria) -
                 f". Two runs of the original also differ, by {leeway.noise:.3g}; "
                 f"if that is its nature, give the case ignore=[{label!r}]"
             )
+        elif want.dtype == "float64" and (error <= coarsest).all():
+            result.message += (
+                ". They agree as floats do. If the original computes in float too, "
+                "as with atomics on a GPU, give the case an rtol and an atol"
+            )
     return result
 
 

@@ -23,6 +23,8 @@ def attempt(name: str, run: Callable[[], CheckResult]) -> CheckResult:
     try:
         return run()
     except CallFailed as error:
+        if Cause.GPU_VIEW in error.causes:
+            return skip(name, Skip.GPU_VIEW)
         for (check, cause), reason in _EXCUSES.items():
             if check == name.partition(":")[0] and cause in error.causes:
                 return skip(name, reason, str(error), error.log)

@@ -27,6 +27,7 @@ class Cause(enum.Enum):
 
     NEEDS_GPU = "needs a GPU"
     LEFT_OUT = "only what --only selected"
+    GPU_VIEW = "returned a view on a GPU without kernels"
     NO_SECOND_DERIVATIVE = "has no second derivative"
     NO_BUILTIN_KERNEL = r"(?i)kernel .*(is not registered|not.* found)|data type .* not support"
     NO_BUILTIN_DERIVATIVE = "doesn't have any grad|Unable to fill empty grad inputs"

@@ -42,6 +42,7 @@ class Skip(enum.Enum):
     NO_DERIVATIVE = "Paddle cannot differentiate a built-in operator twice"
     STREAMS = "copies for built-in operators on the CPU ignore streams"
     SUMS = "this Paddle cannot add gradients on this GPU; use --device cpu for this case"
+    GPU_VIEW = "an operator returns a view, which this Paddle cannot read on this GPU"
     NO_SHAPES = "an operator has no shape inference (give porter.toml a shape hint)"
     NO_GPU_GRAPH = "this Paddle has no kernels for the GPU, so it cannot run a graph there"
     WRITES = "the call writes into its arguments, which a graph cannot hand back"
@@ -64,6 +65,7 @@ class Skip(enum.Enum):
 
 _REMEDIES = {
     Skip.NEEDS_GPU: "Verify on a GPU.",
+    Skip.GPU_VIEW: "Verify with --device cpu, or with a Paddle that has kernels for this GPU.",
     Skip.SHARED_FAULT: "Mend the original and convert again, or give the case valid inputs.",
     Skip.NOT_COMPARABLE: "Verify where the original can run.",
     Skip.COPY: "Check that no caller writes into that result.",

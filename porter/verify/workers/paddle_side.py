@@ -84,6 +84,10 @@ class Side(Caller):
     def on_cpu(self, tensor: Any) -> bool:
         return bool(tensor.place.is_cpu_place())
 
+    def is_gpu_view(self, value: Any) -> bool:
+        on_gpu = self.is_tensor(value) and not self.on_cpu(value)
+        return on_gpu and 0 not in value.shape and not value.is_contiguous()
+
     def strided(self, array: Array) -> tuple[Any, Any]:
         leaf = self.tensor(array)
         return leaf, paddle.stack([leaf, leaf.detach()], -1)[..., 0]
@@ -171,6 +175,11 @@ class Side(Caller):
             results = call(name, inputs, attrs, outputs, *more)
             noted.update(attrs=attrs, outputs=outputs, results=map_leaves(describe, results))
             self.operator_calls.append(noted)
+            if self.builtins_on_cpu and any(
+                map(self.is_gpu_view, dict(leaves(results, "")).values())
+            ):
+                # Paddle makes it dense with a kernel that it calls directly, with no fallback.
+                raise RuntimeError(f"{name} returned a view on a GPU without kernels")
             return results
 
         self.runtime.call, self.compat._attach = observe, count
