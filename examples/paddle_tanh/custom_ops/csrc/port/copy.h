@@ -96,7 +96,17 @@ inline paddle::Tensor convert(paddle::Tensor t, const Options& options) {
   const Options wanted = options.over(port::options(port::checked(t)));
   const bool casts = wanted.dtype() != t.dtype(), moves = wanted.device() != t.place();
   if (t.numel() == 0 && (casts || moves)) return port::empty(t.shape(), wanted);
-  if (casts) t = paddle::experimental::cast(port::dense(t), wanted.dtype());
+  if (casts && t.is_cpu() && wanted.dtype() == paddle::DataType::BFLOAT16) {
+    // Paddle 2.6 would cut the low bits off, where torch rounds.
+    const auto wide = paddle::experimental::cast(port::dense(t), paddle::DataType::FLOAT32);
+    t = paddle::empty(wide.shape(), wanted.dtype(), wide.place());
+    const auto* from = reinterpret_cast<const uint32_t*>(port::data(wide));
+    std::transform(from, from + t.numel(), reinterpret_cast<uint16_t*>(port::data(t)), [](auto x) {
+      return (x & 0x7fffffff) > 0x7f800000 ? 0x7fc0 : (x + 0x7fff + (x >> 16 & 1)) >> 16;
+    });
+  } else if (casts) {
+    t = paddle::experimental::cast(port::dense(t), wanted.dtype());
+  }
   if (moves) t = port::dense(t).copy_to(wanted.device(), /*blocking=*/true);
   return t;
 }
