@@ -14,7 +14,7 @@ SOURCES = {
     "tanh": ROOT / "examples/torch_tanh",
     "bev_pool": ROOT / "examples/torch_bev_pool",
     "toolbox": ROOT / "tests/fixtures/verify_ops",
-    "library": ROOT / "tests/fixtures/library",
+    "shift": ROOT / "tests/fixtures/shift",
     "verdicts": ROOT / "tests/fixtures/verdicts",
 }
 

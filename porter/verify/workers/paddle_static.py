@@ -110,6 +110,9 @@ class _Model(paddle.nn.Layer):
         self.unit = self.create_parameter([1], dtype="float32")
         self.labels: list[str] = []
         self.traced = False
+        if recorder := getattr(paddle.jit.dy2static, "parameter_recorder", None):
+            # A failed trace leaves its writes here, under an id that a new program may get.
+            recorder._global_inplace_map.params_dict.clear()
 
         def place(tensors: Any) -> Any:
             ordered = iter(tensors)
