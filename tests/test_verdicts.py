@@ -192,4 +192,4 @@ def test_a_seeded_slice_of_mutants_loses_parity(tmp_path):
     assert port.clean.verdict == "PARITY"
     # A threshold that moves by one shows only in a case that lies on it.
     mutants = [each for each in port.sample(3, seed=1) if "count > 512" not in each.before]
-    assert {port.outcome(mutant) for mutant in mutants} == {"NO PARITY"}
+    assert {port.outcome(mutant)[0] for mutant in mutants} == {"NO PARITY"}

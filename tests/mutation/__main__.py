@@ -20,8 +20,8 @@ with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) a
     print(", ".join(f"{port.name}: {port.clean.verdict}" for port in ports), flush=True)
     work = [(port, each) for port in ports for each in port.sample(options.count, options.seed)]
     outcomes = pool.map(lambda item: item[0].outcome(item[1]), work)
-    for (port, mutant), outcome in zip(work, outcomes, strict=True):
+    for (port, mutant), (outcome, reason) in zip(work, outcomes, strict=True):
         counts[outcome] += 1
-        print(f"{outcome:<14} {port.name} {mutant}", flush=True)
+        print(f"{outcome:<14} {port.name} {mutant}\n{'':<14} {reason:.200}".rstrip(), flush=True)
 print(", ".join(f"{count} {name}" for name, count in counts.most_common()))
 print("Read each survivor: it is a miss only if it changes what the port can do.")

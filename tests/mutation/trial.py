@@ -36,7 +36,7 @@ class Port:
         return sorted(every, key=places.get)[:count]
 
     def outcome(self, mutant):
-        """The verdict, unless it is the clean port's for the same reasons."""
+        """The verdict and its first reason, unless the clean port has the same."""
         copy = shutil.copytree(self.folder, self.folder.with_name(f"{self.name}{id(mutant)}"))
         try:
             mutant.apply(copy / self.package)
@@ -47,6 +47,7 @@ class Port:
         finally:
             shutil.rmtree(copy)
         if any("does not build" in error for error in report.errors):
-            return "does not build"
-        is_new = {gap.text for gap in report.unseen()} - {gap.text for gap in self.clean.unseen()}
-        return report.verdict if is_new or report.verdict == "NO PARITY" else "survives"
+            return "does not build", ""
+        gaps = {gap.text for gap in report.unseen()} - {gap.text for gap in self.clean.unseen()}
+        reasons = [*report.faults(), *sorted(gaps)]
+        return (report.verdict, reasons[0].partition("\n")[0]) if reasons else ("survives", "")
