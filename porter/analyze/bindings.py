@@ -12,6 +12,7 @@ from typing import Any
 from porter.analyze.calls import CallGraph
 from porter.analyze.cpp_autograd.module import DerivedModule, autograd_users
 from porter.analyze.cpp_autograd.recorded import Recorded
+from porter.analyze.effects import changes_state
 from porter.analyze.library import Library
 from porter.analyze.shapes import values as v
 from porter.analyze.shapes.changes import Changes
@@ -129,7 +130,8 @@ class _Extension:
             missing = () if found else [diagnose("P302", binding.location, callee=binding.name)]
             blockers += self._blocked.get(implementation.key, missing)
             functions += found
-        for function in self.graph.reach(function.key for function in functions):
+        reached = self.graph.reach(function.key for function in functions)
+        for function in reached:
             if function.key not in self._problems:
                 self._problems[function.key] = list(self._own_problems(function))
             blockers += self._problems[function.key]
@@ -155,6 +157,7 @@ class _Extension:
             parameters=parameters,
             results=results or (),
             blockers=tuple(dict.fromkeys(blockers)),
+            changes_state=any(map(changes_state, reached)),
         )
 
     def complete_constant(self, binding: Binding, hints: Mapping[str, Any]) -> Binding | None:

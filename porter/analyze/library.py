@@ -11,7 +11,10 @@ from porter.model.formula import Formula
 from porter.model.op import Op
 from porter.rules.cpp.table import CppRules
 
-Use = Literal["written", "resized", "kept", "returned", "pointed", "copied", "checked", "measured"]
+Use = Literal[
+    "written", "resized", "kept", "returned", "launched", "moved",
+    "pointed", "copied", "checked", "measured",
+]  # fmt: skip
 """What a function does with a tensor. The last four depend on its layout."""
 
 _LAYOUT_USES: dict[str, Use] = {
@@ -103,6 +106,12 @@ class Library:
         if name in _WRITERS and count:
             return Effect((_WRITERS[name] % count,), keeper=_WRITERS[name] % count)
         return Effect(None)
+
+
+def may_move(call: ir.Call) -> bool:
+    """Whether its result may be a copy of its tensor on another device."""
+    only_casts = [each.type.base_name for each in call.arguments] == ["ScalarType"]
+    return call.receiver is not None and call.base_name in ("to", "cuda") and not only_casts
 
 
 def never_returns(call: ir.Call) -> bool:

@@ -25,6 +25,7 @@ def with_sharing(
         parameter,
         layout=layout,
         kept="kept" in uses,
+        launched="launched" in uses and "moved" not in uses,
         returned="returned" in uses,
         is_result=bool(functions) and all(_returns(function, index) for function in functions),
     )

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import TypeGuard
 
 from porter.analyze.calls import CallGraph
-from porter.analyze.library import Library, Use, layout_uses
+from porter.analyze.library import Library, Use, layout_uses, may_move
 from porter.model import ir
 
 _Field = tuple[str, str]  # (class, name)
@@ -353,6 +353,8 @@ class _Body:
         def translate(leads: Iterable[tuple[_Field, _Origin]]) -> _Leads:
             return _union(_inside(resolve(x), s) if s != _WHOLE else resolve(x) for s, x in leads)
 
+        if callee.kernel:
+            self._note("launched", _union(actual.values()))
         for use, origin in summary.uses:
             self._note(use, resolve(origin))
         for index, leads in summary.stored.items():
@@ -384,6 +386,8 @@ class _Body:
         self._write(_union(leads for index, leads in enumerate(values) if index in written))
         if effect.resizes:
             self._note("resized", values[0])
+        if may_move(call):
+            self._note("moved", values[0])
         if id(call) in self._layouts:
             self._note(self._layouts[id(call)], values[0])
         if effect.keeper is not None and _holds_handles(operands[effect.keeper].type):

@@ -13,7 +13,6 @@ from porter.emit.cpp.helpers import emit_helpers
 from porter.emit.cpp.sources import emit_cpp
 from porter.emit.packaging import emit_packaging
 from porter.emit.python.glue import emit_python_glue
-from porter.emit.python.runtime import emit_runtime
 from porter.emit.python.wrappers import emit_python
 from porter.lower.plan import Plan
 from porter.model.manifest import Manifest
@@ -36,7 +35,8 @@ def emit_package(
     sources = {**cpp.files, GLUE_FILE: glue}
     helpers = emit_helpers(sources.values())
     lowered = {(op.module, op.function): op for op in plan.functions}
-    python = emit_python(package, lowered, project.config)
+    calls = emit_python_glue(package, plan)
+    python = emit_python(package, lowered, project.config, calls.values())
 
     own = [GLUE_FILE, *(name for name in helpers if name.endswith((".cc", ".cu")))]
     build = {
@@ -47,8 +47,7 @@ def emit_package(
         "cpu": _units(cpp.cpu, [name for name in own if not name.endswith(".cu")]),
     }
     files = {f"csrc/{name}": text for name, text in {**sources, **helpers}.items()}
-    modules = {**emit_python_glue(package, plan), **python.files}
-    files |= {**modules, "_runtime.py": emit_runtime(modules.values())}
+    files |= {**calls, **python.files}
     files["build.json"] = json.dumps(build, indent=1, ensure_ascii=False) + "\n"
     return files, (*cpp.diagnostics, *python.diagnostics)
 

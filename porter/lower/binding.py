@@ -57,7 +57,8 @@ def lower_binding(binding: Binding) -> Operator:
         if type_.is_uint64:
             parts[position] = f"_runtime.unsigned({parts[position]})"
     writes = {saved.output(copy).code.name: name for name, copy in copies.items()}
-    if not saved.outputs:  # a static graph aborts on an operator without outputs
+    is_idle = not saved.outputs
+    if is_idle:  # a static graph aborts on an operator without outputs
         saved.numbers("done", literal(True))
     inputs = signature.inputs or [Input(trace.names.fresh("unused"), None)]
     singles = [Variable(each.name, "tensor") for each in inputs if not each.is_list]
@@ -96,13 +97,18 @@ def lower_binding(binding: Binding) -> Operator:
             for a in signature.attributes
             if a.role in ("value", "given")
         ),
-        outputs=tuple(_plain(output, writes.get(output.name)) for output, _ in saved.outputs),
+        outputs=tuple(
+            _plain(output, writes.get(output.name), binding) for output, _ in saved.outputs
+        ),
         body=trace.kernel(
             dict.fromkeys([*signature.variables, *singles]), tuple(trace.block), results
         ),
         result=forms[binding.returns],
         bindings=(binding,),
         doc=binding.doc,
+        has_effects=binding.changes_state or (is_idle and not signature.inputs),
+        only_checks=is_idle,
+        returns_numbers=any(output.hidden for output, _ in saved.outputs),
     )
 
 
@@ -132,8 +138,9 @@ def with_loans(operator: Operator, scopes: Scopes) -> Operator:
     return replace(operator, arguments=tuple(arguments))
 
 
-def _plain(output: Output, writes: str | None) -> Output:
-    return replace(output, differentiable=False, writes=writes)
+def _plain(output: Output, writes: str | None, binding: Binding) -> Output:
+    resizes = any(each.resized for each in binding.parameters if each.name == writes)
+    return replace(output, differentiable=False, writes=writes, resizes=resizes)
 
 
 def _copy(trace: Trace, parameter: Parameter) -> Tensor:

@@ -27,7 +27,7 @@ from porter.lower.values import (
 )
 from porter.model.dtype import DType
 from porter.model.formula import Input, Items, evaluate
-from porter.model.kernel import Call, Expression, Variable
+from porter.model.kernel import Call, Expression, Step, Variable
 from porter.model.source import Binding, Parameter, Result
 
 _ABSENT = {"shape": Items(()), "dtype": DType.FLOAT32}  # formulas evaluate untaken branches too
@@ -77,6 +77,11 @@ def call_binding(
     code = Call(
         binding, tuple(each[0] for each in passed.values()), "tensor" if is_tensor else "other"
     )
+    launched = [p.name for p in binding.parameters if p.launched and p.kind == "tensor"]
+    together = [passed[name][0] for name in launched if passed[name][0].type == "tensor"]
+    if len(together) > 1:
+        check = call("check_together", literal(binding.name).code, call("tensors", *together))
+        trace.block.append(Step(check))
     whole = trace.let("returned", code)
     for alias, tensor in borrowed.items():
         same = compute("operator==", compute("shape", alias), compute("shape", tensor))

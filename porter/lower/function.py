@@ -16,6 +16,8 @@ from porter.lower.expressions import CONSTANT_OUTPUTS
 from porter.lower.gradient import GradientBuilder
 from porter.lower.parameters import Typing, numeric_positions, read_typing
 from porter.lower.passes.narrow import narrow
+from porter.lower.passes.unread import unread
+from porter.lower.precision import autocasts, cast_inputs
 from porter.lower.primitives import call
 from porter.lower.saving import Saved
 from porter.lower.scopes import Scopes, methods_of
@@ -37,7 +39,7 @@ from porter.lower.values import (
     Value,
 )
 from porter.model import formula
-from porter.model.dtype import DTYPES, is_whole
+from porter.model.dtype import is_whole
 from porter.model.kernel import Block, Check, Expression, Kernel
 from porter.model.operator import Argument, Gradient, Operator
 from porter.model.source import Wrapper
@@ -132,6 +134,8 @@ class _Attempt:
             dense_only=tells_strides(self.scopes, self.node)
             and any(each.encoding in ("int", "ints") for each in operator.attributes),
             built_upon=is_built_upon(self.scopes, self.node),
+            autocasts=autocasts(operator, self.methods.get("backward")),
+            has_effects=any(binding.changes_state for binding in operator.bindings),
         )
         return replace(operator, keeps_bindings=operator.keeps_bindings or operator.keeps_class)
 
@@ -217,6 +221,10 @@ class _Attempt:
             self.signature.variables, forward, [self._output(code) for _, code in outputs]
         )
         kernels = list(map(check, narrow([body, *([gradient.body] if gradient else [])])))
+        if gradient:
+            idle = unread(kernels[1])
+            unneeded = tuple(name for name in needed if name in idle)
+            gradient = replace(gradient, body=kernels[1], unread=unneeded)
         formulas = [each for output, _ in outputs for each in (output.shape, output.dtype)]
         used: dict[str, Any] = {name.name: "" for each in formulas for name in formula.inputs(each)}
         used |= {each.name: each.type for kernel in kernels for each in kernel.parameters}
@@ -248,18 +256,11 @@ class _Attempt:
             body=kernels[0],
             result=result,
             bindings=tuple(self.trace.bindings),
-            gradient=gradient and replace(gradient, body=kernels[1]),
-            amp_dtype=self._amp_dtype(),
+            gradient=gradient,
+            amp_dtype=cast_inputs(self.scopes, self.module, self.methods["forward"]),
             keeps_bindings=bool(untold),
         )
 
     def _output(self, code: Expression) -> Expression:
         inputs = call("tensors", *(tensor.code for tensor in self.trace.inputs.values()))
         return call("output", code, *[inputs] * (code not in self.trace.allocated))
-
-    def _amp_dtype(self) -> str | None:
-        for decorator in self.methods["forward"].decorator_list:
-            for keyword in getattr(decorator, "keywords", ()):
-                if keyword.arg == "cast_inputs" and isinstance(keyword.value, ast.Attribute):
-                    return getattr(DTYPES.get(keyword.value.attr), "python", keyword.value.attr)
-        return None

@@ -58,6 +58,7 @@ class Output:
     differentiable: bool = False
     hidden: bool = False  # only the gradient needs it
     writes: str | None = None  # the argument whose new content it is
+    resizes: bool = False  # and whose shape it may change
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Gradient:
     inputs: tuple[str, ...]  # inputs and outputs of the forward operator
     incoming: tuple[tuple[str, str], ...]  # an output, and the name of its gradient
     raises: bool = False  # the original has no backward
+    unread: tuple[str, ...] = ()  # the inputs whose elements it does not need
 
 
 @dataclass(frozen=True)
@@ -100,12 +102,22 @@ class Operator:
     eager_only: bool = False  # a graph could not tell the dtype of a result
     dense_only: bool = False  # its caller may pass it the strides of its inputs
     built_upon: bool = False  # other code inherits or calls the class's methods
+    autocasts: bool = False  # under mixed precision torch computes it otherwise
+    has_effects: bool = False  # a graph could drop, merge or reorder its calls wrongly
+    only_checks: bool = False  # it gives nothing, so a graph would drop it
+    returns_numbers: bool = False  # or anything else that is not simply tensors
 
     @property
     def keeps_class(self) -> bool:
         """Whether some calls of the autograd function run it as a PyLayer."""
-        guards = (self.guarded, self.variables, self.eager_only, self.dense_only)
+        guards = (self.guarded, self.variables, self.eager_only, self.dense_only, self.autocasts)
         return any(guards) or self.built_upon
+
+    @property
+    def fits_any_graph(self) -> bool:
+        """Whether a call means in a graph all that it means in eager mode."""
+        obstacles = (self.borrows, self.eager_only, self.has_effects, self.returns_numbers)
+        return self.infers_shapes and not any(obstacles)
 
     @property
     def borrows(self) -> bool:

@@ -119,6 +119,7 @@ class Parameter:
     shape: Formula = None
     kept: bool = False  # the function may hold on to the tensor after the call
     returned: bool = False  # a result may share its memory
+    launched: bool = False  # its own memory may reach a CUDA kernel
     is_result: bool = False  # the result is always this very tensor
     layout: Layout = "free"
 
@@ -168,6 +169,7 @@ class Binding:
     implementations: tuple[Implementation, ...]
     doc: str = ""
     blockers: tuple[Diagnostic, ...] = ()  # empty if it is portable
+    changes_state: bool = False  # it may change a global or static variable
     internal: bool = False  # a C++ function that only the Python derived from C++ calls
 
     @property

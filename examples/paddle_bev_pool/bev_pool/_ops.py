@@ -1,8 +1,9 @@
 """One function for each operator in csrc/port_ops.cc."""
 
-from . import _runtime
+from . import _compat, _runtime
 
 
+@_compat.whole
 def bev_pool_v2(
     depth,
     feat,

@@ -1,6 +1,8 @@
 """Calls this package's operators, in eager mode and in static graphs."""
 
 import builtins
+import functools
+import itertools
 import re
 import sys
 
@@ -8,7 +10,7 @@ import paddle
 from paddle.base import core
 from paddle.base.layer_helper import LayerHelper
 
-from . import _build
+from . import _build, _compat
 
 _run = getattr(paddle._C_ops, "_run_custom_op", None) or core.eager._run_custom_op
 
@@ -20,6 +22,9 @@ _FLOATS = (paddle.float32, paddle.float16, paddle.bfloat16, paddle.float64)
 
 
 _FLOAT_NAMES = {"FP16", "BF16", "FP32", "FP64", "FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"}
+
+
+_CALLS = itertools.count()
 
 
 def _in_legacy_graph():
@@ -35,19 +40,22 @@ def _is_floating(tensor):
     return dtype in _FLOATS or dtype.name in _FLOAT_NAMES
 
 
-def in_autocast():
-    tracer = paddle.base.framework._dygraph_tracer()
-    return tracer is not None and tracer._amp_level != core.AmpLevel.O0
+@functools.cache
+def _load():
+    _compat.untranslated(_build.load_library)
 
 
 def call(name, inputs, attrs, outputs):
     """Runs an operator, or adds it to the graph being built, and returns its outputs."""
-    _build.load_library()
+    _load()
     if _eager() or not _in_legacy_graph():
         try:
-            return _run(name, *inputs.values(), *attrs.values())
+            results = _run(name, *inputs.values(), *attrs.values())
         except RuntimeError as error:
             raise _as_in_the_original(error) from None
+        if not _eager():  # Paddle merges equal calls, though each may draw random numbers
+            results[0].get_defining_op().set_int_attr("call", next(_CALLS))
+        return results
     helper = LayerHelper(name)
     results = {output: helper.create_variable(dtype="float32") for output in outputs}
     helper.append_op(type=name, inputs=inputs, outputs=results, attrs=attrs)
@@ -68,13 +76,12 @@ def _as_in_the_original(error):
     return type(kind.__name__, bases, {})(text[named.end() :] if named else text)
 
 
-def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
+def operands(inputs, differentiable=(), optional=()):
     """Prepares an operator's inputs.
 
     An input that gets no gradient is detached, or Paddle would drop the gradients of the tensors
     that it came from. A placeholder stands in for None, which static graphs cannot differentiate.
     """
-    cast = amp_dtype is not None and in_autocast()
     prepared = {}
     for name, value in inputs.items():
         if value is None and name in optional:
@@ -85,8 +92,6 @@ def operands(inputs, differentiable=(), optional=(), amp_dtype=None):
             raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
         elif not value.stop_gradient and not (name in differentiable and _is_floating(value)):
             value = value.detach()
-        if cast and _is_floating(value):
-            value = value.astype(amp_dtype)
         prepared[name] = value
     if _eager() or not _in_legacy_graph():
         return prepared
@@ -131,3 +136,4 @@ class Native(metaclass=_Sealed):
 
 # These functions build graphs themselves; to_static must not rewrite them.
 paddle.jit.ignore_module([sys.modules[__name__]])
+paddle.base.core.eval_frame_skip_file_prefix((__file__, __file__.rpartition("_")[0] + "_ops.py"))

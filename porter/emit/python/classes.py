@@ -59,6 +59,7 @@ def _guards(operator: Operator) -> list[str]:
     tests = [f'_compat.has_type({a.name}, "{word}")' for a in operator.guarded for word in a.guards]
     tests += [f"_runtime.holds({print_variable(each)})" for each in operator.variables]
     tests += ["paddle.in_dynamic_mode()"] * operator.eager_only
+    tests += ["not _compat.is_autocast_enabled()"] * operator.autocasts
     if operator.dense_only:
         tests.append(f"_runtime.are_dense({', '.join(str(i.argument) for i in operator.inputs)})")
     return tests

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import ast
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from porter.emit.python.library import Helper, read_library
-from porter.rules.python.table import load_python_rules
+from porter.emit.layout import wrap_python
+from porter.emit.python.library import Helper, Library, read_library
+from porter.rules.python.table import autocast_types, load_python_rules
 
 _FILES = (
     "core",
+    "graphs",
     "absent",
     "writes",
     "objects",
@@ -27,8 +30,11 @@ _FILES = (
     "images",
     "layers",
     "autograd",
+    "precision",
 )
-_ALWAYS = ("is_gpu", "gpu_place", "gpu_available", "cuda_version")
+_ALWAYS = ("is_gpu", "gpu_place", "gpu_available", "cuda_version", "_mark_helpers")
+_COMPUTING = _FILES[_FILES.index("creation") : _FILES.index("layers")]
+_NO_STEPS = ("batch_norm", "total")  # one changes its arguments, and the other takes a generator
 _HEADER = '''"""Helpers that give Paddle tensors the behaviour that this package's code expects.
 
 They take torch's arguments, and work alike on Paddle 2.6 and 3, eagerly and in a static graph.
@@ -76,8 +82,27 @@ def keywords(name: str) -> frozenset[str] | None:
     return _keywords(helper.node) if helper else None
 
 
+def _autocasts(library: Library, used: set[str]) -> list[str]:
+    """A line for each helper in use whose inputs mixed precision casts."""
+    return [
+        f"{name} = _autocasting({name}{f', {json.dumps(dtype)}' * bool(dtype)})"
+        for operation, dtype in autocast_types().items()
+        for name in (operation, f"tensor_{operation}")
+        if name in used and name in library.helpers
+    ]
+
+
 def emit_compat(texts: Iterable[str]) -> str:
     library, text = read_library("compat", _FILES), "\n".join(texts)
     library = replace(library, helpers={**library.helpers, "_members": _member_table(text)})
     wanted = [*_ALWAYS, *re.findall(r"_compat\.(\w+)", text)]
-    return library.module(_HEADER, wanted, "import paddle", _FOOTER)
+    used = library.reach(wanted)
+    casts = _autocasts(library, set(wanted))
+    computing = {name for name, helper in library.helpers.items() if helper.file in _COMPUTING}
+    steps = computing.intersection(wanted).difference(_NO_STEPS)
+    # A view that a graph returns is a copy, so where anything writes, every helper runs eagerly.
+    writes = "_runtime.Loan(" in text or not used.isdisjoint(("_write", "_replace"))
+    names = sorted(name for name in steps if name.islower() and not writes)
+    marking = wrap_python(f"_mark_helpers({f'steps={json.dumps(names)}' * bool(names)})")
+    footer = "\n".join([*casts, *[""] * bool(casts), _FOOTER.rstrip(), *marking, ""])
+    return library.module(_HEADER, wanted + ["_autocasting"] * bool(casts), "import paddle", footer)

@@ -101,13 +101,17 @@ def _docstring(text: str) -> str:
 
 def _function(operator: Operator) -> dict[str, object]:
     outputs = [output.name for output in operator.outputs]
-    attributes = ", ".join(f'"{each.name}": {_encoded(each)}' for each in operator.attributes)
+    attributes = ", ".join(
+        f'"{each.name}": {_encoded(each, operator)}' for each in operator.attributes
+    )
     call = f'"{operator.name}", {_operands(operator)}, {{{attributes}}}, {json.dumps(outputs)}'
     body = [f"{_list(outputs)} = _runtime.call({call})"]
     if len(body[0].partition(" = ")[0]) > WIDTH // 3:
         body = [f"_outputs = _runtime.call({call})", f"{_list(outputs)} = _outputs"]
     if operator.borrows:
         body[:1] = [f"with _runtime.Loan({_loan(operator)}):", f"    {body[0]}"]
+    if operator.has_effects:
+        body.insert(0, f"_runtime.require_eager({json.dumps(operator.function)})")
     groups = {
         "constant": [each.name for each in operator.outputs if not each.differentiable],
         "differentiable": [each.name for each in operator.outputs if each.differentiable],
@@ -118,11 +122,20 @@ def _function(operator: Operator) -> dict[str, object]:
         for each in operator.variables
         if each.in_backward
     ]
-    body += [f"_runtime.store({out.writes}, {out.name})" for out in operator.outputs if out.writes]
+    unread = operator.gradient.unread if operator.gradient else ()
+    body += [f"_compat.unwatch({name})" for name in outputs if name in unread]
+    body += [
+        f"_runtime.store({out.writes}, {out.name}{', may_resize=True' * out.resizes})"
+        for out in operator.outputs
+        if out.writes
+    ]
+    if operator.only_checks and not operator.has_effects:
+        body.append(f"_runtime.keep({outputs[0]})")
     body += [f"return {operator.result}"] * (operator.result != "None")
     header = f"def {operator.python_name}({', '.join(_signature(operator.arguments))}):"
     doc = operator.doc or f"The operator for {operator.function.removeprefix('_cpp_')}."
     return {
+        "mark": "whole" if operator.fits_any_graph else "apart",
         "header": "\n".join(wrap_python(header)),
         "doc": "\n    ".join(textwrap.wrap(_docstring(doc), WIDTH - 10, break_long_words=False)),
         "body": [piece for line in body for piece in wrap_python(line, WIDTH - 4)],
@@ -156,18 +169,20 @@ def _operands(operator: Operator) -> str:
     options = {
         "differentiable": [each.name for each in inputs if each.differentiable],
         "optional": [each.name for each in inputs if each.optional or each.argument is None],
-        "amp_dtype": operator.amp_dtype,
     }
     keywords = "".join(f", {key}={json.dumps(value)}" for key, value in options.items() if value)
-    return f"_runtime.operands({{{', '.join(entries)}}}{keywords})"
+    tensors = f"{{{', '.join(entries)}}}"
+    if operator.amp_dtype:
+        tensors = f'_compat.autocast_inputs({tensors}, "{operator.amp_dtype}")'
+    return f"_runtime.operands({tensors}{keywords})"
 
 
-def _encoded(attribute: Attribute) -> str:
+def _encoded(attribute: Attribute, operator: Operator) -> str:
     argument = attribute.argument
     if attribute.role == "given":
         return f"{argument} is not None"
     if attribute.role == "autocast":
-        return "_runtime.in_autocast()"
+        return "False" if operator.amp_dtype else "_compat.is_autocast_enabled()"
     if attribute.role == "needs_grad":
         return f"_runtime.needs_grad({argument})"
     encoder, placeholder = _ENCODERS[attribute.encoding]

@@ -15,6 +15,7 @@ from porter.resources import TEMPLATES
 class Helper:
     text: str
     node: ast.stmt
+    file: str = ""
 
     @functools.cached_property
     def uses(self) -> set[str]:
@@ -31,13 +32,18 @@ class Library:
     helpers: Mapping[str, Helper]
     modules: frozenset[str]  # that the helpers import
 
-    def module(self, header: str, wanted: Iterable[str], imports: str, footer: str) -> str:
-        """``imports`` follow those of the standard library and NumPy."""
+    def reach(self, wanted: Iterable[str]) -> set[str]:
+        """These names, and all that their definitions use."""
         pending, used = list(wanted), {"sys"}
         while pending:
             if (name := pending.pop()) not in used:
                 used.add(name)
                 pending += self.helpers[name].uses if name in self.helpers else ()
+        return used
+
+    def module(self, header: str, wanted: Iterable[str], imports: str, footer: str) -> str:
+        """``imports`` follow those of the standard library and NumPy."""
+        used = self.reach(wanted)
         standard = sorted(used & self.modules - {"numpy", "paddle"})
         text = f"{header}\n" + "".join(f"import {name}\n" for name in standard)
         text += "\n" + "import numpy\n" * ("numpy" in used) + imports
@@ -58,7 +64,7 @@ def read_library(folder: str, files: tuple[str, ...]) -> Library:
             if isinstance(node, ast.Import):
                 modules.update(alias.name for alias in node.names)
             elif isinstance(node, ast.Assign):
-                helpers[ast.unparse(node.targets[0])] = Helper(source, node)
+                helpers[ast.unparse(node.targets[0])] = Helper(source, node, file)
             elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-                helpers[node.name] = Helper(source, node)
+                helpers[node.name] = Helper(source, node, file)
     return Library(helpers, frozenset(modules))

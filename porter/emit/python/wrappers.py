@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from porter.emit.python.classes import shape_classes
 from porter.emit.python.compat import emit_compat
 from porter.emit.python.imports import finish, is_third_party, names_read
 from porter.emit.python.layout import wrap_lines
+from porter.emit.python.runtime import emit_runtime
 from porter.emit.python.statements import StatementRewriter
 from porter.model.operator import Operator
 from porter.model.source import Origin, Package, Wrapper
@@ -34,8 +35,12 @@ def emit_python(
     package: Package,
     lowered: Mapping[tuple[str, str], Operator],
     config: Mapping[str, Any] | None = None,
+    glue: Iterable[str] = (),
 ) -> PythonOutput:
-    """``lowered`` maps (wrapper, class) to the operator that replaces the class."""
+    """``lowered`` maps (wrapper, class) to the operator that replaces the class.
+
+    ``glue`` is the generated Python, which uses helpers too.
+    """
     rules = load_python_rules(config)
     ports = {("wrapper", wrapper.name): wrapper.port_name for wrapper in package.wrappers}
     ports.update({("extension", name): port for name, port in package.extension_modules.items()})
@@ -61,7 +66,9 @@ def emit_python(
             diagnostics += _third_party(wrapper, text, package.name)
             parts = wrapper.port_name.split(".")[1:] + ["__init__"] * wrapper.is_package
             files["/".join(parts) + ".py"] = text
-    files["_compat.py"] = emit_compat(files.values())
+    calls = list(glue)
+    files["_runtime.py"] = emit_runtime([*files.values(), *calls])
+    files["_compat.py"] = emit_compat([*files.values(), *calls])
     ordered = sorted(set(diagnostics), key=lambda d: (d.location, d.code, d.message))
     return PythonOutput(files, tuple(ordered))
 

@@ -62,6 +62,12 @@ def _shipped() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("rows.toml").read_text(encoding="utf-8"))
 
 
+def autocast_types() -> dict[str, str | None]:
+    """What mixed precision casts each operation's inputs to. None is its own, narrow type."""
+    narrow, wide = (_shipped()[f"autocast_{kind}"].split() for kind in ("narrow", "float32"))
+    return {**dict.fromkeys(narrow), **dict.fromkeys(wide, "float32")}
+
+
 class _Row(Table):
     torch: Text
     paddle: Text = ""

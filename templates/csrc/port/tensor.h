@@ -3,6 +3,7 @@
 
 #include "paddle/extension.h"
 #include "port/arithmetic.h"
+#include "port/call.h"
 #include "port/checks.h"
 #include "port/copy.h"
 #include "port/core.h"

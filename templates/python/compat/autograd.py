@@ -1,6 +1,7 @@
 """torch's autograd.Function, on top of Paddle's PyLayer."""
 
 import builtins
+import copy
 import functools
 import inspect
 import numbers
@@ -16,7 +17,7 @@ from .core import (
     _is_empty,
     _is_floating,
     _tracked,
-    _type_name,
+    _unwatched,
     data,
     device,
     ignore,
@@ -24,6 +25,8 @@ from .core import (
     requires_grad_,
 )
 from .creation import _filled, clone
+from .graphs import apart, untranslated
+from .precision import _AMP_OFF, _amp_set
 from .reductions import sum
 from .shapes import Size, contiguous, reshape, size
 from .writes import _VIEWS, _is_same, _write, latest
@@ -61,6 +64,14 @@ class _Context:
     def set_materialize_grads(self, value):
         self._materialize = value
 
+    def _kept(self):
+        """The attributes by their names, and the saved tensors by their positions."""
+        return {**vars(self), **dict(enumerate(self._saved))}
+
+    def _exchange(self, tensors):
+        self._saved = tuple(tensors.get(i, x) for i, x in enumerate(self._saved))
+        vars(self).update({key: x for key, x in tensors.items() if isinstance(key, str)})
+
 
 def _is_among(x, values):
     return builtins.any(x is value for value in values)
@@ -85,6 +96,23 @@ class _Call:
         ]
         self.others = [(size(y), y.dtype, device(y)) if is_tensor(y) else None for y in results]
         self.versions = []  # of the saved tensors, when the call ends
+        self.own, self.sources = {}, []
+
+    def detach_results(self, results, inputs):
+        """A result on ``ctx`` would keep its own graph alive for ever, so it is kept detached."""
+        kept = self.ctx._kept()
+        self.own = {key: i for key, x in kept.items() for i in self.outputs if x is results[i]}
+        self.sources = list(map(_unwatched, inputs)) if self.own else []
+        self.ctx._exchange({key: kept[key].detach() for key in self.own})
+
+    def attach_results(self):
+        """A second derivative flows through them, and into ``backward`` again."""
+        again, kept = copy.copy(self), self.ctx._kept()
+        again.ctx, again.pending = copy.copy(self.ctx), {}
+        results = {i: kept[key].detach() for key, i in self.own.items()}
+        again.outputs = list(results)
+        joined = dict(zip(results, _attach(again, self.sources, results.values()), strict=True))
+        self.ctx._exchange({key: joined[i] for key, i in self.own.items()})
 
     def backward(self, *given):
         grads = [None] * len(self.others)
@@ -150,6 +178,8 @@ class _Layer(paddle.autograd.PyLayer):
         call.ctx._changed = _versions(saved) != call.versions
         call.ctx._saved = tuple(saved.pop(0) if there else None for there in call.present)
         try:
+            if call.own and paddle.is_grad_enabled():
+                call.attach_results()
             grads = call.backward(*grads)
         except Exception as error:
             _BACKWARD_ERROR[:] = [error]
@@ -223,7 +253,8 @@ def _attach_static(call, inputs, outputs):
         call.layouts, call.others = state["layouts"], state["others"]
         grads = map(_constant_copy, grads)  # so that a nested Function only computes
         try:
-            return [*map(paddle.assign, call.backward(*grads)), *[None] * len(extra)]
+            with _amp_set(*_AMP_OFF):  # it is traced now, but runs after auto_cast has ended
+                return [*map(paddle.assign, call.backward(*grads)), *[None] * len(extra)]
         finally:
             _SAVED_TRAINABLE.clear()
 
@@ -262,8 +293,13 @@ class Function:
         raise NotImplementedError("This function has no gradient.")
 
     @classmethod
+    @apart
     @paddle.jit.not_to_static
     def apply(cls, *args, **kwargs):
+        return untranslated(cls._apply, *args, **kwargs)
+
+    @classmethod
+    def _apply(cls, /, *args, **kwargs):
         lead = () if cls.setup_context else (None,)
         bound = inspect.signature(cls.forward).bind(*lead, *args, **kwargs)
         bound.apply_defaults()
@@ -297,6 +333,8 @@ def _joined(function, ctx, args, results):
     call, joined = _Call(function, ctx, args, results), {}
     if _tracked_call(ctx) and call.outputs:
         inputs, outputs = [args[i] for i in call.inputs], [results[i] for i in call.outputs]
+        if eager:
+            call.detach_results([dirty.get(i, y) for i, y in enumerate(results)], inputs)
         attached = (_attach if eager else _attach_static)(call, inputs, outputs)
         joined = {id(y): new for y, new in zip(outputs, attached, strict=True)}
     ctx._constant, ctx._dirty = [], []
@@ -355,6 +393,7 @@ class _CustomOp:
     def register_autograd(self, backward, setup_context=None):
         self._backward, self._setup_context = backward, setup_context
 
+    @apart
     @paddle.jit.not_to_static
     def __call__(self, *args, **kwargs):
         methods = {"forward": self._forward, "setup_context": self._setup_context or ignore}
@@ -375,33 +414,6 @@ def once_differentiable(backward):
             return _traced(backward)(ctx, *grads)
 
     return once
-
-
-def custom_fwd(forward=None, *, cast_inputs=None, device_type=None):
-    """Under automatic mixed precision, casts the floating inputs and runs without it."""
-    if forward is None:
-        return functools.partial(custom_fwd, cast_inputs=cast_inputs)
-
-    @functools.wraps(forward)
-    def cast(*args, **kwargs):
-        if cast_inputs is None or not is_autocast_enabled():
-            return _traced(forward)(*args, **kwargs)
-        args = [_cast(x, cast_inputs) if is_tensor(x) and _is_floating(x) else x for x in args]
-        with paddle.amp.auto_cast(enable=False):
-            return _traced(forward)(*args, **kwargs)
-
-    return cast
-
-
-def is_autocast_enabled(device_type=None):
-    tracer = paddle.base.framework._dygraph_tracer()
-    return tracer is not None and not str(tracer._amp_level).endswith("O0")
-
-
-def autocast(device_type=None, dtype=None, enabled=True, cache_enabled=None):
-    if isinstance(device_type, bool):  # torch.cuda.amp.autocast(enabled)
-        enabled = device_type
-    return paddle.amp.auto_cast(enable=enabled, dtype=_type_name(dtype or "float16"))
 
 
 def Variable(data, requires_grad=False, volatile=False):

@@ -13,13 +13,16 @@ TENSOR_TYPES = (paddle.Tensor, paddle.static.Variable, paddle.base.libpaddle.pir
 _PADDLE2 = paddle.__version__.startswith("2.")
 
 
+_TRIED = []  # the call that to_static's default mode is trying on placeholders
+
+
 def is_tensor(value):
     return isinstance(value, TENSOR_TYPES)
 
 
 def is_gpu(x):
     if isinstance(x, paddle.Tensor) and paddle.in_dynamic_mode():
-        return x.place.is_gpu_place()
+        return not x.place.is_cpu_place()  # operators copy pinned memory to the GPU
     return paddle.get_device().startswith("gpu")
 
 
@@ -106,9 +109,9 @@ def _constant(x):
         return x
     if paddle.in_dynamic_mode() or _PADDLE2:
         return x.detach()
-    copy = paddle.assign(x)
-    copy.stop_gradient = True
-    return copy
+    same = paddle.assign(x)
+    same.stop_gradient = True
+    return same
 
 
 def _cast(x, dtype):
@@ -188,7 +191,7 @@ def device(x):
     if not is_gpu(x):
         return Device("cpu")
     on_card = paddle.in_dynamic_mode() and x.place.is_gpu_place()
-    return Device("cuda", x.place.gpu_device_id() if on_card else 0)
+    return Device("cuda", x.place.gpu_device_id() if on_card else current_device())
 
 
 @_attribute
@@ -224,9 +227,16 @@ def _place(device):
     return gpu_place(device.index) if device.type == "cuda" else paddle.CPUPlace()
 
 
+def _require_graphs_device(device):
+    """A graph has one device. Where to_static can choose, a call for another one runs eagerly."""
+    if _TRIED and Device(_place(device)).type != Device(paddle.get_device()).type:
+        raise NotImplementedError
+
+
 def on_device(device):
     """A context in which new tensors are made on ``device``; ``None`` is the CPU."""
     if not paddle.in_dynamic_mode():
+        _require_graphs_device(device)
         return contextlib.nullcontext()
     return paddle.base.framework._dygraph_place_guard(_place(device))
 
@@ -236,7 +246,10 @@ def device_of(x):
 
 
 def _moved(x, device):
-    if device is None or not paddle.in_dynamic_mode():
+    if device is None:
+        return x
+    if not paddle.in_dynamic_mode():
+        _require_graphs_device(device)
         return x
     place = _place(device)
     if str(place) == str(x.place):
@@ -253,7 +266,7 @@ _SAVED_TRAINABLE = []
 
 @_attribute
 def requires_grad(x):
-    saved = builtins.any(x is copy for copy in _SAVED_TRAINABLE)
+    saved = builtins.any(x is each for each in _SAVED_TRAINABLE)
     return saved or (not x.stop_gradient and _is_floating(x))
 
 
@@ -288,8 +301,14 @@ def _unwatched(x):
     if not (paddle.in_dynamic_mode() and _tracked(x)) or x.is_leaf or _is_empty(x):
         return x
     twin = paddle._C_ops.reshape(x, x.shape)  # paddle.reshape would return ``x`` itself
-    data(twin)._share_underline_tensor_to(twin)
-    return twin
+    return unwatch(twin)
+
+
+def unwatch(x):
+    """From now on, what has saved ``x`` for its gradient does not notice a change of it."""
+    if paddle.in_dynamic_mode() and not _is_empty(x):
+        data(x)._share_underline_tensor_to(x)
+    return x
 
 
 def _factors(a, b):

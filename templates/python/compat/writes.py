@@ -23,8 +23,10 @@ from .core import (
     data,
     device_of,
     is_tensor,
+    unwatch,
 )
 from .creation import clone
+from .graphs import apart
 from .shapes import _broadcast, numel, size
 
 # By the id of each view in use: a weak reference to it, its base, the function, its graph, and
@@ -67,8 +69,21 @@ def _in_place_of(x, value):
     return _cast(paddle.where(paddle.ones_like(x, "bool"), _wide(value), _wide(clone(x))), x.dtype)
 
 
+def outlives_graph(x):
+    """Whether, in a graph of Paddle 3, it is a buffer, a parameter or the caller's tensor."""
+    if _PADDLE2 or paddle.in_dynamic_mode() or isinstance(x := latest(x), paddle.Tensor):
+        return False
+    maker = x.get_defining_op()
+    return x.persistable or bool(maker and maker.name() == "pd_op.data")
+
+
+def reserve(x):
+    """After a write into such a tensor. Paddle would reuse its memory for the next result."""
+    latest(x).persistable = True
+
+
 def _store(x, value):
-    eager = paddle.in_dynamic_mode()
+    eager, outside = paddle.in_dynamic_mode(), outlives_graph(x)
     narrow_type = _PADDLE2 and not eager and _type_name(x.dtype) in ("uint8", "int8", "int16")
     if eager and not (_tracked(x) or _tracked(value)):
         paddle.assign(value.detach(), x.detach())
@@ -84,6 +99,8 @@ def _store(x, value):
                 paddle.assign(value, latest(x))
             else:
                 _rebind(x, paddle._C_ops.assign_out_(value, latest(x)))
+    if outside:
+        reserve(x)
 
 
 def _views():
@@ -173,7 +190,7 @@ def with_out(function):
             return _write_out(out, function(*args, **kwargs))
         return function(*args, out=out, **kwargs)  # another object's method
 
-    return call
+    return apart(call)
 
 
 def _replace(x, value):
@@ -184,8 +201,7 @@ def _replace(x, value):
     if not paddle.in_dynamic_mode():
         _rebind(x, paddle.assign(value))
         return latest(x)
-    if not _is_empty(x):  # what detach() gave stays as it is
-        data(x)._share_underline_tensor_to(x)
+    unwatch(x)  # what detach() gave stays as it is
     x.get_tensor()._share_data_with(value.get_tensor())
     return x
 

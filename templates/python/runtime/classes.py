@@ -3,6 +3,7 @@
 import sys
 import warnings
 
+from . import _compat
 from .calls import _eager, _is_tensor
 
 
@@ -77,5 +78,6 @@ def watch(outputs, module, name, value):
             output.register_hook(check)
 
 
+@_compat.apart
 def are_dense(*tensors):
     return not _eager() or all(x.is_contiguous() for x in tensors if _is_tensor(x))

@@ -5,8 +5,8 @@ import functools
 
 import paddle
 
-from . import _build
-from .calls import _eager, _in_legacy_graph, _is_tensor
+from . import _build, _compat
+from .calls import _eager, _in_legacy_graph, _is_tensor, _load
 
 
 class Loan:
@@ -60,8 +60,8 @@ class Loan:
 
 @functools.cache
 def _lend():
-    _build.load_library()
-    return ctypes.PyDLL(str(_build.library_path())).port_lend
+    _load()
+    return ctypes.PyDLL(str(_compat.untranslated(_build.library_path))).port_lend
 
 
 def _flat(values):
@@ -80,12 +80,12 @@ def itself(result, *arguments):
     return result
 
 
-def store(target, value):
+def store(target, value, may_resize=False):
     """Puts what an operator computed into the tensor that the caller passed for it."""
     if target is None or itself(value, target) is target:
         return
     if not _eager():
-        _store_in_graph(target, value)
+        _store_in_graph(target, value, may_resize)
     elif list(target.shape) != list(value.shape):
         target.get_tensor()._share_data_with(value.get_tensor())
     elif 0 not in target.shape:
@@ -124,7 +124,7 @@ def _is_same_value(a, b):
     return a.name == b.name if _in_legacy_graph() else a.is_same(b)
 
 
-def _store_in_graph(target, value):
+def _store_in_graph(target, value, may_resize=False):
     """A graph has no views, so a write must be repeated on the tensor that the view came from."""
     legacy, kind = _in_legacy_graph(), _maker(target)
     if kind.startswith(_PARTS):
@@ -137,17 +137,28 @@ def _store_in_graph(target, value):
             "In a static graph, an operator cannot write into a tensor made outside the branch "
             "or loop that calls it. Allocate the tensor there, and assign it to its name."
         )
+    outside = _compat.outlives_graph(target)
+    if may_resize and (outside or kind.startswith(_RESHAPES)):
+        sizes = zip(target.shape, value.shape, strict=False)
+        if target.ndim != value.ndim or any(a != b and min(a, b) >= 0 for a, b in sizes):
+            raise NotImplementedError(
+                "In a static graph, an operator cannot resize a view, an input or a buffer. "
+                "Give it a new tensor."
+            )
+        may_resize = False
     if kind.startswith(_RESHAPES):
         base = _source(target)
         _store_in_graph(base, paddle.reshape(value, paddle.shape(base)))
     if legacy:
         paddle.assign(value, target)
-    elif target.ndim:  # unlike assign, this survives export
+    elif target.ndim and not may_resize:  # unlike assign, this survives export
         target[:] = value
-    else:  # what item assignment does, which takes no tensor without dimensions
+    else:  # what item assignment does, which needs dimensions and keeps their sizes
         replaced = paddle.jit.dy2static.parameter_recorder._global_inplace_map
         written = paddle._C_ops.assign_out_(value, target)
         replaced.add(paddle.static.default_main_program(), target, written)
+    if outside:
+        _compat.reserve(target)
 
 
 def _block_of(tensor):

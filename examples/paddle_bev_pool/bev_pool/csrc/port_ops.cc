@@ -37,10 +37,14 @@ inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor&
 }
 
 // Paddle aborts the process on any exception that is not one of its own.
-template <paddle::KernelFunc kernel>
+template <paddle::KernelFunc kernel, size_t hidden_outputs = 0, size_t... unread_inputs>
 void Raising(paddle::CustomOpKernelContext* context) {
   try {
+    port::Call call(context);
+    call.begin();
     kernel(context);
+    call.end(hidden_outputs);
+    (call.unwatch(unread_inputs), ...);
   } catch (const std::out_of_range& error) {
     Fail(std::string("(IndexError) ") + error.what());
   } catch (const std::invalid_argument& error) {
@@ -77,6 +81,11 @@ static std::vector<paddle::Tensor> BevPoolV2Forward(
   auto interval_lengths_2 = port::to(interval_lengths, paddle::DataType::INT32);
   // Cells that no point falls into stay zero.
   auto out = port::new_zeros(feat_2, bev_feat_shape);
+  port::check_together(
+      "bev_pool_v2_forward",
+      {
+          depth_2, feat_2, out, ranks_depth_2, ranks_feat_2, ranks_bev_2, interval_lengths_2,
+          interval_starts_2});
   ::bev_pool_v2_forward(
       depth_2, feat_2, out, ranks_depth_2, ranks_feat_2, ranks_bev_2, interval_lengths_2,
       interval_starts_2);
@@ -111,6 +120,11 @@ static std::vector<paddle::Tensor> BevPoolV2Backward(
   auto lengths = port::sub(ends, starts);
   auto depth_grad = port::zeros_like(depth_2);
   auto feat_grad = port::zeros_like(feat_2);
+  port::check_together(
+      "bev_pool_v2_backward",
+      {
+          out_grad, depth_grad, feat_grad, depth_2, feat_2, ranks_depth_3, ranks_feat_3,
+          ranks_bev_3, lengths, starts});
   ::bev_pool_v2_backward(
       out_grad, depth_grad, feat_grad, depth_2, feat_2, ranks_depth_3, ranks_feat_3, ranks_bev_3,
       lengths, starts);

@@ -32,10 +32,14 @@ inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor&
 }
 
 // Paddle aborts the process on any exception that is not one of its own.
-template <paddle::KernelFunc kernel>
+template <paddle::KernelFunc kernel, size_t hidden_outputs = 0, size_t... unread_inputs>
 void Raising(paddle::CustomOpKernelContext* context) {
   try {
+    port::Call call(context);
+    call.begin();
     kernel(context);
+    call.end(hidden_outputs);
+    (call.unwatch(unread_inputs), ...);
   } catch (const std::out_of_range& error) {
     Fail(std::string("(IndexError) ") + error.what());
   } catch (const std::invalid_argument& error) {
@@ -67,6 +71,7 @@ static std::vector<paddle::Tensor> TanhForward(const paddle::Tensor& x) {
 static std::vector<paddle::Tensor> TanhBackward(
     const paddle::Tensor& x, const paddle::Tensor& y, const paddle::Tensor& y_grad) {
   glue::place_if_empty(y_grad, x);
+  port::check_together("tanh_backward", {y, y_grad});
   auto returned_2 = ::tanh_backward(y, y_grad);
   port::check_launch();
   return {port::output(port::gradient(returned_2, x), {y_grad})};
@@ -83,7 +88,7 @@ static std::vector<paddle::DataType> TanhInferDtype(paddle::DataType x_dtype) {
 PD_BUILD_OP(custom_ops_tanh_op)
     .Inputs({"x"})
     .Outputs({"y"})
-    .SetKernelFn(Raising<PD_KERNEL(TanhForward)>)
+    .SetKernelFn(Raising<PD_KERNEL(TanhForward), 0, 0>)
     .SetInferShapeFn(PD_INFER_SHAPE(TanhInferShape))
     .SetInferDtypeFn(PD_INFER_DTYPE(TanhInferDtype));
 

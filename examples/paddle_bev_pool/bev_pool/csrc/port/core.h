@@ -187,6 +187,8 @@ inline int64_t wrap_dim(int64_t dim, int64_t rank) {
 
 inline int64_t dim(const paddle::Tensor& t) { return t.defined() ? t.dims().size() : 1; }
 
+inline int64_t numel(const paddle::Tensor& t) { return t.defined() ? t.numel() : 0; }
+
 inline int64_t size(const paddle::Tensor& t, int64_t dim) {
   if (!t.defined()) return port::wrap_dim(dim, 1);
   PD_CHECK(t.dims().size(), "a tensor without dimensions has no size along ", dim);

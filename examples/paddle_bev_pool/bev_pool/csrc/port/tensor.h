@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddle/extension.h"
+#include "port/call.h"
 #include "port/copy.h"
 #include "port/core.h"
 #include "port/device.h"

@@ -93,6 +93,45 @@ inline Options options(const paddle::Tensor& t) {
 // The order of a new tensor's elements: row-major, or that of the tensor it is modelled on.
 enum class MemoryFormat { Contiguous, Preserve };
 
+inline bool is_gpu(const paddle::Place& place) {
+  return place.GetType() == paddle::AllocationType::GPU;
+}
+inline bool is_gpu(const paddle::Tensor& t) { return t.defined() && t.is_gpu(); }
+
+inline int get_device(const paddle::Place& place) {
+#ifdef PORTER_CUDA_ON_CPU
+  return 0;
+#else
+  return port::is_gpu(place) ? place.GetDeviceId() : -1;
+#endif
+}
+inline int64_t get_device(const paddle::Tensor& t) { return port::get_device(t.place()); }
+
+// Makes a GPU the current one until the end of the scope.
+class DeviceGuard {
+ public:
+  DeviceGuard() = default;
+  DeviceGuard(const paddle::Place& place) { set_index(port::get_device(place)); }
+  DeviceGuard(int index) { set_index(index); }
+  DeviceGuard(const DeviceGuard&) = delete;
+#ifdef PADDLE_WITH_CUDA
+  ~DeviceGuard() {
+    if (previous_ >= 0) cudaSetDevice(previous_);
+  }
+  void set_index(int index) {
+    if (index < 0 || index == port::current_device()) return;
+    if (previous_ < 0) previous_ = port::current_device();
+    port::check_cuda(cudaSetDevice(index));
+  }
+
+ private:
+  int previous_ = -1;
+#else
+  ~DeviceGuard() {}
+  void set_index(int) {}
+#endif
+};
+
 // Paddle's own methods crash on an undefined tensor.
 inline const paddle::Tensor& checked(const paddle::Tensor& t) {
   PD_CHECK(t.defined(), "the tensor is undefined");
@@ -103,6 +142,8 @@ inline const paddle::Tensor& checked(const paddle::Tensor& t) {
 inline phi::DenseTensor& storage(const paddle::Tensor& t) {
   return *static_cast<phi::DenseTensor*>(port::checked(t).impl().get());
 }
+
+inline int64_t numel(const paddle::Tensor& t) { return t.defined() ? t.numel() : 0; }
 
 inline int64_t product(const Ints& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());

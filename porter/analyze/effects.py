@@ -1,0 +1,53 @@
+"""Finds the functions that change more than their arguments, which a graph cannot see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from porter.model import ir
+
+_READS = frozenset({"at", "begin", "count", "data", "end", "find", "get", "lock", "unlock"})
+_FILLS = frozenset({"assign", "emplace", "insert", "push_back", "reset", "resize", "resize_"})
+
+
+def changes_state(function: ir.Function) -> bool:
+    """Whether it may change a global or static variable. Filling a cache is no change."""
+    nodes = list(ir.walk(function.body))
+    statics = {node.variable for node in nodes if isinstance(node, ir.Declare) and node.static}
+    guarded = {id(part) for node in nodes for part in _cache_filling(node, statics)}
+    nodes = [node for node in nodes if id(node) not in guarded]
+    return not function.kernel and any(
+        (isinstance(root, ir.Global) and not root.library) or root in statics
+        for root in map(ir.root, _targets(nodes))
+        if isinstance(root, ir.Global | ir.Variable) and not root.type.const
+    )
+
+
+def _cache_filling(node: ir.Node, statics: set[ir.Variable]) -> Iterator[ir.Node]:
+    """As in ``if (table.empty()) table = make(n);``: statics get what no static gave."""
+    if isinstance(node, ir.If) and _names(node.condition, statics):
+        for part in ir.walk(node.then):
+            match part:
+                case ir.Operation(operator="=", operands=(target, value)):
+                    yield from [part] * (_names(target, statics) > _names(value, statics))
+                case ir.Call(receiver=receiver) if receiver and _names(receiver, statics):
+                    yield from [part] * (part.base_name in _FILLS)
+
+
+def _names(expression: ir.Expression, variables: set[ir.Variable]) -> bool:
+    return any(
+        isinstance(part, ir.Variable) and part in variables for part in ir.walk([expression])
+    )
+
+
+def _targets(nodes: Iterable[ir.Node]) -> Iterator[ir.Expression]:
+    for node in nodes:
+        match node:
+            case ir.Operation(operator=operator, operands=(target, *_)) if (
+                operator in ir.ASSIGNMENTS or operator in ir.INCREMENTS
+            ):
+                yield target
+            case ir.Call(receiver=receiver, const=False) if receiver:
+                yield from [receiver] * (node.base_name not in _READS)
+            case ir.Call(name="cudaMemcpyToSymbol" | "cudaMemcpyToSymbolAsync"):
+                yield from node.arguments[:1]

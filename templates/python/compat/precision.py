@@ -1,0 +1,96 @@
+"""Automatic mixed precision, as torch does it."""
+
+import contextlib
+import functools
+
+import paddle
+
+from .autograd import _Context, _map_tensors, _traced
+from .core import _cast, _type_name, is_gpu
+
+_AMP_OFF = paddle.base.core.AmpLevel.O0, "float32"
+
+
+def _amp():
+    """This thread's state. The eager tracer has it too, but is gone while a graph is built."""
+    core = paddle.base.core
+    return core._get_amp_attrs() if hasattr(core, "_get_amp_attrs") else core.Tracer()
+
+
+def is_autocast_enabled(device_type=None):
+    return _amp()._amp_level != _AMP_OFF[0]
+
+
+@contextlib.contextmanager
+def _amp_set(level, dtype):
+    state = _amp()
+    before = state._amp_level, state._amp_dtype
+    state._amp_level, state._amp_dtype = level, dtype
+    try:
+        yield
+    finally:
+        state._amp_level, state._amp_dtype = before
+
+
+def autocast_inputs(values, dtype):
+    """Doubles keep their type, and so does what stays on the CPU of a program for the GPU."""
+
+    def cast(x):
+        left_behind = not is_gpu(x) and paddle.get_device() != "cpu"
+        eligible = _type_name(x.dtype) in ("float32", "float16", "bfloat16") and not left_behind
+        return _cast(x, dtype) if eligible else x
+
+    return _map_tensors(cast, values) if is_autocast_enabled() else values
+
+
+def _call_cast(function, dtype, args, kwargs):
+    args, kwargs = autocast_inputs((args, kwargs), dtype)
+    with _amp_set(*_AMP_OFF):
+        return function(*args, **kwargs)
+
+
+def _autocasting(function, dtype=None):
+    """A helper whose inputs torch casts: to this type, or else to that of the mixed precision."""
+
+    @functools.wraps(function)
+    def cast(*args, **kwargs):
+        if is_autocast_enabled():
+            return _call_cast(function, dtype or _amp()._amp_dtype, args, kwargs)
+        return function(*args, **kwargs)
+
+    return cast
+
+
+def custom_fwd(forward=None, *, cast_inputs=None, device_type=None):
+    """Under mixed precision, casts the floating inputs to ``cast_inputs`` and runs without it."""
+    if forward is None:
+        return functools.partial(custom_fwd, cast_inputs=cast_inputs)
+
+    @functools.wraps(forward)
+    def cast(*args, **kwargs):
+        if cast_inputs is not None and is_autocast_enabled():
+            return _call_cast(_traced(forward), cast_inputs, args, kwargs)
+        if args and isinstance(args[0], _Context):
+            args[0]._amp = _amp()._amp_level, _amp()._amp_dtype
+        return _traced(forward)(*args, **kwargs)
+
+    return cast
+
+
+def custom_bwd(backward=None, *, device_type=None):
+    """Runs under the mixed precision that ``forward`` ran under."""
+    if backward is None:
+        return custom_bwd
+
+    @functools.wraps(backward)
+    def restored(ctx, *grads):
+        with _amp_set(*getattr(ctx, "_amp", _AMP_OFF)):
+            return _traced(backward)(ctx, *grads)
+
+    return restored
+
+
+def autocast(device_type=None, dtype=None, enabled=True, cache_enabled=None):
+    if isinstance(device_type, bool):  # torch.cuda.amp.autocast(enabled)
+        enabled = device_type
+    return paddle.amp.auto_cast(enable=enabled, dtype=_type_name(dtype or "float16"))
