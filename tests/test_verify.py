@@ -51,7 +51,7 @@ def test_every_check_runs_and_passes(port, paddle_python):
     assert {item.status for item in report.operators + report.functions} == {"verified"}
     checks = [check for case in report.cases for check in case.checks]
     passed = {check.name.partition(":")[0] for check in checks if check.status == "passed"}
-    assert passed == set(CHECKS) - {"stream"}
+    assert passed == set(CHECKS) - {"stream", "pinned"}
     compared = {case.name: case.checks[0].comparisons for case in report.cases}
     assert [item.name for item in compared["in place"]] == ["arg 2"]
     assert "grad of weight" in [item.name for item in compared["module"]]

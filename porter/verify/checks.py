@@ -14,7 +14,8 @@ from porter.verify.cases import Call, arrays_of, with_arrays
 from porter.verify.coverage import Coverage
 from porter.verify.elsewhere import explain_failures
 from porter.verify.expectations import Expectation, Trial
-from porter.verify.judging import attempt, judge, judge_eager, skip
+from porter.verify.graphs import GraphChecks
+from porter.verify.judging import attempt, judge_eager, skip
 from porter.verify.process import CallFailed, Cause
 from porter.verify.report import CaseResult, CheckResult, Skip
 from porter.verify.target import Sides
@@ -25,24 +26,13 @@ _FREED_LAYER = "with paddle.grad only, since Paddle frees a PyLayer in the first
 
 
 class PortChecks:
-    """``export`` leaves its verdict open until ``predict`` has run the models in a new process."""
-
     def __init__(self, sides: Sides, folder: Path, coverage: Coverage) -> None:
         self.coverage = coverage
         self.outcome: dict[str, Any] = {}  # of the current case as it is
-        self.sides = sides
-        self.folder = folder
-        self.exports: list[tuple[CaseResult, Trial, str, str, list[str]]] = []
+        self.sides, self.ask = sides, sides.ask_port
+        self.graphs = GraphChecks(sides, folder)
         manifest = sides.target.manifest
-        self.layered: set[tuple[str, str]] = set()  # the cases that go through a PyLayer
         self.eager_only = {one.name for one in manifest.operators if not one.infers_shapes}
-
-    def ask(self, action: str, call: Call, purpose: str = "", **arguments: Any) -> dict[str, Any]:
-        worker = self.sides.worker("paddle", self.sides.mode_of(call), purpose)
-        return worker.ask(action, call=call, **arguments)
-
-    def has_layers(self, call: Call) -> bool:
-        return (call["function"], call["name"]) in self.layered
 
     def check_case(self, expectation: Expectation, checks: Collection[str]) -> CaseResult:
         started = time.monotonic()
@@ -58,6 +48,8 @@ class PortChecks:
                 if trial.check.partition(":")[0] in checks:
                     result.checks.append(self.variation(trial))
             self.port_only(main, result, checks)
+            if not _GRAPHS.isdisjoint(checks):
+                self.in_graphs(expectation.trials, result, checks)
         result.sites = self.coverage.take(self.sides.mode_of(call))
         if "memory" in checks and not expectation.refusal:
             result.checks.append(memory.bounds(self.sides, expectation))
@@ -96,7 +88,7 @@ class PortChecks:
         outcome = self.outcome = self.ask("run", main.call, **main.options)
         result.operators = outcome["operators"]
         if outcome["layers"]:
-            self.layered.add((result.function, result.name))
+            self.graphs.layered.add((result.function, result.name))
         result.launches = outcome["launches"] if result.mode == "emulated" else None
         return judge_eager("values", main, outcome)
 
@@ -119,7 +111,7 @@ class PortChecks:
             return CheckResult(trial.check, "skipped", trial.skipped, reason=Skip.ORIGINAL)
         result = attempt(trial.check, lambda: self.repeat(trial.check, trial))
         raised = result.status == "failed" and not result.comparisons
-        if raised and trial.check == "retain-graph" and self.has_layers(trial.call):
+        if raised and trial.check == "retain-graph" and self.graphs.has_layers(trial.call):
             again = dataclasses.replace(
                 trial, options={**trial.options, "backward": "twice by grad"}
             )
@@ -128,7 +120,7 @@ class PortChecks:
         return result
 
     def port_only(self, main: Trial, result: CaseResult, checks: Collection[str]) -> None:
-        call = main.call
+        call, eager_only = main.call, sorted(self.eager_only.intersection(result.operators))
 
         def add(name: str, run: Callable[[], CheckResult], obstacle: Skip | None = None) -> None:
             if name in checks:
@@ -152,27 +144,49 @@ class PortChecks:
             with contextlib.suppress(CallFailed):  # then no wrong gradient comes of it either
                 everything = dataclasses.replace(main, options={**main.options, "outputs": None})
                 result.checks.append(self.repeat("subsets: constant results", everything))
+        add("leaks", lambda: memory.leaks(self.sides, main))
         if result.mode == "gpu":
             add("stream", lambda: self.stream(main))
-        eager_only = sorted(self.eager_only.intersection(result.operators))
-        obstacle = Skip.NO_SHAPES if eager_only else None
+            add("pinned", lambda: self.repeat("pinned", main, pinned=True))
         if result.operators:
-            add("shapes", lambda: self.shapes(main), obstacle)
+            add("shapes", lambda: self.shapes(main), Skip.NO_SHAPES if eager_only else None)
+
+    def in_graphs(self, trials: list[Trial], result: CaseResult, checks: Collection[str]) -> None:
+        main, graphs = trials[0], self.graphs
+        obstacle, detail = self.obstacle(main, result)
+
+        def add(name: str, trial: Trial) -> None:
+            found = skip(name, obstacle, detail) if obstacle else graphs.static(name, trial)
+            result.checks.append(found)
+
+        if "static" in checks:
+            add("static", main)
+            traced = result.checks[-1].status == "passed"
+            if obstacle is not Skip.NO_GPU_GRAPH:
+                result.checks.append(graphs.defaults(main))
+            passed = {check.name for check in result.checks if check.status == "passed"}
+            for trial in [t for t in trials if t.options.get("amp") and t.check in passed][:traced]:
+                add(f"{trial.check} in a graph", trial)
+        if "export" in checks and obstacle:
+            add("export", main)  # skipped, for the same reason
+        elif "export" in checks:
+            graphs.export(main, result)
+
+    def obstacle(self, main: Trial, result: CaseResult) -> tuple[Skip | None, str]:
+        """Why the call cannot be one whole graph."""
+        call, arrays = main.call, arrays_of(main.call).values()
         if self.sides.built("paddle", self.sides.mode_of(call)).builtins_on_cpu:
-            obstacle = Skip.NO_GPU_GRAPH
-        elif any(label.startswith("arg ") for label in main.values):
-            obstacle = Skip.WRITES
-        elif not arrays_of(call) or not any(isinstance(v, Array) for v in main.values.values()):
-            obstacle = Skip.NO_TENSORS
-        elif result.mode == "gpu" and any(array.cpu for array in arrays_of(call).values()):
-            obstacle = Skip.TWO_DEVICES
-        elif _GRAPHS & set(checks) and self.needs_views(main):
-            obstacle = Skip.VIEWS
-        add("static", lambda: self.static(main), obstacle)
-        if obstacle:
-            add("export", lambda: self.static(main), obstacle)  # skipped, for the same reason
-        elif "export" in checks and self.export(main, result, "export"):
-            self.export(main, result, "export: unknown sizes")
+            return Skip.NO_GPU_GRAPH, ""
+        if any(label.startswith("arg ") for label in main.values):
+            return Skip.WRITES, ""
+        if not arrays or not any(isinstance(value, Array) for value in main.values.values()):
+            return Skip.NO_TENSORS, ""
+        if result.mode == "gpu" and any(array.cpu for array in arrays):
+            return Skip.TWO_DEVICES, ""
+        if self.needs_views(main):
+            return Skip.VIEWS, ""
+        eager_only = sorted(self.eager_only.intersection(result.operators))
+        return (Skip.NO_SHAPES, eager_only[0]) if eager_only else (None, "")
 
     def needs_views(self, main: Trial) -> bool:
         """Whether dense copies of the arguments give another result."""
@@ -192,53 +206,3 @@ class PortChecks:
     def shapes(self, main: Trial) -> CheckResult:
         problems = self.ask("infer", main.call, **main.options)["problems"]
         return CheckResult("shapes", "failed" if problems else "passed", "; ".join(problems))
-
-    def static(self, main: Trial) -> CheckResult:
-        try:
-            values = self.ask("static", main.call, outputs=main.options["outputs"])["values"]
-        except CallFailed as error:
-            return self.graph_error("static", main, error)
-        return judge("static", _tensors_only(main, values, gradients=True), values)
-
-    def graph_error(self, name: str, main: Trial, error: CallFailed) -> CheckResult:
-        """An error that says a function cannot be a graph is a limit; wrong values are a fault."""
-        if error.kind == "Untraceable" or name == "export: unknown sizes":
-            return skip(name, Skip.UNTRACEABLE, str(error).removeprefix("Untraceable: "), error.log)
-        if self.has_layers(main.call) and error.kind != "hang":
-            return skip(name, Skip.LAYERS, str(error), error.log)
-        return CheckResult(name, "failed", str(error), log=error.log)
-
-    def export(self, main: Trial, result: CaseResult, name: str) -> bool:
-        prefix = str(self.folder / f"model{len(self.exports)}" / "model")
-        self.sides.spawn("paddle", self.sides.mode_of(main.call), "predictor")
-        try:
-            labels = self.ask("export", main.call, prefix=prefix, unknown=name != "export")[
-                "labels"
-            ]
-        except CallFailed as error:
-            result.checks.append(self.graph_error(name, main, error))
-            return False
-        self.exports.append((result, main, name, prefix, labels))
-        return True
-
-    def predict(self) -> None:
-        for result, main, name, prefix, labels in self.exports:
-            if any(array.dtype == "bfloat16" for array in arrays_of(main.call).values()):
-                result.checks.append(skip(name, Skip.BFLOAT16))
-                continue
-            try:
-                values = self.ask("predict", main.call, "predictor", prefix=prefix, labels=labels)
-            except CallFailed as error:
-                result.checks.append(self.graph_error(name, main, error))
-                continue
-            trial = _tensors_only(main, values["values"], gradients=False)
-            result.checks.append(judge(name, trial, values["values"]))
-
-
-def _tensors_only(main: Trial, found: dict[str, Any], gradients: bool) -> Trial:
-    values = {
-        label: value
-        for label, value in main.values.items()
-        if (isinstance(value, Array) or label in found) and (gradients or label.startswith("out"))
-    }
-    return dataclasses.replace(main, values=values)

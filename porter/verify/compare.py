@@ -36,6 +36,7 @@ class Criteria:
     atol: float | None = None
     ignore: Sequence[str] = ()
     leeway: Mapping[str, Leeway] = field(default_factory=dict)
+    precision: str = ""  # under mixed precision, the type in which any step may compute
 
 
 def _wide(data: np.ndarray) -> np.ndarray:
@@ -66,7 +67,7 @@ def _limits(want: Array, criteria: Criteria) -> tuple[np.ndarray, float, float]:
     kind = {"complex64": "float32", "complex128": "float64"}.get(want.dtype, want.dtype)
     if kind not in TOLERANCES:
         return np.zeros_like(sizes), 0.0, 0.0
-    rtol, share = TOLERANCES[kind]
+    rtol, share = max(TOLERANCES[kind], TOLERANCES[criteria.precision or kind])
     rtol = rtol if criteria.rtol is None else criteria.rtol
     atol = share * _magnitude(sizes) if criteria.atol is None else criteria.atol
     return rtol * sizes + atol, rtol, atol
@@ -129,6 +130,8 @@ def compare(label: str, want: Any, got: Any, criteria: Criteria) -> Comparison:
     if not (isinstance(want, Array) and isinstance(got, Array)):
         same = not isinstance(want, Array) and want == got
         return Comparison(label, same, "" if same else differs, compared=1)
+    if (want.dtype, got.dtype) == (criteria.precision, "float32"):
+        got = replace(got, dtype=want.dtype)  # Paddle keeps more of its operators in float32
     if want.dtype != got.dtype or want.data.shape != got.data.shape:
         return Comparison(label, False, differs, want.dtype, list(want.data.shape))
     return _compare_elements(label, want, got, criteria)

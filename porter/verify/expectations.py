@@ -23,7 +23,7 @@ from porter.verify.workers import store
 from porter.verify.workers.calls import random_like
 from porter.verify.workers.store import Array
 
-_PORT_ONLY = {"values", "memory", "stream", "shapes", "static", "export"}
+_PORT_ONLY = {"values", "memory", "leaks", "stream", "pinned", "shapes", "static", "export"}
 _CACHE_LIMIT = 1 << 20  # input elements
 _SHELL_STATE = ("_", "OLDPWD", "PWD", "SHLVL", "PYTEST_CURRENT_TEST")  # no result depends on it
 
@@ -42,7 +42,10 @@ class Trial:
 
     def criteria(self) -> Criteria:
         leeway = {label: Leeway(*fields) for label, fields in self.leeway.items()}
-        return Criteria(self.call["rtol"], self.call["atol"], self.call["ignore"], leeway)
+        call, mixed = self.call, self.options.get("amp")
+        if mixed:  # a case's own tolerances are for its own types
+            return Criteria(ignore=call["ignore"], leeway=leeway, precision=mixed)
+        return Criteria(call["rtol"], call["atol"], call["ignore"], leeway)
 
 
 @dataclass
@@ -180,6 +183,7 @@ class _Original:
         if not call["raises"]:
             trials += [self.vary(main, *variation) for variation in self.variations(main)]
             trials += self.unnamed_gradients(main) if "subsets" in self.checks else ()
+            trials += self.mixed_precision(main) if "amp" in self.checks else ()
         return Expectation(trials, absent=self.absent)
 
     def first(self, call: Call, layout: str = "dense") -> Trial:
@@ -219,6 +223,16 @@ class _Original:
         call = {**call, "state": outcome["state"], "reads_new_memory": poisoned is None}
         options = {**options, "outputs": outcome["outputs"]}
         return Trial(check, call, options, outcome["values"], leeway, aliases=outcome["aliases"])
+
+    def mixed_precision(self, main: Trial) -> Iterator[Trial]:
+        """With the narrow inputs that a layer gives there, or else with the case's own."""
+        has_floats = any(array.dtype == "float32" for array in arrays_of(main.call).values())
+        for dtype in ("float16", "bfloat16") if has_floats and not main.call["host"] else ():
+            options = {"layout": main.options["layout"], "amp": dtype}
+            for call in (_cast(main.call, "float32", dtype), main.call):
+                if not (trial := self.vary(main, f"amp: {dtype}", call, options)).skipped:
+                    break
+            yield trial
 
     def unnamed_gradients(self, main: Trial) -> list[Trial]:
         """The gradients that the original has, though the case does not ask for them."""
@@ -266,12 +280,11 @@ class _Original:
             yield "second-order", call, {"backward": "second order"}
         for dtype in self.dtypes if floats else ():
             if dtype != floats[0].dtype:
-                cast = {
-                    label: dataclasses.replace(a, data=store.rounded(a.data, dtype), dtype=dtype)
-                    for label, a in arrays.items()
-                    if a.dtype == floats[0].dtype
-                }
-                yield f"dtypes: {dtype}", {**with_arrays(call, cast), "dtype": dtype}, {}
+                yield (
+                    f"dtypes: {dtype}",
+                    {**_cast(call, floats[0].dtype, dtype), "dtype": dtype},
+                    {},
+                )
 
     def vary(self, main: Trial, check: str, call: Call, options: dict[str, Any]) -> Trial:
         try:
@@ -290,6 +303,15 @@ class _Original:
         elif check == "second-order" and not _has_second_order(trial):
             return Trial(check, main.call, skipped="the original has no second derivative")
         return trial
+
+
+def _cast(call: Call, old: str, new: str) -> Call:
+    arrays = {
+        label: dataclasses.replace(array, data=store.rounded(array.data, new), dtype=new)
+        for label, array in arrays_of(call).items()
+        if array.dtype == old
+    }
+    return with_arrays(call, arrays)
 
 
 def _has_second_order(trial: Trial) -> bool:

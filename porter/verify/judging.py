@@ -14,6 +14,7 @@ from porter.verify.report import CheckResult, Skip
 
 _EXCUSES = {  # by check
     ("dtypes", Cause.NO_BUILTIN_KERNEL): Skip.NO_KERNEL,
+    ("amp", Cause.NO_BUILTIN_KERNEL): Skip.NO_KERNEL,
     ("second-order", Cause.NO_SECOND_DERIVATIVE): Skip.NATIVE,
     ("second-order", Cause.NO_BUILTIN_DERIVATIVE): Skip.NO_DERIVATIVE,
 }
@@ -23,12 +24,16 @@ def attempt(name: str, run: Callable[[], CheckResult]) -> CheckResult:
     try:
         return run()
     except CallFailed as error:
-        if Cause.GPU_VIEW in error.causes:
-            return skip(name, Skip.GPU_VIEW)
-        for (check, cause), reason in _EXCUSES.items():
-            if check == name.partition(":")[0] and cause in error.causes:
-                return skip(name, reason, str(error), error.log)
-        return CheckResult(name, "failed", str(error), log=error.log)
+        return unmet(name, error)
+
+
+def unmet(name: str, error: CallFailed) -> CheckResult:
+    if Cause.GPU_VIEW in error.causes:
+        return skip(name, Skip.GPU_VIEW)
+    for (check, cause), reason in _EXCUSES.items():
+        if check == name.partition(":")[0] and cause in error.causes:
+            return skip(name, reason, str(error), error.log)
+    return CheckResult(name, "failed", str(error), log=error.log)
 
 
 def skip(name: str, reason: Skip, detail: str = "", log: str = "") -> CheckResult:

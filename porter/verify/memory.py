@@ -1,4 +1,4 @@
-"""The faults that can leave every compared value right: stray accesses, races and aliases."""
+"""The faults that can leave every compared value right: stray accesses, races, aliases, leaks."""
 
 from __future__ import annotations
 
@@ -136,3 +136,24 @@ def aliases(main: Trial, found: list[str]) -> CheckResult:
     if added:
         return CheckResult(_ALIASES, "failed", "\n".join(added))
     return skip(_ALIASES, Skip.COPY, lost[0]) if lost else CheckResult(_ALIASES, "passed")
+
+
+def leaks(sides: Sides, main: Trial) -> CheckResult:
+    """Tensors that stay allocated after each call, with or without a backward pass."""
+
+    def kept(framework: str, outputs: list[str]) -> int:
+        worker = sides.worker(framework, sides.mode_of(main.call))
+        options = {"layout": main.options["layout"], "outputs": outputs}
+        return int(worker.ask("leak", call=main.call, **options)["bytes"])
+
+    passes = {"": main.options["outputs"]}
+    passes |= {" that no backward pass follows": []} if main.options["outputs"] else {}
+    for which, outputs in passes.items():
+        if size := kept("paddle", outputs):
+            problem = f"each call of {main.call['function']}{which} keeps {size} bytes"
+            if "torch" not in sides.frameworks:
+                return skip("leaks", Skip.NOT_COMPARABLE, problem)
+            if kept("torch", outputs):
+                return skip("leaks", Skip.SHARED_FAULT, problem)
+            return CheckResult("leaks", "failed", problem)
+    return CheckResult("leaks", "passed")

@@ -122,7 +122,7 @@ def _seen(report: Report, operator: Subject) -> str:
     parts += (
         ["gradients"] * gradients
         + sorted(dtypes)
-        + sorted(names & {"static", "export"}, reverse=True)
+        + [name for name in ("amp", "static", "export") if name in names]
     )
     parts += [f"largest error {max(errors):.2g}"] if errors else []
     return ", ".join(filter(None, [*parts, operator.reason]))

@@ -27,7 +27,7 @@ from porter.verify.target import Progress, SideFailed, Sides, StrPath, Target, f
 from porter.verify.workers import store
 
 _EVERY_CASE = {"values", "reference", "memory", "shapes", "stream"}
-_GRAPHS = {"static", "export"}
+_FIRST_CASE = {"static", "export", "amp", "leaks", "pinned"}
 _Work = tuple[Expectation, set[str]]  # a case, and its checks
 _VARIED_CASES = 2  # of each function
 _VARIED_SIZE = 1 << 22  # input elements
@@ -70,7 +70,7 @@ def _plan(calls: list[Call], checks: Collection[str]) -> list[set[str]]:
         else:
             counts[kind] += 1
             if counts[kind] > 1:
-                wanted -= _GRAPHS
+                wanted -= _FIRST_CASE
             if counts[kind] > _VARIED_CASES:
                 wanted &= _EVERY_CASE
         plan.append(wanted)
@@ -232,7 +232,7 @@ def _check_port(
         check(*each)
     for each in further(list(done)):
         check(*each)
-    port.predict()
+    port.graphs.predict()
     report.sites = port.coverage.result(list({sides.mode_of(call) for _, call in done}))
     for result, call in done:
         if result.status == "failed":

@@ -190,6 +190,12 @@ class Sides:
                 raise PorterError(f"The original does not build: {error}", remedy) from None
             raise SideFailed(f"the port does not build: {error}") from None
 
+    def ask_port(
+        self, action: str, call: dict[str, Any], purpose: str = "", **arguments: Any
+    ) -> dict[str, Any]:
+        worker = self.worker("paddle", self.mode_of(call), purpose)
+        return worker.ask(action, call=call, **arguments)
+
     def spawn(self, framework: str, mode: Mode, purpose: str = "") -> Worker:
         key = framework, mode, purpose
         with self._lock:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import ctypes
+import gc
 import importlib
 import os
 import time
@@ -96,6 +97,13 @@ class Caller(abc.ABC):
 
     @abc.abstractmethod
     def side_stream(self) -> contextlib.AbstractContextManager[Any]: ...
+
+    @abc.abstractmethod
+    def mixed_precision(self, dtype: str) -> contextlib.AbstractContextManager[Any]: ...
+
+    @abc.abstractmethod
+    def growth(self, step: Callable[[], Any]) -> int:
+        """How many more bytes of tensors are allocated after the step than before."""
 
     @abc.abstractmethod
     def synchronize(self) -> None: ...
@@ -239,6 +247,7 @@ class Caller(abc.ABC):
         poison: bool = False,
         stream: bool = False,
         backwards: bool = False,
+        amp: str | None = None,
     ) -> dict[str, Any]:
         """``outputs`` are those that get a gradient; by default, all that can."""
         function, weights = self.function(call)
@@ -247,7 +256,8 @@ class Caller(abc.ABC):
         launches = self.launches()
         on_stream = self.side_stream() if stream else contextlib.nullcontext()
         with self.memory_filled(POISON if poison else 0), on_stream, self.order(backwards):
-            results = dict(leaves(function(*args, **kwargs), "out"))
+            with self.mixed_precision(amp) if amp else contextlib.nullcontext():
+                results = dict(leaves(function(*args, **kwargs), "out"))
             values = {label: self.plain(value) for label, value in results.items()}
             after = argument_leaves(args, kwargs)
             aliases = self.aliases(results, after)
@@ -264,6 +274,26 @@ class Caller(abc.ABC):
         launches = self.launches() - launches
         seen = {"aliases": aliases, "trainable": list(self.differentiable(results, None))}
         return {"values": values, "outputs": list(live), "launches": launches, **seen}
+
+    def leak(self, call: dict[str, Any], layout: str, outputs: list[str]) -> dict[str, Any]:
+        """What every one of several calls leaves allocated. A cache grows only at first."""
+        function, weights = self.function(call)
+
+        def step() -> None:
+            args, kwargs, trainable = self.arguments(call, layout)
+            live = self.differentiable(dict(leaves(function(*args, **kwargs), "out")), outputs)
+            if live and (trainable or weights):
+                self.backward(call["seed"], live, trainable | weights, layout, "once")
+
+        def collected() -> None:
+            step()
+            gc.collect()
+
+        step()
+        if self.growth(step) <= 0:  # collecting takes long
+            return {"bytes": 0}
+        gc.collect()
+        return {"bytes": max(0, min(self.growth(collected) for _ in range(4)))}
 
     def differentiable(self, results: dict[str, Any], wanted: list[str] | None) -> dict[str, Any]:
         return {

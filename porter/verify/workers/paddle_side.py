@@ -40,6 +40,7 @@ class Side(Caller):
         self.differentiable_operators = differentiable_operators
         self.builtins_on_cpu = builtins_on_cpu
         self.sums_unsound = False  # gradients may have been added by a kernel that is absent
+        self.pinned = False  # whether new tensors lie where a DataLoader puts them
         self.layers = 0  # the PyLayers that the last call attached
         self.operator_calls: list[dict[str, Any]] = []
         warnings.simplefilter("ignore")
@@ -67,6 +68,8 @@ class Side(Caller):
             bits = data.reshape(-1).view("uint32") >> 16
             data = bits.astype("uint16").reshape(data.shape)
         place = paddle.CUDAPlace(0) if self.mode == "gpu" and not array.cpu else paddle.CPUPlace()
+        if self.pinned and not array.cpu and data.size:
+            place = paddle.CUDAPinnedPlace()
         tensor = paddle.to_tensor(data, place=place, stop_gradient=not array.grad)
         self.synchronize()  # a side stream does not wait for the copy
         return tensor
@@ -133,7 +136,15 @@ class Side(Caller):
 
     def function(self, call: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         paddle.set_device("cpu" if call["host"] else self.device)
-        return super().function(call)
+        function, weights = super().function(call)
+        return paddle_static.translated(function) if call.get("translated") else function, weights
+
+    def arguments(self, call: dict[str, Any], layout: str) -> tuple[Any, Any, dict[str, Any]]:
+        self.pinned = call.get("pinned", False)
+        try:
+            return super().arguments(call, layout)
+        finally:
+            self.pinned = False
 
     def weights(self, layer: Any, call: dict[str, Any]) -> dict[str, Any]:
         if call["dtype"]:
@@ -190,6 +201,7 @@ class Side(Caller):
 
     def run(self, call: dict[str, Any], *args: Any, **options: Any) -> dict[str, Any]:
         self.sums_unsound = False
+        call = {**call, "pinned": options.pop("pinned", False)}
         with self.observed(), self.lines.traced():
             outcome = super().run(call, *args, **options)
         operators: dict[str, bool] = {}  # whether a gradient went through
@@ -215,11 +227,14 @@ class Side(Caller):
         problems = [paddle_static.check_inference(self, noted) for noted in distinct.values()]
         return {"problems": [text for text in problems if text], "count": len(distinct)}
 
-    def static(self, call: dict[str, Any], outputs: list[str]) -> dict[str, Any]:
-        return paddle_static.train(self, call, outputs)
+    def static(self, call: dict[str, Any], outputs: list[str], amp: str | None) -> dict[str, Any]:
+        return paddle_static.train(self, call, outputs, amp)
 
-    def export(self, call: dict[str, Any], prefix: str, unknown: bool) -> dict[str, Any]:
-        return paddle_static.export(self, call, prefix, unknown)
+    def translated(self, call: dict[str, Any], **options: Any) -> dict[str, Any]:
+        return super().run({**call, "translated": True}, **options)
+
+    def export(self, call: dict[str, Any], **options: Any) -> dict[str, Any]:
+        return paddle_static.export(self, call, **options)
 
     def predict(self, call: dict[str, Any], prefix: str, labels: list[str]) -> dict[str, Any]:
         return paddle_static.predict(self, call, prefix, labels)
@@ -246,6 +261,24 @@ class Side(Caller):
         with paddle.device.stream_guard(paddle.device.Stream()):
             yield
             self.synchronize()
+
+    @contextlib.contextmanager
+    def mixed_precision(self, dtype: str) -> Iterator[None]:
+        level = "O1" if dtype == "float16" else "O2"  # between them, the two runs see both levels
+        with paddle.amp.auto_cast(level=level, dtype=dtype):
+            # On a CPU that does nothing, so this sets what it would. Leaving it restores both.
+            state = paddle.base.framework._dygraph_tracer()
+            state._amp_level, state._amp_dtype = getattr(paddle.base.core.AmpLevel, level), dtype
+            yield
+
+    def growth(self, step: Callable[[], Any]) -> int:
+        def allocated() -> int:
+            on_gpu = paddle.device.cuda.memory_allocated() if self.mode == "gpu" else 0
+            return int(paddle.base.core.host_memory_stat_current_value("Allocated", 0) + on_gpu)
+
+        before = allocated()
+        step()
+        return allocated() - before
 
     def synchronize(self) -> None:
         if self.mode == "gpu":

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,9 @@ from .store import Array, argument_leaves, leaves, map_leaves
 
 if TYPE_CHECKING:
     from .paddle_side import Side
+
+
+_MODELS = itertools.count(1)
 
 
 class Untraceable(Exception):
@@ -103,9 +108,11 @@ def _infer(side: Side, noted: dict[str, Any], view: Any, gradients: bool) -> str
 class _Model(paddle.nn.Layer):
     """A call as a layer: its tensors are the inputs, and all else is fixed."""
 
-    def __init__(self, function: Any, call: dict[str, Any]) -> None:
+    def __init__(self, function: Any, call: dict[str, Any], convolved: Sequence[int] = ()) -> None:
         super().__init__()
         self.function = function
+        shapes = [array.data.shape for array in _arrays(call).values()]
+        self.fronts = paddle.nn.LayerDict({str(i): _identity(shapes[i]) for i in convolved})
         # Paddle 2.6's predictor loads no model without a parameter.
         self.unit = self.create_parameter([1], dtype="float32")
         self.labels: list[str] = []
@@ -115,7 +122,8 @@ class _Model(paddle.nn.Layer):
             recorder._global_inplace_map.params_dict.clear()
 
         def place(tensors: Any) -> Any:
-            ordered = iter(tensors)
+            fronts = dict(self.fronts.items())
+            ordered = (fronts[str(i)](x) if str(i) in fronts else x for i, x in enumerate(tensors))
             tree = (call["args"], call["kwargs"])
             return map_leaves(lambda leaf: next(ordered) if isinstance(leaf, Array) else leaf, tree)
 
@@ -132,17 +140,48 @@ class _Model(paddle.nn.Layer):
         return self.collect(self.function(*args, **kwargs))
 
 
+def _identity(shape: tuple[int, ...]) -> Any:
+    """A convolution that changes no value, though the predictor changes their order in memory."""
+    channels = shape[1]
+    layer = getattr(paddle.nn, f"Conv{len(shape) - 2}D")(channels, channels, 1, bias_attr=False)
+    layer.weight.set_value(np.eye(channels, dtype="float32").reshape(layer.weight.shape))
+    return layer
+
+
+def translated(function: Any) -> Any:
+    """As ``to_static`` runs it by default, even if its graph is too small to be worth one."""
+    os.environ["MIN_GRAPH_SIZE"] = "0"
+
+    def model(args: Any, kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    # What Paddle has translated, and what it has given up on, it remembers by the code.
+    model.__code__ = model.__code__.replace(co_firstlineno=next(_MODELS))
+    static = paddle.jit.to_static(model)
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return static(args, kwargs)
+        except Exception as error:
+            if type(error).__name__ == "InnerError":
+                raise Untraceable(str(error)) from error
+            raise
+
+    return run
+
+
 def _arrays(call: dict[str, Any]) -> dict[str, Array]:
     given = argument_leaves(call["args"], call["kwargs"])
     return {label: value for label, value in given.items() if isinstance(value, Array)}
 
 
-def train(side: Side, call: dict[str, Any], outputs: list[str]) -> dict[str, Any]:
+def train(side: Side, call: dict[str, Any], outputs: list[str], amp: str | None) -> dict[str, Any]:
     function, weights = side.function(call)
     tensors = {label: side.tensor(array) for label, array in _arrays(call).items()}
     model = _Model(function, call)
     try:
-        found = paddle.jit.to_static(model, full_graph=True)(list(tensors.values()))
+        with side.mixed_precision(amp) if amp else contextlib.nullcontext():
+            found = paddle.jit.to_static(model, full_graph=True)(list(tensors.values()))
     except Exception as error:
         if model.traced:
             raise
@@ -155,14 +194,16 @@ def train(side: Side, call: dict[str, Any], outputs: list[str]) -> dict[str, Any
     return {"values": values}
 
 
-def export(side: Side, call: dict[str, Any], prefix: str, unknown: bool) -> dict[str, Any]:
+def export(
+    side: Side, call: dict[str, Any], prefix: str, unknown: bool, convolved: list[int]
+) -> dict[str, Any]:
     specs = []
     for index, array in enumerate(_arrays(call).values()):
         shape = list(array.data.shape)
         if unknown and shape:
             shape[0] = -1
         specs.append(paddle.static.InputSpec(shape, array.dtype, f"x{index}"))
-    model = _Model(side.function(call)[0], call)
+    model = _Model(side.function(call)[0], call, convolved)
     model.eval()
     try:
         paddle.jit.save(paddle.jit.to_static(model, [specs], full_graph=True), prefix)
@@ -181,8 +222,6 @@ def predict(side: Side, call: dict[str, Any], prefix: str, labels: list[str]) ->
     config.disable_glog_info()
     if side.mode == "gpu" and not call["host"]:
         config.enable_use_gpu(64, 0)
-    else:  # oneDNN hands custom operators its own memory layout
-        (getattr(config, "disable_onednn", None) or config.disable_mkldnn)()
     predictor = inference.create_predictor(config)
     arrays = {f"x{index}": array for index, array in enumerate(_arrays(call).values())}
     for name in predictor.get_input_names():

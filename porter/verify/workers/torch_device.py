@@ -9,6 +9,7 @@ import importlib.abc
 import importlib.machinery
 import importlib.metadata
 import importlib.util
+import re
 import sys
 import types
 from pathlib import Path
@@ -17,6 +18,21 @@ from typing import Any
 import torch
 
 _TYPED = ("Float", "Double", "Half", "BFloat16", "Int", "Long", "Short", "Char", "Byte", "Bool")
+
+# The operations whose inputs CUDA's autocast casts, which it does not do to CPU tensors.
+_NARROW = re.compile(r"__r?matmul__|matmul|b?mm|mv|b?add(b?mm|mv|r)|linear|einsum|conv\w*\dd")
+_WIDE = re.compile(
+    r"(__r?)?pow(__)?|square|a(cos|sin)|cosh|sinh|tan|exp(m1)?|log(1p|2|10)?|rsqrt|reciprocal|cdist"
+    r"|(cum)?(sum|prod)|logsumexp|(layer_|group_)?norm|(log_)?softmax|softplus|interpolate"
+)
+
+
+def _autocast(name: str, value: Any) -> Any:
+    if not isinstance(value, torch.Tensor) or value.dtype == torch.float64:
+        return value
+    if value.is_floating_point() and _NARROW.fullmatch(name):
+        return value.to(torch.get_autocast_dtype("cuda"))
+    return value.float() if value.is_floating_point() and _WIDE.fullmatch(name) else value
 
 
 def _to_cpu(value: Any) -> Any:
@@ -41,6 +57,8 @@ class ClaimCuda(torch.overrides.TorchFunctionMode):
             return args[0]
         elif name == "get_device":
             return 0
+        if torch.is_autocast_enabled():
+            args = [_autocast(name, value) for value in args]
         if func is not torch.device:
             args = [_to_cpu(value) for value in args]
             kwargs = {
@@ -55,6 +73,7 @@ def claim_cuda() -> None:
     for name in _TYPED:
         setattr(torch.cuda, f"{name}Tensor", getattr(torch, f"{name}Tensor"))
     torch.cuda.is_available = lambda: True
+    torch.cuda.is_bf16_supported = lambda *_, **__: True
     torch.cuda.device_count = lambda: 1
     torch.cuda.current_device = lambda: 0
     # Each is a function of its own, because torch._dynamo files them by identity.

@@ -138,6 +138,15 @@ class Side(Caller):
             yield
         self.synchronize()
 
+    def mixed_precision(self, dtype: str) -> Any:
+        return torch.autocast("cpu" if self.mode == "host" else "cuda", getattr(torch, dtype))
+
+    def growth(self, step: Callable[[], Any]) -> int:
+        with torch.autograd.profiler.profile(profile_memory=True) as profile:
+            step()
+        events = profile.kineto_results.events()
+        return sum(event.nbytes() for event in events if event.name() == "[memory]")
+
     def synchronize(self) -> None:
         if self.mode == "gpu":
             torch.cuda.synchronize()

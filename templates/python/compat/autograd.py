@@ -11,7 +11,9 @@ import weakref
 import paddle
 
 from .core import (
+    _AMP_OFF,
     _SAVED_TRAINABLE,
+    _amp_set,
     _cast,
     _function,
     _is_empty,
@@ -26,7 +28,6 @@ from .core import (
 )
 from .creation import _filled, clone
 from .graphs import apart, untranslated
-from .precision import _AMP_OFF, _amp_set
 from .reductions import sum
 from .shapes import Size, contiguous, reshape, size
 from .writes import _VIEWS, _is_same, _write, latest

@@ -41,12 +41,36 @@ def cuda_version():
     return paddle.version.cuda() if paddle.is_compiled_with_cuda() else None
 
 
+_AMP_OFF = paddle.base.core.AmpLevel.O0, "float32"
+_TRACER = _PADDLE2 and paddle.base.core.Tracer()
+
+
+def _amp():
+    """This thread's state. The eager tracer has it too, but is gone while a graph is built."""
+    return _TRACER or paddle.base.core._get_amp_attrs()
+
+
+def is_autocast_enabled(device_type=None):
+    return _amp()._amp_level != _AMP_OFF[0]
+
+
+@contextlib.contextmanager
+def _amp_set(level, dtype):
+    state = _amp()
+    before = state._amp_level, state._amp_dtype
+    state._amp_level, state._amp_dtype = level, dtype
+    try:
+        yield
+    finally:
+        state._amp_level, state._amp_dtype = before
+
+
 class _Rejected(RuntimeError, ValueError):
     """Arguments that an operation cannot take. torch and Paddle each raise one of the two."""
 
 
 def _function(function):
-    """Gives a helper torch's other names for keywords, and torch's errors."""
+    """Gives a helper torch's other keywords and torch's errors, and keeps auto_cast out of it."""
 
     @functools.wraps(function)
     def checked(*args, **kwargs):
@@ -54,6 +78,9 @@ def _function(function):
             aliases = {"axis": "dim", "keepdims": "keepdim"}
             kwargs = {aliases.get(key, key): value for key, value in kwargs.items()}
         try:
+            if is_autocast_enabled():
+                with _amp_set(*_AMP_OFF):
+                    return function(*args, **kwargs)
             return function(*args, **kwargs)
         except (ValueError, AssertionError) as error:
             raise _Rejected(str(error)) from error

@@ -1,35 +1,11 @@
 """Automatic mixed precision, as torch does it."""
 
-import contextlib
 import functools
 
 import paddle
 
 from .autograd import _Context, _map_tensors, _traced
-from .core import _cast, _type_name, is_gpu
-
-_AMP_OFF = paddle.base.core.AmpLevel.O0, "float32"
-
-
-def _amp():
-    """This thread's state. The eager tracer has it too, but is gone while a graph is built."""
-    core = paddle.base.core
-    return core._get_amp_attrs() if hasattr(core, "_get_amp_attrs") else core.Tracer()
-
-
-def is_autocast_enabled(device_type=None):
-    return _amp()._amp_level != _AMP_OFF[0]
-
-
-@contextlib.contextmanager
-def _amp_set(level, dtype):
-    state = _amp()
-    before = state._amp_level, state._amp_dtype
-    state._amp_level, state._amp_dtype = level, dtype
-    try:
-        yield
-    finally:
-        state._amp_level, state._amp_dtype = before
+from .core import _AMP_OFF, _amp, _amp_set, _cast, _type_name, is_autocast_enabled, is_gpu
 
 
 def autocast_inputs(values, dtype):
