@@ -1,8 +1,11 @@
 """The two examples: fresh, equal to their originals and to independent references, exportable."""
 
 import json
+import os
 import runpy
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -148,7 +151,6 @@ from bev_pool import _build
 _build.load_library()
 graph = "model.json" if os.path.exists("model.json") else "model.pdmodel"
 config = inference.Config(graph, "model.pdiparams")
-getattr(config, "disable_onednn", lambda: None)()
 predictor = inference.create_predictor(config)
 for number in range(2):
     for name, array in zip(predictor.get_input_names(), np.load(f"in{number}.npz").values()):
@@ -166,3 +168,26 @@ for number in range(2):
     for number, args in enumerate(calls):
         result = np.load(tmp_path / f"out{number}.npy")
         np.testing.assert_allclose(result, 2 * pooled(*args), rtol=1e-5, atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def trained_in_torch(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    for name in ("torch_bev_pool", "paddle_bev_pool"):  # recording writes into the port
+        shutil.copytree(EXAMPLES / name, folder / name)
+    command = [sys.executable, "-m", "porter", "record", "paddle_bev_pool", "--build", "--device"]
+    command += ["cpu", "--", sys.executable, EXAMPLES / "train_bev_pool" / "in_torch.py", folder]
+    subprocess.run(command, cwd=folder, check=True)
+    return folder
+
+
+def test_a_network_trains_as_in_torch_and_is_exported(trained_in_torch, paddle_python):
+    losses = np.load(trained_in_torch / "torch.npz")["losses"]
+    assert len(losses) == 30 and losses[-1] < losses[0] / 4
+    port = EXAMPLES / "paddle_bev_pool"
+    built = build_port(port, read_manifest(port), "emulated", paddle_python)
+    command = [paddle_python, EXAMPLES / "train_bev_pool" / "in_paddle.py", trained_in_torch]
+    environment = {**os.environ, "PYTHONPATH": str(built.path), "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    print(done.stdout)
+    assert done.returncode == 0 and done.stdout.count(", ok") == 5, done.stderr[-3000:]

@@ -67,12 +67,20 @@ class Call {
   void unwatch(size_t position) {
     auto& input = context_.MutableInputAt(context_.InputRangeAt(position).first);
     if (!input.initialized()) return;
-    auto alias = std::make_shared<phi::DenseTensor>();
-    alias->ShareDataWith(port::storage(input));
-    replace(input, paddle::Tensor(alias));
+    const auto twin = paddle::empty({0}, input.dtype(), paddle::CPUPlace());
+    Memory::share(port::storage(input), port::storage(twin));
+    replace(input, twin);
   }
 
  private:
+  // Assigning a tensor would share its count of changes too.
+  struct Memory : phi::DenseTensor {
+    static void share(const DenseTensor& from, DenseTensor& to) {
+      to.*&Memory::meta_ = from.meta();
+      to.*&Memory::holder_ = from.*&Memory::holder_;
+    }
+  };
+
   static bool is_in_graph(const paddle::Tensor& t) { return !t.get_autograd_meta(); }
 
   // A tensor of one element may only stand in for None, so larger ones decide.
