@@ -21,7 +21,7 @@ def port(tmp_path_factory):
     result = porter.convert(source, tmp_path_factory.mktemp("training") / "port")
     forms = {each.name: each.form for each in result.manifest.autograd_functions}
     assert result.complete
-    assert (forms["Native"], forms["Pair"], forms["Layered"]) == ("native", "native", "pylayer")
+    assert {name for name in forms if forms[name] == "native"} == {"Native", "Pair", "Noisy"}
     return result.folder
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from porter.analyze.calls import CallGraph
 from porter.analyze.cpp_autograd.module import DerivedModule, autograd_users
 from porter.analyze.cpp_autograd.recorded import Recorded
-from porter.analyze.effects import changes_state
+from porter.analyze.effects import changes_state, draws
 from porter.analyze.library import Library
 from porter.analyze.shapes import values as v
 from porter.analyze.shapes.changes import Changes
@@ -158,6 +158,7 @@ class _Extension:
             results=results or (),
             blockers=tuple(dict.fromkeys(blockers)),
             changes_state=any(map(changes_state, reached)),
+            draws=any(map(draws, reached)),
         )
 
     def complete_constant(self, binding: Binding, hints: Mapping[str, Any]) -> Binding | None:

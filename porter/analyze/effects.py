@@ -1,13 +1,21 @@
-"""Finds the functions that change more than their arguments, which a graph cannot see."""
+"""Finds the functions that do more than map arguments to results, which a graph cannot see."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from porter.model import ir
 
 _READS = frozenset({"at", "begin", "count", "data", "end", "find", "get", "lock", "unlock"})
 _FILLS = frozenset({"assign", "emplace", "insert", "push_back", "reset", "resize", "resize_"})
+_RANDOM = re.compile(r"(?i)rand|bernoulli|multinomial|mt19937|philox|uniform|normal_|clock|time$")
+
+
+def draws(function: ir.Function) -> bool:
+    """Whether it may use random numbers or the time. A false alarm costs a copy in a graph."""
+    nodes = ir.walk(function.body)
+    return any(_RANDOM.search(node.name) for node in nodes if isinstance(node, ir.Call))
 
 
 def changes_state(function: ir.Function) -> bool:

@@ -170,6 +170,7 @@ class Binding:
     doc: str = ""
     blockers: tuple[Diagnostic, ...] = ()  # empty if it is portable
     changes_state: bool = False  # it may change a global or static variable
+    draws: bool = False  # random numbers, so that two equal calls may differ
     internal: bool = False  # a C++ function that only the Python derived from C++ calls
 
     @property

@@ -26,4 +26,4 @@ net = paddle.DataParallel(Net())
 for _ in range(2):
     net.clear_gradients()
     net(paddle.full([1], 1 + 2 * paddle.distributed.get_rank(), "float32")).backward()
-print(json.dumps([float(weight.grad) for weight in net.parameters()]))
+print(json.dumps([weight.grad.item() for weight in net.parameters()]))

@@ -58,7 +58,10 @@ def exported(layer, x):
     paddle.jit.save(layer, prefix, [paddle.static.InputSpec(x.shape)])
     graph = prefix + (".pdmodel" if PADDLE2 else ".json")
     config = paddle.inference.Config(graph, f"{prefix}.pdiparams")
-    return paddle.inference.create_predictor(config).run([x])[0].numpy()
+    predictor = paddle.inference.create_predictor(config)
+    predictor.get_input_handle(*predictor.get_input_names()).copy_from_cpu(x.numpy())
+    predictor.run()
+    return predictor.get_output_handle(*predictor.get_output_names()).copy_to_cpu()
 
 
 def test_the_first_call_is_in_a_default_graph():
@@ -117,9 +120,12 @@ def test_filling_a_cache_is_no_side_effect():
 
 def test_equal_calls_draw_their_own_numbers():
     def model(x):
-        return ext.noise(x) - ext.noise(x)
+        return training.Noisy.apply(x) - 2 * training.Noisy.apply(x)
 
-    assert whole(model)(paddle.ones([4])).numpy().any()
+    x = trainable(np.zeros(64, "float32"))
+    y = whole(model)(x)
+    y.sum().backward()
+    assert (y > 0).any() and x.grad.tolist() == [-1] * 64
 
 
 def test_writes_to_buffers_and_inputs_last():
@@ -141,16 +147,19 @@ def test_a_graph_resizes_only_its_own_tensors():
         return out
 
     assert whole(training.filled)(paddle.ones([2])).tolist() == [3] * 4
-    assert PADDLE2 or "cannot resize" in error_of(whole(model), *[paddle.ones([2]) for _ in "xo"])
+    assert "cannot resize" in error_of(whole(model), *[paddle.ones([2]) for _ in "xo"])
 
 
 def test_custom_fwd_casts():
-    for grow in FORMS:
+    def native(x):
+        return training.Native.apply(x)
 
-        def model(x, grow=grow):
-            return grow(x)
+    def layered(x):
+        return training.Layered.apply(x)
 
-        for run in (model, paddle.jit.to_static(model), whole(model)):
+    for model in (native, layered):
+        runs = [model, paddle.jit.to_static(model), whole(model)]
+        for run in runs[: 2 if PADDLE2 and model is layered else 3]:  # 2.6 cannot cast in PyLayers
             for level, dtype in (("O1", "float16"), ("O2", "bfloat16")):
                 x = trainable()
                 narrow = x.astype(dtype)
@@ -159,7 +168,7 @@ def test_custom_fwd_casts():
                 assert y.dtype == paddle.float32
                 (y.sum() * 128).backward()  # as a GradScaler does
                 assert_allclose(x.grad.numpy() / 128, np.exp(VALUES), 1e-2)
-        assert "float" in error_of(grow, narrow).lower()  # it casts only under auto_cast
+        assert "float" in error_of(model, narrow).lower()  # it casts only under auto_cast
 
 
 def test_custom_bwd_restores_the_precision():
@@ -190,7 +199,7 @@ def test_the_default_predictor_after_a_convolution():
     for conv, shape in (
         (paddle.nn.Conv1D(3, 16, 3), [2, 3, 8]),
         (paddle.nn.Conv2D(3, 16, 3), [2, 3, 8, 7]),
-        (paddle.nn.Conv2D(3, 16, 3, data_format="NHWC"), [2, 8, 7, 3]),
+        (paddle.nn.Conv2D(3, 16, 3, data_format="NHWC", bias_attr=False), [2, 8, 7, 3]),
         (paddle.nn.Conv3D(3, 16, 3), [2, 3, 5, 4, 6]),
     ):
         net, x = Net(conv), paddle.rand(shape)
@@ -198,11 +207,11 @@ def test_the_default_predictor_after_a_convolution():
 
 
 def test_memory_stays_flat():
-    def keeping(x):
-        return training.Keeping.apply(x + 0, x + 1)[0]
+    def kept(x):
+        return training.Kept.apply(x, x)
 
     x = trainable(np.zeros(1024, "float32"))
-    for grow in (*FORMS, keeping):
+    for grow in (*FORMS, kept, training.InPlace.apply):
         sizes = []
         for steps in (10, 1000):
             for step in range(steps):
@@ -215,10 +224,10 @@ def test_memory_stays_flat():
 
 def test_saved_results_have_a_second_derivative():
     x, w = trainable(), trainable(-VALUES)
-    total = sum(y.sum() for y in training.Keeping.apply(x + 0, w))
+    total = training.Layered.apply(x * 2).sum() + training.Kept.apply(w, x).sum()
     first = paddle.grad([total], [x, w], create_graph=True)
-    second = paddle.grad([sum(g.sum() for g in first)], [x, w])
-    assert_allclose([g.numpy() for g in second], np.exp([VALUES, -VALUES]), 1e-5)
+    second = paddle.grad([first[0].sum() + first[1].sum()], [x, w])
+    assert_allclose([g.numpy() for g in second], [4 * np.exp(2 * VALUES), np.exp(-VALUES)], 1e-5)
 
 
 def test_no_grad_and_accumulation():

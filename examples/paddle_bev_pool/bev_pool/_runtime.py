@@ -2,7 +2,6 @@
 
 import builtins
 import functools
-import itertools
 import operator
 import re
 import sys
@@ -23,9 +22,6 @@ _FLOATS = (paddle.float32, paddle.float16, paddle.bfloat16, paddle.float64)
 
 
 _FLOAT_NAMES = {"FP16", "BF16", "FP32", "FP64", "FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"}
-
-
-_CALLS = itertools.count()
 
 
 def _in_legacy_graph():
@@ -51,12 +47,9 @@ def call(name, inputs, attrs, outputs):
     _load()
     if _eager() or not _in_legacy_graph():
         try:
-            results = _run(name, *inputs.values(), *attrs.values())
+            return _run(name, *inputs.values(), *attrs.values())
         except RuntimeError as error:
             raise _as_in_the_original(error) from None
-        if not _eager():  # Paddle merges equal calls, though each may draw random numbers
-            results[0].get_defining_op().set_int_attr("call", next(_CALLS))
-        return results
     helper = LayerHelper(name)
     results = {output: helper.create_variable(dtype="float32") for output in outputs}
     helper.append_op(type=name, inputs=inputs, outputs=results, attrs=attrs)
@@ -109,7 +102,7 @@ def finish(constant=(), differentiable=()):
     for tensor in constant:
         tensor.stop_gradient = True
     for tensor in differentiable:
-        if not _is_floating(tensor):
+        if not _is_floating(tensor) or _eager() and not paddle.is_grad_enabled():
             tensor.stop_gradient = True
 
 

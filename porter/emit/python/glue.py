@@ -174,7 +174,9 @@ def _operands(operator: Operator) -> str:
     tensors = f"{{{', '.join(entries)}}}"
     if operator.amp_dtype:
         tensors = f'_compat.autocast_inputs({tensors}, "{operator.amp_dtype}")'
-    return f"_runtime.operands({tensors}{keywords})"
+    operands = f"_runtime.operands({tensors}{keywords})"
+    is_random = any(binding.draws for binding in operator.bindings)
+    return f"_runtime.unmerged({operands})" if is_random else operands
 
 
 def _encoded(attribute: Attribute, operator: Operator) -> str:

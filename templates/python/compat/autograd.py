@@ -12,6 +12,7 @@ import paddle
 
 from .core import (
     _AMP_OFF,
+    _PADDLE2,
     _SAVED_TRAINABLE,
     _amp_set,
     _cast,
@@ -135,6 +136,10 @@ class _Call:
 
     def _fit(self, grad, shape, dtype, place):
         """Paddle wants a gradient for every computed input, and checks none."""
+        if _PADDLE2 and paddle.in_dynamic_mode() and 0 in shape:
+            grad = _filled([1], 0, dtype, place)  # one without memory would crash the next step
+            grad.get_tensor()._set_dims(list(shape))
+            return grad
         if grad is None:
             return _filled(shape, 0, dtype, place)
         extra = len(grad.shape) - len(shape)

@@ -70,16 +70,19 @@ def _in_place_of(x, value):
 
 
 def outlives_graph(x):
-    """Whether, in a graph of Paddle 3, it is a buffer, a parameter or the caller's tensor."""
-    if _PADDLE2 or paddle.in_dynamic_mode() or isinstance(x := latest(x), paddle.Tensor):
+    """Whether, in a graph, it is a buffer, a parameter or the caller's tensor."""
+    if paddle.in_dynamic_mode() or isinstance(x := latest(x), paddle.Tensor):
         return False
+    if isinstance(x, paddle.static.Variable):
+        return x.persistable or x.is_data
     maker = x.get_defining_op()
     return x.persistable or bool(maker and maker.name() == "pd_op.data")
 
 
 def reserve(x):
-    """After a write into such a tensor. Paddle would reuse its memory for the next result."""
-    latest(x).persistable = True
+    """After a write into such a tensor. Paddle 3 would reuse its memory for the next result."""
+    if not isinstance(x, paddle.static.Variable):
+        latest(x).persistable = True
 
 
 def _store(x, value):
@@ -89,6 +92,8 @@ def _store(x, value):
         paddle.assign(value.detach(), x.detach())
     elif not eager and _link(x):
         _rebind(x, value)
+    elif _PADDLE2 and outside and not (_tracked(x) or _tracked(value)):
+        paddle.assign(value, latest(x))  # item assignment would write into a copy
     elif 0 < len(x.shape) < 7 and not narrow_type:  # what item assignment can take
         latest(x)[...] = _unwatched(value)
     elif eager:  # a constant would leave ``x`` its old gradient
