@@ -6,7 +6,7 @@ import argparse
 import subprocess
 import sys
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from corpus.releases import Release, fetch, releases
@@ -38,11 +38,12 @@ def convert(source: Path, out: Path) -> None:
 
 
 def compile_with_nvcc(package: Path, python: str) -> None:
-    """The port's own build, which links only if nothing is undefined. It needs no GPU."""
-    paddle = probe("paddle", python)
-    if not paddle.with_cuda:
-        raise PorterError(f"The Paddle of {python} has no CUDA.", "Install paddlepaddle-gpu.")
-    builder.build(package, builder.Paddle.at(paddle.root))
+    """The port's own build, which links only if nothing is undefined. It needs no GPU.
+
+    Paddle 3's wheel for CPUs has the same headers as those for GPUs, so it serves too.
+    """
+    paddle = builder.Paddle.at(probe("paddle", python).root)
+    builder.build(package, replace(paddle, with_cuda=True))
 
 
 def measure(row: Row, options: argparse.Namespace) -> None:
@@ -111,7 +112,7 @@ def main() -> int:
     parser.add_argument("--tier", type=int, default=2, help="without names: the highest tier (2)")
     parser.add_argument("--work", type=Path, default=Path.home() / ".cache" / "porter-corpus")
     parser.add_argument("--convert-only", action="store_true", help="do not verify")
-    parser.add_argument("--nvcc", metavar="PYTHON", help="compile with this Python's GPU Paddle")
+    parser.add_argument("--nvcc", metavar="PYTHON", help="compile with this Python's Paddle")
     parser.add_argument("--device", choices=("auto", "gpu", "cpu"), default="auto")
     parser.add_argument("--paddle-python", help="the Python that has Paddle")
     parser.add_argument("--checks", default=",".join(CHECKS), help="as for porter verify")
