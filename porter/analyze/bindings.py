@@ -157,7 +157,7 @@ class _Extension:
             parameters=parameters,
             results=results or (),
             blockers=tuple(dict.fromkeys(blockers)),
-            changes_state=any(map(changes_state, reached)),
+            changes_state=changes_state(reached),
             draws=any(map(draws, reached)),
         )
 

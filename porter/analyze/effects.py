@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from porter.model import ir
 
@@ -18,8 +18,18 @@ def draws(function: ir.Function) -> bool:
     return any(_RANDOM.search(node.name) for node in nodes if isinstance(node, ir.Call))
 
 
-def changes_state(function: ir.Function) -> bool:
-    """Whether it may change a global or static variable. Filling a cache is no change."""
+def changes_state(functions: Collection[ir.Function]) -> bool:
+    """Whether a call that reaches these may leave a global or static variable changed.
+
+    Filling a cache does not count, nor does uploading constants for the call's own kernels.
+    """
+    nodes = (node for function in functions for node in ir.walk(function.body))
+    uploads = any(isinstance(n, ir.Call) and n.name.startswith("cudaMemcpyToSymbol") for n in nodes)
+    launches = any(function.kernel for function in functions)
+    return (uploads and not launches) or any(map(_assigns_state, functions))
+
+
+def _assigns_state(function: ir.Function) -> bool:
     nodes = list(ir.walk(function.body))
     statics = {node.variable for node in nodes if isinstance(node, ir.Declare) and node.static}
     guarded = {id(part) for node in nodes for part in _cache_filling(node, statics)}
@@ -57,5 +67,3 @@ def _targets(nodes: Iterable[ir.Node]) -> Iterator[ir.Expression]:
                 yield target
             case ir.Call(receiver=receiver, const=False) if receiver:
                 yield from [receiver] * (node.base_name not in _READS)
-            case ir.Call(name="cudaMemcpyToSymbol" | "cudaMemcpyToSymbolAsync"):
-                yield from node.arguments[:1]
