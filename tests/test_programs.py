@@ -24,6 +24,7 @@ class F_N(torch.autograd.Function):
         return ext.scale(x, 1.5) + len(items)
 
     @staticmethod
+    @torch.autograd.function.once_differentiable
     def backward(ctx, g):
         return g, None
 def run_N(x, y, opt, s, n, flag, dims, mode):

@@ -99,7 +99,7 @@ def test_importers_come_along_but_tests_and_scripts_do_not(tmp_path):
         "train.py": "from pkg import _C\nprint(_C.shift(1))\n",
     }
     files = port(tmp_path, files).files
-    assert sorted(files) == ["__init__.py", "_compat.py", "api.py", "layer.py"]
+    assert sorted(files) == ["__init__.py", "_compat.py", "_runtime.py", "api.py", "layer.py"]
     assert "from . import api as pkg_api" in files["layer.py"]
     assert "return pkg_api.run(x)" in files["layer.py"]
 

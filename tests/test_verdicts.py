@@ -190,6 +190,7 @@ def test_recordings_keep_strides_and_aliases_and_see_torch_ops(tmp_path, paddle_
 def test_a_seeded_slice_of_mutants_loses_parity(tmp_path):
     port = Port("verdicts", tmp_path)
     assert port.clean.verdict == "PARITY"
-    # A threshold that moves by one shows only in a case that lies on it.
-    mutants = [each for each in port.sample(3, seed=1) if "count > 512" not in each.before]
+    # A moved threshold shows only in a case that lies on it; Paddle's default dtype is right here.
+    harmless = ("count > 512", "SetInferDtypeFn")
+    mutants = [m for m in port.sample(5, seed=1) if not any(text in m.before for text in harmless)]
     assert {port.outcome(mutant)[0] for mutant in mutants} == {"NO PARITY"}

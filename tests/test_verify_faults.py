@@ -142,7 +142,8 @@ FAULTS = [
     in_tanh_op("graph", "other values by default", "static",
                "return Tanh.apply(x) * (1 + ('MIN_GRAPH_SIZE' in __import__('os').environ))"),
     in_tanh_op("precision", "other values under auto_cast", "amp",
-               "return Tanh.apply(x) * (2 if _compat.is_autocast_enabled() else 1)", quick=True),
+               "level = paddle.base.framework._dygraph_tracer()._amp_level\n"
+               "return Tanh.apply(x) * (1 + int(level))", quick=True),
     in_tanh_op("leak", "each result is kept", "leaks",
                "y = Tanh.apply(x)\nglobals().setdefault('kept', []).append(y)\nreturn y",
                quick=True),

@@ -36,7 +36,8 @@ def emit_package(
     helpers = emit_helpers(sources.values())
     lowered = {(op.module, op.function): op for op in plan.functions}
     calls = emit_python_glue(package, plan)
-    python = emit_python(package, lowered, project.config, calls.values())
+    borrowers = {op.function for op in plan.operators if op.borrows}
+    python = emit_python(package, lowered, project.config, calls.values(), borrowers)
 
     own = [GLUE_FILE, *(name for name in helpers if name.endswith((".cc", ".cu")))]
     build = {

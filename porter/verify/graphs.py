@@ -75,14 +75,23 @@ class GraphChecks:
             if any(array.dtype == "bfloat16" for array in arrays_of(main.call).values()):
                 result.checks.append(skip(name, Skip.BFLOAT16))
                 continue
-            try:
-                values = self.sides.ask_port(
-                    "predict", main.call, "predictor", prefix=prefix, labels=labels
-                )["values"]
-            except CallFailed as error:
-                result.checks.append(self._error(name, main, error))
-                continue
-            result.checks.append(judge(name, _tensors_only(main, values, gradients=False), values))
+            check = self._predict(name, main, prefix=prefix, labels=labels)
+            # Paddle 3.3 can hand an in-place operator memory that oneDNN still shares with others.
+            if check.status == "failed" and check.comparisons and result.mode != "gpu":
+                retries = (
+                    self._predict(name, main, prefix=prefix, labels=labels, without=feature)
+                    for feature in ("inplace_pass", "onednn")
+                )
+                if all(each.status == "passed" for each in retries):
+                    check = skip(name, Skip.IN_PLACE)
+            result.checks.append(check)
+
+    def _predict(self, name: str, main: Trial, **options: Any) -> CheckResult:
+        try:
+            values = self.sides.ask_port("predict", main.call, "predictor", **options)["values"]
+        except CallFailed as error:
+            return self._error(name, main, error)
+        return judge(name, _tensors_only(main, values, gradients=False), values)
 
     def _error(self, name: str, main: Trial, error: CallFailed) -> CheckResult:
         """An error that says a function cannot be a graph is a limit; wrong values are a fault."""

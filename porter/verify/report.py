@@ -53,6 +53,7 @@ class Skip(enum.Enum):
     TWO_DEVICES = "a graph keeps all of its inputs on one device"
     UNTRACEABLE = "Paddle cannot trace the wrapper"
     LAYERS = "Paddle cannot run this call's PyLayers in a graph"
+    IN_PLACE = "with oneDNN, Paddle's predictor overwrites a value that this model still needs"
     BFLOAT16 = "the predictor lacks bfloat16"
     NO_SANITIZER = "no sanitizer runs here (it takes GCC's libasan, or on a GPU compute-sanitizer)"
     SHARED_FAULT = "the original has this fault too"
@@ -72,6 +73,7 @@ _REMEDIES = {
     Skip.SHARED_FAULT: "Mend the original and convert again, or give the case valid inputs.",
     Skip.NOT_COMPARABLE: "Verify where the original can run.",
     Skip.COPY: "Check that no caller writes into that result.",
+    Skip.IN_PLACE: 'Serve it with config.delete_pass("inplace_pass"), which gives right values.',
     Skip.NO_GPU_GRAPH: "Verify with --device cpu too.",
 }
 

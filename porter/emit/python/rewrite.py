@@ -57,9 +57,14 @@ class Rewriter(cst.CSTTransformer):
         module: cst.Module,
         rules: PythonRules,
         defined: Collection[str],
+        borrowers: Collection[str],
         report: Report,
     ) -> None:
-        """``defined`` holds the names of the methods and attributes of the port's own classes."""
+        """``defined`` holds the names of the methods and attributes of the port's own classes.
+
+        ``borrowers`` are the bound functions that need the caller's own memory.
+        """
+        self.borrowers = borrowers
         self.rules, self.defined, self.report = rules, defined, report
         self.scope = Scope(module, None, wrapper.imports)
         self._untouched: set[cst.CSTNode] = set()  # names that are not read as values

@@ -68,6 +68,8 @@ class SubscriptRewriter(OperatorRewriter):
             written += [node.target] if isinstance(node, cst.AugAssign) else []
             if any(map(self._may_be_tensor, written)):
                 return True
+        if self._borrows(node):
+            return True
         if isinstance(node, cst.Attribute):
             name = node.attr.value
             if name == "mark_dirty" or WRITING_METHOD.fullmatch(name) and name != "requires_grad_":
@@ -80,6 +82,21 @@ class SubscriptRewriter(OperatorRewriter):
         found = any(self._writes(child, places) for child in node.children)
         self.scope = outer
         return found
+
+    def _borrows(self, node: cst.CSTNode) -> bool:
+        """Whether it names a binding that needs the caller's own memory, where to_static may run.
+
+        A part of a tensor that comes out of a graph is a copy. Autograd functions run eagerly.
+        """
+        owner = self.scope.node
+        if (
+            isinstance(owner, cst.FunctionDef)
+            and owner.name.value in ("forward", "backward")
+            and any(dotted(each.decorator) == "staticmethod" for each in owner.decorators)
+        ):
+            return False
+        origin = self.scope.origin(node) if isinstance(node, cst.Name) else None
+        return ((origin and origin.attribute) or dotted(node).rpartition(".")[2]) in self.borrowers
 
     def _operands(self, node: cst.CSTNode) -> list[cst.CSTNode]:
         """The parts of a node whose values it uses without keeping a view of them."""
@@ -108,7 +125,7 @@ class SubscriptRewriter(OperatorRewriter):
     def _only_reads(self, callee: cst.BaseExpression) -> bool:
         origin, name = self.scope.origin(callee), self.scope.qualified(callee)
         if origin and origin.kind == "extension":  # which gets the memory, not the gradient
-            return True
+            return not self._borrows(callee)
         if name.count(".") == 1 and name in self.rules.names:
             return name[6:] not in ALIASING and not name.endswith("_")
         if isinstance(callee, cst.Attribute):

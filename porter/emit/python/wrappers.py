@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,6 +36,7 @@ def emit_python(
     lowered: Mapping[tuple[str, str], Operator],
     config: Mapping[str, Any] | None = None,
     glue: Iterable[str] = (),
+    borrowers: Collection[str] = (),
 ) -> PythonOutput:
     """``lowered`` maps (wrapper, class) to the operator that replaces the class.
 
@@ -54,7 +55,7 @@ def emit_python(
         for wrapper in wrappers:
             classes = {name: f for (owner, name), f in lowered.items() if owner == wrapper.name}
             try:
-                module = _rewritten(wrapper, classes, rules, defined, diagnostics)
+                module = _rewritten(wrapper, classes, rules, defined, borrowers, diagnostics)
                 linked = replace(wrapper, imports={"_runtime": _RUNTIME, **wrapper.imports})
                 text = finish(linked, module, _asked_of(wrapper, package, attributes), ports)
             except (cst.ParserSyntaxError, RecursionError):
@@ -113,6 +114,7 @@ def _rewritten(
     lowered: Mapping[str, Operator],
     rules: PythonRules,
     defined: set[str],
+    borrowers: Collection[str],
     diagnostics: list[Diagnostic],
 ) -> cst.Module:
     original = cst.parse_module(wrapper.text)
@@ -122,7 +124,7 @@ def _rewritten(
         found.append((code, node, fields))
 
     module = shape_classes(original, lowered, report)
-    module = module.visit(StatementRewriter(wrapper, module, rules, defined, report))
+    module = module.visit(StatementRewriter(wrapper, module, rules, defined, borrowers, report))
     if found:  # positions are slow to compute
         positions = MetadataWrapper(original, unsafe_skip_copy=True).resolve(PositionProvider)
         for code, node, fields in found:

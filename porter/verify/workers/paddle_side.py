@@ -236,8 +236,8 @@ class Side(Caller):
     def export(self, call: dict[str, Any], **options: Any) -> dict[str, Any]:
         return paddle_static.export(self, call, **options)
 
-    def predict(self, call: dict[str, Any], prefix: str, labels: list[str]) -> dict[str, Any]:
-        return paddle_static.predict(self, call, prefix, labels)
+    def predict(self, call: dict[str, Any], **options: Any) -> dict[str, Any]:
+        return paddle_static.predict(self, call, **options)
 
     def builtins(self, call: dict[str, Any], backward: bool) -> dict[str, Any]:
         """The built-in kernels that a step launches, by Paddle's own count of kernel choices."""

@@ -214,12 +214,18 @@ def export(
     return {"labels": model.labels}
 
 
-def predict(side: Side, call: dict[str, Any], prefix: str, labels: list[str]) -> dict[str, Any]:
+def predict(
+    side: Side, call: dict[str, Any], prefix: str, labels: list[str], without: str = ""
+) -> dict[str, Any]:
     from paddle import inference
 
     program = f"{prefix}.json" if os.path.exists(f"{prefix}.json") else f"{prefix}.pdmodel"
     config = inference.Config(program, f"{prefix}.pdiparams")
     config.disable_glog_info()
+    if without == "onednn":
+        config.disable_mkldnn()
+    elif without:
+        config.delete_pass(without)
     if side.mode == "gpu" and not call["host"]:
         config.enable_use_gpu(64, 0)
     predictor = inference.create_predictor(config)
