@@ -209,3 +209,12 @@ def test_names_stay_text_in_every_report(capsys):
     present.show(report, present.new_console())
     shown = capsys.readouterr().out
     assert "[/bold]\\x1b[2J" in shown and "\x1b" not in shown
+
+
+def test_doubles_that_were_summed_as_floats_may_differ_in_a_floats_last_place():
+    floats = np.array([0.1, 0.7], "float32")
+    nearby = array(np.nextafter(floats, 1), "float64")
+    assert held(array(floats, "float64"), nearby).passed
+    assert not held(array([0.1, 0.7], "float64"), array(floats, "float64")).passed
+    assert not held(array(floats, "float64"), array(floats * np.float32(1.0001), "float64")).passed
+    assert not held(array([1e7], "float64"), array([1e7 + 1], "float64")).passed

@@ -99,11 +99,18 @@ class PortChecks:
         return judge_eager(name, trial, outcome)
 
     def stream(self, main: Trial) -> CheckResult:
-        result = self.repeat("stream", main, stream=True)
+        return self._unless_builtins(self.repeat("stream", main, stream=True), main, Skip.STREAMS)
+
+    def pinned(self, main: Trial) -> CheckResult:
+        result = attempt("pinned", lambda: self.repeat("pinned", main, pinned=True))
+        return self._unless_builtins(result, main, Skip.PINNED)
+
+    def _unless_builtins(self, result: CheckResult, main: Trial, reason: Skip) -> CheckResult:
+        """A failure says nothing of the port if built-in operators took part on the CPU."""
         if result.status == "failed" and self.sides.built("paddle", "gpu").builtins_on_cpu:
             backward = any(label.startswith("grad of") for label in main.values)
             if self.ask("builtins", main.call, backward=backward)["names"]:
-                return skip("stream", Skip.STREAMS, result.message)
+                return skip(result.name, reason, result.message)
         return result
 
     def variation(self, trial: Trial) -> CheckResult:
@@ -147,7 +154,7 @@ class PortChecks:
         add("leaks", lambda: memory.leaks(self.sides, main))
         if result.mode == "gpu":
             add("stream", lambda: self.stream(main))
-            add("pinned", lambda: self.repeat("pinned", main, pinned=True))
+            add("pinned", lambda: self.pinned(main))
         if result.operators:
             add("shapes", lambda: self.shapes(main), Skip.NO_SHAPES if eager_only else None)
 

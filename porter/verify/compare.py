@@ -137,6 +137,12 @@ def compare(label: str, want: Any, got: Any, criteria: Criteria) -> Comparison:
     return _compare_elements(label, want, got, criteria)
 
 
+def _hold_floats(*arrays: np.ndarray) -> bool:
+    """Whether these doubles were computed as floats, which whole numbers do not show."""
+    with np.errstate(over="ignore"):
+        return all((a.astype("float32") == a).all() and (a != np.round(a)).any() for a in arrays)
+
+
 def _compare_elements(label: str, want: Array, got: Array, criteria: Criteria) -> Comparison:
     shape = want.data.shape
     result = Comparison(label, True, "", want.dtype, list(shape))
@@ -152,6 +158,8 @@ def _compare_elements(label: str, want: Array, got: Array, criteria: Criteria) -
     # Noise far beyond rounding is randomness or a race, and must not excuse a wrong port.
     # Atomics may add floats even where the result is of doubles.
     coarsest = _limits(replace(want, dtype="float32"), criteria)[0] if want.floating else limit
+    if want.dtype == "float64" and _hold_floats(want.data, got.data):
+        limit = np.maximum(limit, coarsest / 50)
     erratic = leeway.noise > 25 * max(limit.max(), coarsest.max())
     if not erratic:
         result.noise = leeway.noise

@@ -44,6 +44,7 @@ class Skip(enum.Enum):
     NATIVE = "the port refuses (try --autograd pylayer)"
     NO_DERIVATIVE = "Paddle cannot differentiate a built-in operator twice"
     STREAMS = "copies for built-in operators on the CPU ignore streams"
+    PINNED = "a built-in operator on the CPU moves a pinned tensor there"
     SUMS = "this Paddle cannot add gradients on this GPU; use --device cpu for this case"
     GPU_VIEW = "an operator returns a view, which this Paddle cannot read on this GPU"
     NO_SHAPES = "an operator has no shape inference (give porter.toml a shape hint)"
