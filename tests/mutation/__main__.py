@@ -1,4 +1,4 @@
-"""python -m tests.mutation [--count N] [--seed N] [--jobs N]"""
+"""python -m tests.mutation [--port NAME] [--count N] [--seed N] [--jobs N]"""
 
 import argparse
 import tempfile
@@ -9,6 +9,7 @@ from pathlib import Path
 from .trial import SOURCES, Port
 
 parser = argparse.ArgumentParser(description="Changes good ports, and verifies each changed one.")
+parser.add_argument("--port", action="append", choices=SOURCES, help="default: all")
 parser.add_argument("--count", type=int, default=60, help="of each port")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--jobs", type=int, default=1)
@@ -16,7 +17,7 @@ options = parser.parse_args()
 
 counts = Counter()
 with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
-    ports = list(pool.map(lambda name: Port(name, Path(folder)), SOURCES))
+    ports = list(pool.map(lambda name: Port(name, Path(folder)), options.port or SOURCES))
     print(", ".join(f"{port.name}: {port.clean.verdict}" for port in ports), flush=True)
     work = [(port, each) for port in ports for each in port.sample(options.count, options.seed)]
     outcomes = pool.map(lambda item: item[0].outcome(item[1]), work)
