@@ -14,6 +14,7 @@ import pytest
 import porter
 from porter.build.port import build_port
 from porter.model.manifest import read_manifest
+from tests.marks import long, long_on_paddle2
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -68,6 +69,7 @@ def test_the_committed_port_is_fresh(name):
 
 
 @pytest.mark.parametrize("name", ["bev_pool", "tanh"])
+@long
 def test_parity(ports, paddle_python, name):
     report = porter.verify(ports / name, device="cpu", paddle_python=paddle_python)
     assert list(report.problems()) == []
@@ -106,6 +108,7 @@ np.savez("out.npz", *(t.numpy() for t in (out, *paddle.grad([out], args[:2], [gr
         np.testing.assert_allclose(result, reference, rtol=1e-5, atol=1e-5)
 
 
+@long_on_paddle2
 def test_tanh_matches_paddle_and_the_published_table(ports, paddle_python, tmp_path):
     table = json.loads((ROOT / "tests" / "data" / "tanh_published.json").read_text())
     np.save(tmp_path / "x.npy", np.array(table["x"], dtype="float32"))

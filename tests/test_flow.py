@@ -18,6 +18,7 @@ from porter.model.source import Binding
 from porter.read.cpp.native import read_native
 from porter.read.project.find import read_project
 from porter.rules.cpp.table import load_cpp_rules
+from tests.marks import long_on_paddle2
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, N = Input("x", "shape", "shape"), Input("n", "size")
@@ -233,6 +234,7 @@ def test_inferred_shapes_are_the_real_ones(tmp_path):
     assert porter.verify(tmp_path / "port", device="cpu", checks=["shapes"], strict=True).passed
 
 
+@long_on_paddle2
 def test_gradients_from_cpp_are_torchs(tmp_path, paddle_python):
     port = porter.convert(FIXTURES / "flow_autograd", tmp_path / "port")
     assert "P305" not in [diagnostic.code for diagnostic in port.diagnostics]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import porter
+from tests.marks import long, long_on_paddle2
 
 FIXTURE = Path(__file__).parent / "fixtures" / "library"
 
@@ -27,6 +28,7 @@ def test_enums_and_version_tests_do_not_stop_lowering(whole):
     assert [each.code for each in whole.diagnostics if "some_framework" in each.message] == ["P503"]
 
 
+@long_on_paddle2
 def test_every_function_verifies(whole, paddle_python):
     checks = ["values", "shapes"]
     report = porter.verify(whole.folder, device="cpu", paddle_python=paddle_python, checks=checks)
@@ -76,6 +78,7 @@ def test_writes_are_followed_into_thrust_and_cub(with_thrust):
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@long
 def test_thrust_and_cub_compile_on_paddles_stream(with_thrust):
     (kernels,) = with_thrust.folder.rglob("kernels.cu")
     assert kernels.read_text().count("thrust::cuda::par.on(port::stream())") == 3
@@ -84,6 +87,7 @@ def test_thrust_and_cub_compile_on_paddles_stream(with_thrust):
     assert done.returncode == 0, done.stderr
 
 
+@long
 def test_a_wrapper_that_relies_on_being_installed(tmp_path):
     """It is built in place under no package's name, and asks pip for its own version."""
     source = shutil.copytree(FIXTURE.with_name("shift"), tmp_path / "source")

@@ -18,6 +18,7 @@ import porter
 from porter.emit.layout import WIDTH, wrap_cpp, wrap_python
 from porter.model.names import Names, cpp_string, operator_name
 from porter.verify.report import Skip
+from tests.marks import long
 
 FIXTURE = Path(__file__).parent / "fixtures" / "lowering"
 
@@ -39,6 +40,13 @@ def test_forms_and_their_reasons(port):
     assert port.complete
 
 
+def test_values_and_shapes(port, paddle_python):
+    checks = ["values", "shapes"]
+    report = porter.verify(port.folder, device="cpu", paddle_python=paddle_python, checks=checks)
+    assert report.passed, list(report.problems())
+
+
+@long
 def test_parity(port, paddle_python):
     report = porter.verify(port.folder, device="cpu", paddle_python=paddle_python)
     graphs = {(c.function, k.name): k for c in report.cases for k in c.checks}

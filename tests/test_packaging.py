@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import porter
+from tests.marks import long
 
 FIXTURE = Path(__file__).parent / "fixtures/shift"
 USE = "import shift, paddle; print(shift.shifted(paddle.to_tensor([1.0, 2.0])).tolist())"
@@ -92,6 +93,7 @@ def test_a_second_version_is_refused_without_aborting(paddle_python, port, tmp_p
     assert "ImportError: Paddle already has an operator named" in done.stderr
 
 
+@long
 def test_load_holds_two_versions_at_once(port, tmp_path):
     other = shutil.copytree(port, tmp_path / "other")
     edit(other / "shift/csrc/offset.h", "= 1", "= 5")

@@ -10,6 +10,7 @@ import pytest
 import porter
 from porter import PorterError
 from porter.lower import function
+from tests.marks import long_on_paddle2
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FIXTURE = FIXTURES / "types"
@@ -47,6 +48,7 @@ def test_only_what_is_not_known_is_guarded(port):
     assert port.complete
 
 
+@long_on_paddle2
 def test_every_type_gives_torchs_result(port, paddle_python):
     checks = ["values", "shapes", "static", "export"]
     report = porter.verify(port.folder, device="cpu", paddle_python=paddle_python, checks=checks)

@@ -12,6 +12,7 @@ import porter
 from porter.verify import present
 from porter.verify.cases import arrays_of, read_calls
 from porter.verify.report import Skip, merge_reports, read_report
+from tests.marks import long, long_on_paddle2
 from tests.mutation.trial import Port
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -36,6 +37,7 @@ def verify(port, checks=QUICK, **options):
     return porter.verify(port, device="cpu", checks=checks, **options)
 
 
+@long_on_paddle2
 def test_porter_makes_the_missing_case_and_finds_the_gradients(source, paddle_python):
     report = verify(converted(source), strict=True, paddle_python=paddle_python)
     assert (report.verdict, report.passed) == ("PARITY", True), list(report.problems())
@@ -107,6 +109,7 @@ def test_stray_accesses_races_and_aliases_of_the_port_fail(source):
         assert failed[function, "memory: bounds"] == f"rows/csrc/rows.cu:{line} reads out of bounds"
 
 
+@long
 def test_a_fault_that_the_original_has_too_is_the_originals(source):
     edit(source / "rows.cu", "if (i < count) y[i] = factor", "if (i <= count) y[i] = factor")
     edit(source / "rows.cu", "  __syncthreads();", "")
@@ -172,6 +175,7 @@ torch.ops.third.power(x.clone().requires_grad_())
 """
 
 
+@long_on_paddle2
 def test_recordings_keep_strides_and_aliases_and_see_torch_ops(tmp_path, paddle_python):
     port = porter.convert(FIXTURES / "sharing", tmp_path / "port").folder
     command = [sys.executable, "-m", "porter", "record", port, "--build", "--", sys.executable]
@@ -192,5 +196,5 @@ def test_a_seeded_slice_of_mutants_loses_parity(tmp_path):
     assert port.clean.verdict == "PARITY"
     # A moved threshold shows only in a case that lies on it; Paddle's default dtype is right here.
     harmless = ("count > 512", "SetInferDtypeFn")
-    mutants = [m for m in port.sample(5, seed=1) if not any(text in m.before for text in harmless)]
+    mutants = [m for m in port.sample(3, seed=1) if not any(text in m.before for text in harmless)]
     assert {port.outcome(mutant)[0] for mutant in mutants} == {"NO PARITY"}

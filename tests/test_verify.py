@@ -17,6 +17,7 @@ from porter.verify.api import verify
 from porter.verify.cases import arrays_of, read_calls
 from porter.verify.report import CHECKS
 from porter.verify.target import find_target
+from tests.marks import long
 
 ROOT = Path(__file__).parent.parent
 A, B = np.random.default_rng(0).standard_normal((2, 3, 5), dtype="float32")
@@ -153,6 +154,7 @@ def test_recorded_calls_are_bounded_and_verify(port):
     assert [item.name for item in report.functions if item.status == "unverified"] == ["positives"]
 
 
+@long
 def test_bench_gives_a_ratio_only_for_real_times(port):
     (port / "few.py").write_text(
         "import numpy as np\nfrom porter import Case\ndef cases(rng):\n"
