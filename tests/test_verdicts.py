@@ -82,6 +82,24 @@ def test_what_no_case_ran_is_partial_in_every_report(source, tmp_path):
     assert (again.verdict, again.passed) == ("PARTIAL", False)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "size"),
+    [
+        pytest.param("kThreads - 1)", "kThreads - 2)", 1, marks=long),
+        ("i < count; i += step", "i < std::min(count, step); i += step", 1049601),
+        pytest.param("kMaxBlocks = 4096", "kMaxBlocks = 64", None, marks=long),
+    ],
+)
+def test_an_edited_kernel_is_tried_at_the_edges_of_its_grid(tmp_path, old, new, size):
+    port = porter.convert(FIXTURES.parents[1] / "examples/torch_tanh", tmp_path / "port").folder
+    edit(port / "custom_ops/csrc/tanh_cuda.cu", old, new)
+    report = verify(port, ["memory"])
+    assert {case.name for case in report.cases if case.status != "passed"} == {
+        f"made for the edits, with {size} in place of {axis}" for axis in (4, 10) if size
+    }
+    assert report.verdict == ("NO PARITY" if size else "PARITY")
+
+
 def test_stray_accesses_races_and_aliases_of_the_port_fail(source):
     port = converted(source)
     kernels = port / "rows/csrc/rows.cu"

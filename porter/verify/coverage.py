@@ -82,6 +82,12 @@ class Coverage:
             found = [each for each in found if not each.operators or chosen & {*each.operators}]
         return sorted(found, key=lambda site: (site.kind, site.place.rpartition(":")[0]))
 
+    def may_run_edited_cpp(self, labels: list[str]) -> bool:
+        """Whether a case that ran these sites may depend on a hand edit of a C++ file."""
+        files = {f"{self.package.name}/{name}" for name in self.edits if name.startswith("csrc/")}
+        marked = {site.place.rpartition(":")[0] for site in self.sites.values()}
+        return bool(files - marked) or any(label.startswith(tuple(files)) for label in labels)
+
     def has_host_code(self) -> bool:
         """Whether the port's build without CUDA computes anything, rather than only refusing."""
         plan = builder.read_plan(self.package)

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from porter.verify.workers import store
 
 _SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 1025, 4096, 16384, 65536, 262144)
 _MOST_ELEMENTS = 1 << 20
+# One past a full block of any size. The last outgrows a grid of 4,096 blocks of 256 threads.
+_EDGES = (1, 1025, 4097, 16385, 65537, 262145, 1049601)
 _SLOW = 0.25  # seconds; a larger size might take minutes
 
 
@@ -57,26 +59,66 @@ def reaching_calls(
                     break
 
 
+def edge_calls(
+    sides: Sides, coverage: Coverage, done: list[tuple[CaseResult, Call]]
+) -> Iterator[Call]:
+    """The sizes at which an edit of C++ goes wrong unseen: one, one past a block, and many."""
+    tried = set()
+    for result, call in done:
+        kind = call["function"], call["host"]
+        if result.status != "passed" or call["raises"] or kind in tried:
+            continue
+        sizes = _axis_sizes(call) if coverage.may_run_edited_cpp(result.sites) else []
+        tried |= {kind} if sizes else set()
+        for old in sizes:
+            taken = _edges(sides, call, old, dict.fromkeys(sizes, 1))
+            for new, variant in (taken or _edges(sides, call, old, {})).items():
+                yield {**variant, "name": f"made for the edits, with {new} in place of {old}"}
+
+
+def _edges(sides: Sides, call: Call, old: int, others: dict[int, int]) -> dict[int, Call]:
+    """The two smallest variants that the original takes, and the largest."""
+    changes = ({**others, old: new} for new in _EDGES)
+    variants = _resized({**call, "reference": None}, changes, 2 * _MOST_ELEMENTS)
+    taken: dict[int, Call] = {}
+    sides.worker("torch", sides.mode_of(call))  # starting it is not the call's time
+    for new, variant in zip(_EDGES, variants, strict=False):
+        started = time.monotonic()
+        if is_safe(sides, variant):
+            taken = dict(list(taken.items())[:2]) | {new: variant}
+        elif new > 1:
+            break
+        if taken.keys() - {1} and time.monotonic() - started > 4 * _SLOW:
+            break
+    return taken
+
+
 def _variants(call: Call) -> Iterator[Iterator[Call]]:
     """Series of calls, each from the cheapest up. Indices are never invented."""
     call = {**call, "reference": None}
     given = store.argument_leaves(call["args"], call["kwargs"])
     flags = [label for label, value in given.items() if isinstance(value, bool)]
     yield (with_arrays(call, {label: not given[label]}) for label in flags)  # type: ignore[dict-item]
+    for old in _axis_sizes(call):
+        yield _resized(call, ({old: new} for new in _SIZES), _MOST_ELEMENTS)
+
+
+def _axis_sizes(call: Call) -> list[int]:
+    """Those that may change: none if the call has indices, views or a module's weights."""
     arrays = arrays_of(call).values()
     if call["init"] is None and all(a.floating and a.data.size and not a.view for a in arrays):
-        for size in sorted({size for array in arrays for size in array.data.shape}, reverse=True):
-            yield _resized(call, size)
+        return sorted({size for array in arrays for size in array.data.shape}, reverse=True)
+    return []
 
 
-def _resized(call: Call, old: int) -> Iterator[Call]:
-    """Every axis of that size changes. The values repeat, a little apart so that few are equal."""
+def _resized(call: Call, changes: Iterable[dict[int, int]], most: int) -> Iterator[Call]:
+    """Axes of one size change together. Values repeat, a little apart so that few are equal."""
     rng = np.random.default_rng(call["seed"])
-    for new in _SIZES:
+    for change in changes:
         arrays = {}
         for label, array in arrays_of(call).items():
-            shape = [new if size == old else size for size in array.data.shape]
-            if math.prod(shape) > _MOST_ELEMENTS:
+            shape = [change.get(size, size) for size in array.data.shape]
+            if math.prod(shape) > most:
                 return
             places = np.ix_(
                 *(np.arange(n) % m for n, m in zip(shape, array.data.shape, strict=True))

@@ -21,7 +21,7 @@ from porter.verify.cases import Call
 from porter.verify.checks import PortChecks
 from porter.verify.coverage import Coverage
 from porter.verify.expectations import Expectation, expect, read_expected, save_expected, size_of
-from porter.verify.reaching import reaching_calls
+from porter.verify.reaching import edge_calls, reaching_calls
 from porter.verify.report import CHECKS, CaseResult, Report, Subject
 from porter.verify.target import Progress, SideFailed, Sides, StrPath, Target, find_target
 from porter.verify.workers import store
@@ -176,6 +176,8 @@ def run(
             wanted = {"values", *checks} & _EVERY_CASE
             for call in reaching_calls(sides, coverage, done) if not saved else ():
                 yield expect(sides, call, wanted, dtypes), wanted
+            for call in edge_calls(sides, coverage, done) if not saved else ():
+                yield expect(sides, call, {"values"}, dtypes), {"values"}
 
         pool = ThreadPoolExecutor(1)  # the original runs ahead of the port
         try:
