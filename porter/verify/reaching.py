@@ -117,7 +117,7 @@ def _resized(call: Call, changes: Iterable[dict[int, int]], most: int) -> Iterat
     for change in changes:
         arrays = {}
         for label, array in arrays_of(call).items():
-            shape = [change.get(size, size) for size in array.data.shape]
+            shape = [change.get(size, size) for size in map(int, array.data.shape)]
             if math.prod(shape) > most:
                 return
             places = np.ix_(
