@@ -100,6 +100,15 @@ def test_an_edited_kernel_is_tried_at_the_edges_of_its_grid(tmp_path, old, new, 
     assert report.verdict == ("NO PARITY" if size else "PARITY")
 
 
+@long
+def test_a_threshold_that_was_edited_gets_a_case(source):
+    port = converted(source)
+    edit(port / "rows/csrc/rows.cu", "count > 512", "count > 513")
+    assert {case.name for case in verify(port, []).cases if case.status != "passed"} == {
+        f"made for the edits, with 513 in place of {axis}" for axis in (3, 45)
+    }
+
+
 def test_stray_accesses_races_and_aliases_of_the_port_fail(source):
     port = converted(source)
     kernels = port / "rows/csrc/rows.cu"
@@ -212,7 +221,7 @@ def test_recordings_keep_strides_and_aliases_and_see_torch_ops(tmp_path, paddle_
 def test_a_seeded_slice_of_mutants_loses_parity(tmp_path):
     port = Port("verdicts", tmp_path)
     assert port.clean.verdict == "PARITY"
-    # A moved threshold shows only in a case that lies on it; Paddle's default dtype is right here.
+    # Both kernels give the same at that threshold, and Paddle's default dtype is right here.
     harmless = ("count > 512", "SetInferDtypeFn")
     mutants = [m for m in port.sample(3, seed=1) if not any(text in m.before for text in harmless)]
     assert {port.outcome(mutant)[0] for mutant in mutants} == {"NO PARITY"}

@@ -6,6 +6,7 @@ import ast
 import contextlib
 import inspect
 import json
+import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
@@ -87,6 +88,17 @@ class Coverage:
         files = {f"{self.package.name}/{name}" for name in self.edits if name.startswith("csrc/")}
         marked = {site.place.rpartition(":")[0] for site in self.sites.values()}
         return bool(files - marked) or any(label.startswith(tuple(files)) for label in labels)
+
+    def numbers_in_edited_cpp(self) -> list[int]:
+        numbers = [
+            int(digits)
+            for name, edited in sorted(self.edits.items())
+            if name.startswith("csrc/")
+            for line, text in enumerate((self.package / name).read_bytes().split(b"\n"), 1)
+            if line in edited
+            for digits in re.findall(rb"(?<![\w.])\d{1,9}(?![\w.])", text)
+        ]
+        return list(dict.fromkeys(numbers))
 
     def has_host_code(self) -> bool:
         """Whether the port's build without CUDA computes anything, rather than only refusing."""

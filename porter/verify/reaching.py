@@ -22,6 +22,8 @@ _SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 1025, 4096, 16384, 65536,
 _MOST_ELEMENTS = 1 << 20
 # One past a full block of any size. The last outgrows a grid of 4,096 blocks of 256 threads.
 _EDGES = (1, 1025, 4097, 16385, 65537, 262145, 1049601)
+_THRESHOLDS = 4  # of the numbers in edited lines, the first few
+_LARGEST_THRESHOLD = 1 << 16
 _SLOW = 0.25  # seconds; a larger size might take minutes
 
 
@@ -62,7 +64,9 @@ def reaching_calls(
 def edge_calls(
     sides: Sides, coverage: Coverage, done: list[tuple[CaseResult, Call]]
 ) -> Iterator[Call]:
-    """The sizes at which an edit of C++ goes wrong unseen: one, one past a block, and many."""
+    """The sizes at which an edit of C++ goes wrong unseen: the edges of a grid, or a threshold."""
+    numbers = [n for n in coverage.numbers_in_edited_cpp() if 2 < n <= _LARGEST_THRESHOLD]
+    thresholds = sorted({n + step for n in numbers[:_THRESHOLDS] for step in (0, 1)})
     tried = set()
     for result, call in done:
         kind = call["function"], call["host"]
@@ -71,24 +75,26 @@ def edge_calls(
         sizes = _axis_sizes(call) if coverage.may_run_edited_cpp(result.sites) else []
         tried |= {kind} if sizes else set()
         for old in sizes:
-            taken = _edges(sides, call, old, dict.fromkeys(sizes, 1))
-            for new, variant in (taken or _edges(sides, call, old, {})).items():
+            for others in (dict.fromkeys(sizes, 1), {}):
+                if taken := _edges(sides, call, old, others, thresholds):
+                    break
+            for new, variant in taken.items():
                 yield {**variant, "name": f"made for the edits, with {new} in place of {old}"}
 
 
-def _edges(sides: Sides, call: Call, old: int, others: dict[int, int]) -> dict[int, Call]:
-    """The two smallest variants that the original takes, and the largest."""
-    changes = ({**others, old: new} for new in _EDGES)
+def _edges(
+    sides: Sides, call: Call, old: int, others: dict[int, int], thresholds: list[int]
+) -> dict[int, Call]:
+    """The variants that the original takes. Of the long ones, only the longest."""
+    sizes, wanted = sorted({*_EDGES, *thresholds}), {*_EDGES[:2], *thresholds}
+    changes = ({**others, old: new} for new in sizes)
     variants = _resized({**call, "reference": None}, changes, 2 * _MOST_ELEMENTS)
     taken: dict[int, Call] = {}
-    sides.worker("torch", sides.mode_of(call))  # starting it is not the call's time
-    for new, variant in zip(_EDGES, variants, strict=False):
+    for new, variant in zip(sizes, variants, strict=False):
         started = time.monotonic()
         if is_safe(sides, variant):
-            taken = dict(list(taken.items())[:2]) | {new: variant}
-        elif new > 1:
-            break
-        if taken.keys() - {1} and time.monotonic() - started > 4 * _SLOW:
+            taken = {size: taken[size] for size in taken if size in wanted} | {new: variant}
+        if new > _EDGES[1] and (new not in taken or time.monotonic() - started > 4 * _SLOW):
             break
     return taken
 
