@@ -17,7 +17,8 @@ options = parser.parse_args()
 
 counts = Counter()
 with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
-    ports = list(pool.map(lambda name: Port(name, Path(folder)), options.port or SOURCES))
+    # One at a time: Python 3.11's parser can fail when two threads use it.
+    ports = [Port(name, Path(folder)) for name in options.port or SOURCES]
     print(", ".join(f"{port.name}: {port.clean.verdict}" for port in ports), flush=True)
     work = [(port, each) for port in ports for each in port.sample(options.count, options.seed)]
     outcomes = pool.map(lambda item: item[0].outcome(item[1]), work)
