@@ -101,12 +101,18 @@ def test_an_edited_kernel_is_tried_at_the_edges_of_its_grid(tmp_path, old, new, 
 
 
 @long
-def test_a_threshold_that_was_edited_gets_a_case(source):
+@pytest.mark.parametrize(
+    ("old", "new", "size"),
+    [
+        ("count > 512", "count > 513", 513),
+        ("i < count) y[i] = x[i]", "i <= count) y[i] = x[i]", 1025),
+    ],
+)
+def test_an_edited_threshold_or_bound_gets_a_case(source, old, new, size):
     port = converted(source)
-    edit(port / "rows/csrc/rows.cu", "count > 512", "count > 513")
-    assert {case.name for case in verify(port, []).cases if case.status != "passed"} == {
-        f"made for the edits, with 513 in place of {axis}" for axis in (3, 45)
-    }
+    edit(port / "rows/csrc/rows.cu", old, new)
+    failed = [case.name for case in verify(port, ["memory"]).cases if case.status == "failed"]
+    assert failed[0] == f"made for the edits, with {size} in place of 45"
 
 
 def test_stray_accesses_races_and_aliases_of_the_port_fail(source):

@@ -176,8 +176,9 @@ def run(
             wanted = {"values", *checks} & _EVERY_CASE
             for call in reaching_calls(sides, coverage, done) if not saved else ():
                 yield expect(sides, call, wanted, dtypes), wanted
+            wanted = wanted & {"values", "memory"}
             for call in edge_calls(sides, coverage, done) if not saved else ():
-                yield expect(sides, call, {"values"}, dtypes), {"values"}
+                yield expect(sides, call, wanted, dtypes), wanted
 
         pool = ThreadPoolExecutor(1)  # the original runs ahead of the port
         try:
