@@ -40,6 +40,7 @@ class Coverage:
             for name, lines in hand_edits(target.port, target.manifest).items()
             if name.startswith(f"{target.manifest.package}/")
         }
+        self._edited_cpp_files = sorted(name for name in self.edits if name.startswith("csrc/"))
         self.sites: dict[str, Site] = {}
         self._python: dict[_Line, list[Site]] = defaultdict(list)
         for site, lines in (*self._gradients(), *self._edited_python()):
@@ -48,7 +49,7 @@ class Coverage:
                 self._python[line].append(site)
 
         on_cpu = sides.mode != "gpu"
-        edited = frozenset(name for name in self.edits if name.startswith("csrc/"))
+        edited = frozenset(self._edited_cpp_files)
         files = (path.relative_to(self.package).as_posix() for path in self.package.rglob("*"))
         checked = frozenset(filter(sites.is_own, files)) | edited
         if bounds and on_cpu:
@@ -85,17 +86,16 @@ class Coverage:
 
     def may_run_edited_cpp(self, labels: list[str]) -> bool:
         """Whether a case that ran these sites may depend on a hand edit of a C++ file."""
-        files = {f"{self.package.name}/{name}" for name in self.edits if name.startswith("csrc/")}
+        files = {f"{self.package.name}/{name}" for name in self._edited_cpp_files}
         marked = {site.place.rpartition(":")[0] for site in self.sites.values()}
         return bool(files - marked) or any(label.startswith(tuple(files)) for label in labels)
 
     def numbers_in_edited_cpp(self) -> list[int]:
         numbers = [
             int(digits)
-            for name, edited in sorted(self.edits.items())
-            if name.startswith("csrc/")
+            for name in self._edited_cpp_files
             for line, text in enumerate((self.package / name).read_bytes().split(b"\n"), 1)
-            if line in edited
+            if line in self.edits[name]
             for digits in re.findall(rb"(?<![\w.])\d{1,9}(?![\w.])", text)
         ]
         return list(dict.fromkeys(numbers))
@@ -165,10 +165,9 @@ class Coverage:
                 yield from ((self._edited(file, line), [(file, line)]) for line in sorted(lines))
 
     def _edited_cpp(self, modes: list[Mode]) -> Iterator[Site]:
-        edited = sorted(name for name in self.edits if name.startswith("csrc/"))
         if not self.sides.watch.lines:
             hint = "Verify with --device cpu and GCC, where lines are counted."
-            for file in edited:
+            for file in self._edited_cpp_files:
                 yield Site(
                     "edit",
                     "",
