@@ -15,7 +15,7 @@ import typer
 from porter import __version__, api
 from porter.build.doctor import doctor
 from porter.diagnostics import PorterError
-from porter.emit.summary import as_json, summary
+from porter.emit.summary import as_json, shortened, summary
 from porter.verify.commands import register
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -37,7 +37,10 @@ AutogradOption = Annotated[
 ]
 Only = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="Port just this operator and what it needs. Repeatable."),
+    typer.Option(metavar="NAME", help="Port just this operator or extension. Repeatable."),
+]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Show every function and every diagnostic.")
 ]
 
 
@@ -62,10 +65,14 @@ def inspect(
     json_output: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     autograd: AutogradOption = Autograd.auto,
     only: Only = None,
+    verbose: Verbose = False,
 ) -> None:
     """Show what is there and what is portable. Writes nothing."""
     manifest = api.inspect(source, autograd=autograd.value, only=only or ())
-    print(json.dumps(as_json(manifest), indent=1) if json_output else "\n".join(summary(manifest)))
+    if json_output:
+        print(json.dumps(as_json(manifest), indent=1))
+    else:
+        print(*summary(manifest, verbose), sep="\n")
     raise typer.Exit(0 if manifest.complete else 1)
 
 
@@ -80,6 +87,7 @@ def convert(
         Target, typer.Option(help="With paddle3d, OUT is a Paddle3D checkout.")
     ] = Target.package,
     only: Only = None,
+    verbose: Verbose = False,
 ) -> None:
     """Write the Paddle port of an extension."""
     result = api.convert(
@@ -91,13 +99,14 @@ def convert(
         check=check,
         force=force,
     )
-    print("\n".join(summary(result.manifest)))
+    listed = ", ".join if verbose else shortened
+    print(*summary(result.manifest, verbose), sep="\n")
     if result.edited:
-        print(f"Kept the hand edits in {', '.join(result.edited)}.")
+        print(f"Kept the hand edits in {listed(result.edited)}.")
     if not result.changed:
         print(f"{out} is up to date.")
     elif check:
-        print(f"{out} is stale. Converting again would change:", *result.changed, sep="\n  ")
+        print(f"{out} is stale. Converting again would change {listed(result.changed)}.")
     else:
         print(f"Wrote {len(result.changed)} files in {out}.")
     raise typer.Exit(0 if result.complete and not (check and result.changed) else 1)

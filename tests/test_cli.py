@@ -43,9 +43,30 @@ def test_inspect_and_convert_report_the_same_located_error(source, tmp_path, mon
     converted = porter("convert", source, "-o", tmp_path / "port")
     assert (inspected.returncode, converted.returncode) == (1, 1)
     assert converted.stdout.startswith(inspected.stdout)
-    first, remedy = inspected.stdout.splitlines()[2:4]  # after the note on a bare folder
+    *names, first, remedy = inspected.stdout.splitlines()[:4]
+    assert names == ["Portable: doubled", "Not portable: spectrum"]
     assert first.startswith("ext.cpp:4: error P2") and "linalg_eigvals" in first
     assert remedy.startswith("    remedy: ")
+
+
+def test_many_errors_make_one_screen_and_verbose_keeps_them_all(source, tmp_path):
+    names = ["frequent"] * 30 + [f"rare_{index}" for index in range(60)]
+    lines = ["#include <torch/extension.h>"]
+    lines += [
+        f"at::Tensor f{i}(at::Tensor x) {{ return at::{n}(x); }}" for i, n in enumerate(names)
+    ]
+    bound = "".join(f'm.def("f{index}", &f{index});\n' for index in range(len(names)))
+    (source / "ext.cpp").write_text("\n".join([*lines, f"PYBIND11_MODULE(ext, m) {{{bound}}}"]))
+    short = porter("convert", source, "-o", tmp_path / "port").stdout.splitlines()
+    assert sum(len(line) // 100 + 1 for line in short) <= 45
+    [frequent] = [line for line in short if "at::frequent" in line]
+    assert frequent.startswith("ext.cpp:2: error P201") and frequent.endswith("(30 places)")
+    assert sum("remedy: " in line for line in short) == 1
+    rare = sum("at::rare_" in line for line in short)
+    assert f"--verbose shows: {60 - rare} of error P201" in short[-3]
+    assert porter("inspect", source, "--verbose").stdout.count("error P201") == len(names)
+    stored = json.loads((tmp_path / "port" / "porter.json").read_text())["diagnostics"]
+    assert sum(each["code"] == "P201" for each in stored) == len(names)
 
 
 def test_inspect_json_lists_each_bound_function(source):
