@@ -40,6 +40,7 @@ class Variant:
     defines: tuple[str, ...] = ()  # NAME or NAME=VALUE
     cxx_flags: tuple[str, ...] = ()
     nvcc_flags: tuple[str, ...] = ()
+    link_flags: tuple[str, ...] = ()  # -lNAME, -LFOLDER, and the paths of prebuilt objects
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,17 @@ class Extension:
 
 
 @dataclass(frozen=True)
+class Generated:
+    """A file that only the original's build writes, such as a source of ``load_inline``."""
+
+    text: str
+    places: tuple[Location, ...]  # where its lines come from; the last also stands for the rest
+
+    def place(self, line: int) -> Location:
+        return self.places[min(max(line, 1), len(self.places)) - 1]
+
+
+@dataclass(frozen=True)
 class Project:
     root: Path  # the folder that the user named, absolute
     base: Path  # absolute; holds root and every source (the folder of setup.py, if there is one)
@@ -62,6 +74,11 @@ class Project:
     config: Mapping[str, Any] = field(default_factory=dict)  # porter.toml, validated
     diagnostics: tuple[Diagnostic, ...] = ()
     versions: Mapping[str, str] = field(default_factory=dict)  # by distribution, as setup.py says
+    generated: Mapping[str, Generated] = field(default_factory=dict)  # by absolute path
+    environment: Mapping[str, str] = field(default_factory=dict)  # what the modules expect
+    pinned: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
+    """By extension: the environment variables that decide what its ``load`` call compiles."""
+    left_out: tuple[Extension, ...] = ()  # found, but not asked for
 
 
 @dataclass(frozen=True)
@@ -219,6 +236,8 @@ class Wrapper:
     is_package: bool = False
     imports: Mapping[str, Origin] = field(default_factory=dict)
     public: tuple[str, ...] = ()
+    omitted_lines: tuple[int, ...] = ()  # of the top-level statements that the port leaves out
+    omitted_names: tuple[str, ...] = ()  # that the original imports, and the port does not
 
 
 @dataclass(frozen=True)
