@@ -1,6 +1,7 @@
 // Parts of ATen that old extensions use and that current torch has removed.
 #pragma once
 
+#if !defined(TORCH_STABLE_ONLY) && !defined(TORCH_TARGET_VERSION)  // which forbid ATen
 #include <ATen/Dispatch.h>
 #include <ATen/core/DeprecatedTypeProperties.h>
 
@@ -14,6 +15,10 @@ at::ScalarType scalar_type(const at::DeprecatedTypeProperties& type) {
 
 #ifndef AT_CHECK
 #define AT_CHECK TORCH_CHECK
+#endif
+
+#ifndef AT_DISPATCH_ALL_TYPES_AND_HALF
+#define AT_DISPATCH_ALL_TYPES_AND_HALF(...) AT_DISPATCH_ALL_TYPES_AND(at::ScalarType::Half, __VA_ARGS__)
 #endif
 
 #ifndef CHECK_EQ
@@ -33,4 +38,5 @@ struct RestrictPtrTraits {
   using PtrType = T* __restrict__;
 };
 }  // namespace at
+#endif
 #endif
