@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from porter.build import builder, emulation, partial, staging
+from porter.build import builder, emulation, partial, shims, staging
 from porter.build.builder import Unit
 from porter.build.claims import claim_cuda
 from porter.build.frameworks import Framework, Mode, probe
@@ -20,22 +20,7 @@ from porter.diagnostics import PorterError
 from porter.model.manifest import Manifest
 from porter.model.source import Extension
 from porter.read.text import read_source
-from porter.resources import TEMPLATES
 
-_TORCH_HEADERS = ("torch/", "ATen/", "c10/", "THC/", "TH/")
-_REMOVED_HEADERS = [
-    "THC.h",
-    "THCGeneral.h",
-    "THCAtomics.cuh",
-    "THCDeviceUtils.cuh",
-    "THCNumerics.cuh",
-]
-_OLD_APIS = {
-    "the THC headers": re.compile(rb"#\s*include\s*[<\"]THC/"),
-    "dispatch on Tensor.type()": re.compile(rb"AT_DISPATCH\w+\([^\"]*?\.type\(\)\s*,"),
-    "AT_CHECK": re.compile(rb"\bAT_CHECK\b"),
-    "CHECK_EQ and its kin": re.compile(rb"\bCHECK_(EQ|NE|[LG][TE])\b"),
-}
 _UMBRELLAS = [
     f"torch/{name}.h" for name in ("extension", "torch", "all", "script", "serialize/tensor")
 ]
@@ -69,7 +54,7 @@ def build_original(
     with staging.environment_checked():
         files = _wrappers(base, manifest)
         sources = _read_sources(base, manifest.extensions)
-        old = [name for name, use in _OLD_APIS.items() if any(map(use.search, sources.values()))]
+        notes = shims.notes(sources.values())
         if mode != "gpu":
             sources = {name: _emulate(text, claim) for name, text in sources.items()}
         root = staging.stage(sources)
@@ -87,7 +72,6 @@ def build_original(
             metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
             files[f"{name}-0.dist-info/METADATA"] = metadata.encode()
         folder = staging.stage(files)
-    notes = [f"The original was given shims for {', '.join(old)}."] if old else []
     notes += toolchain.left_out
     if mode != "gpu" and staging.has_cuda(manifest):
         notes.append(emulation.NOTE)
@@ -190,10 +174,6 @@ class _Toolchain:
             raise PorterError(
                 f"{torch.python} has no Python.h.", "Install its headers (python3-dev on Debian)."
             )
-        shims = staging.read_tree(TEMPLATES / "torch_shims")
-        shims |= {f"THC/{name}": b"#include <old_thc.h>\n" for name in _REMOVED_HEADERS}
-        shims["THC/THCDeviceUtils.cuh"] += b"#include <ATen/cuda/DeviceUtils.cuh>\n"
-        self.shims = staging.stage(shims)
         setup = (torch.root / "utils/cpp_extension.py").read_text(encoding="utf-8")
         standard = max(re.findall(r"-std=c\+\+[12]\d", setup), default="-std=c++17")
         self.flags = [standard, "-DTORCH_API_INCLUDE_EXTENSION_H"]
@@ -252,8 +232,7 @@ class _Toolchain:
             command = [*command, *(own if device else staging.after_precompiled(own))]
         command = [*command, f"-DTORCH_EXTENSION_NAME={extension.name.rpartition('.')[2]}"]
         command += self.watch.flags(self.root, source, variant.include_dirs, self.gpu)
-        if staging.uses(self.root, Unit(source, (), variant.include_dirs), _TORCH_HEADERS):
-            command += [f"-I{self.shims}", "-include", "old_aten.h"]
+        command += shims.flags(self.root, source, variant.include_dirs)
         return Unit(source, tuple(command), variant.include_dirs)
 
     def _starting(self, unit: Unit) -> Sequence[str]:
