@@ -6,17 +6,50 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
+from porter.verify.workers.store import HAVING, THEN, Recipe
+
+
+class Made(Recipe):
+    """An argument that each side makes by a call: ``Made("Settings", 3, scale=array)``.
+
+    The name and the arguments are written as those of a `Case`.
+    """
+
+    def __init__(self, name: str, /, *args: Any, **kwargs: Any) -> None:
+        super().__init__(name, args, kwargs)
+
+    def having(self, /, **fields: Any) -> Made:
+        """The object, after these attributes were assigned."""
+        return Made(HAVING, self, **fields)
+
+    def then(self, method: str, /, *args: Any, **kwargs: Any) -> Made:
+        """The object, after this method was called."""
+        return Made(THEN, self, method, *args, **kwargs)
+
+
+class Named(Recipe):
+    """An argument that each side finds by name.
+
+    That is a public name such as ``"Mode.FAST"``, a dtype such as ``"torch.float16"``, or the
+    device ``"cuda"`` or ``"cpu"``.
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, None, {})
+
 
 @dataclass(frozen=True, eq=False)
 class Case:
     """One call, made on the original and on the port.
 
     NumPy arrays become tensors, also inside lists, tuples and dicts. Numbers, strings and ``None``
-    are passed as they are. An argument is named by its position or, in ``kwargs``, its keyword.
+    are passed as they are, and `Made` and `Named` stand for all other values. An argument is named
+    by its position or, in ``kwargs``, its keyword.
 
     Attributes:
         function: A public name of a wrapper or a bound function: ``"tanh_op"``, ``"Pool.apply"``,
             or with the end of the original's module name in front, ``"knn.knn_points"``.
+            ``".area"`` is a method or an attribute of the first argument.
         grad: The differentiable arguments.
         name: A label for reports.
         reference: A third opinion on the results. Either the dotted name of a ``paddle`` or

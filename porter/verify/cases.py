@@ -18,12 +18,12 @@ from porter.diagnostics import PorterError
 from porter.read.text import read_source
 from porter.verify.case import Case
 from porter.verify.workers import store
-from porter.verify.workers.store import FLOATS, Array
+from porter.verify.workers.store import DIFFERENTIABLE, FLOATS, Array
 
 Call = dict[str, Any]
 CASES_FILE = "porter_cases.py"
 RECORDED = "porter_recorded"
-_DTYPES = (*FLOATS, "bool", "uint8", "int8", "int16", "int32", "int64", "complex64", "complex128")
+_DTYPES = (*DIFFERENTIABLE, "bool", "uint8", "int8", "int16", "int32", "int64")
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -123,15 +123,17 @@ def _to_call(case: Case, seed: int) -> Call:
                     raise TypeError(f"tensors cannot have dtype {dtype}")
                 dtype = case.dtype if case.dtype and dtype in FLOATS else dtype
                 cpu = case.device == "cpu" or key in case.cpu
-                return Array(store.rounded(item, dtype), dtype, cpu, key in case.grad)
+                grad = key in case.grad and dtype in DIFFERENTIABLE
+                return Array(store.rounded(item, dtype), dtype, cpu, grad)
             item = item.item() if isinstance(item, np.generic) else item
-            if item is not None and not isinstance(item, (bool, int, float, str)):
-                raise TypeError(f"argument {key!r} is a {type(item).__name__}; use NumPy arrays")
+            if item is not None and not isinstance(item, (bool, int, float, complex, str)):
+                kind = type(item).__name__
+                raise TypeError(f"argument {key!r} is a {kind}; use NumPy arrays, Made or Named")
             return item
 
         tree = store.map_leaves(leaf, value)
         items = [item for _, item in store.leaves(tree, "")]
-        if key in case.grad and not all(isinstance(i, Array) and i.floating for i in items):
+        if key in case.grad and not any(isinstance(i, Array) and i.grad for i in items):
             raise TypeError(f"argument {key!r} is in grad but is not a floating-point array")
         return tree
 
@@ -142,6 +144,7 @@ def _to_call(case: Case, seed: int) -> Call:
         "kwargs": {key: convert(key, value) for key, value in case.kwargs.items()},
         "init": convert(None, case.init),
         "state": {},
+        "fields": {},
         "host": case.device == "cpu",
         "dtype": case.dtype,
         "raises": bool(case.raises),
@@ -164,6 +167,15 @@ def with_arrays(call: Call, arrays: dict[str, Array]) -> Call:
     ordered = iter({**given, **arrays}.values())
     args, kwargs = store.map_leaves(lambda _: next(ordered), (call["args"], call["kwargs"]))
     return {**call, "args": args, "kwargs": kwargs}
+
+
+def names_in(call: Call) -> set[str]:
+    """The parts of the name that ``call`` calls, and of those that make its first argument."""
+    names, first = set(call["function"].split(".")), call["args"][:1]
+    while first and isinstance(first[0], store.Recipe):
+        names.update(first[0].name.split("."))
+        first = (first[0].args or ())[:1]
+    return names - {""}
 
 
 def storable(call: Call) -> Call:

@@ -154,7 +154,8 @@ def _from_function(main: Trial, reference: Any) -> Trial:
         like = main.values.get(label)
         if isinstance(like, Array):
             value = np.asarray(value)
-            value = Array(store.rounded(value, like.dtype) if like.floating else value, like.dtype)
+            value = store.rounded(value, like.dtype) if like.differentiable else value
+            value = Array(value, like.dtype)
         values[label] = value.item() if isinstance(value, np.generic) else value
     return dataclasses.replace(main, check="reference", values=values)
 
@@ -174,8 +175,9 @@ class _Original:
             main = self.first(call)
         except CallFailed as error:
             if error.kind == "UnknownFunction":
+                name = str(error).rpartition(" defines ")[2]
                 raise PorterError(
-                    f"A case calls {call['function']}, which the port's modules do not define.",
+                    f"A case calls {name}, which the port's modules do not define.",
                     "`porter inspect` lists the functions.",
                 ) from None
             return Expectation([Trial("values", call)], f"{error.kind}\n{error}\n{error.log}")
@@ -220,7 +222,8 @@ class _Original:
             others = [values.get(label, given.get(label)) for values in repeats]
             found = measure_leeway(value, others, poisoned and poisoned.get(label))
             leeway[label] = found.noise, found.undefined
-        call = {**call, "state": outcome["state"], "reads_new_memory": poisoned is None}
+        noted = {key: outcome[key] for key in ("state", "fields")}
+        call = {**call, **noted, "reads_new_memory": poisoned is None}
         options = {**options, "outputs": outcome["outputs"]}
         return Trial(check, call, options, outcome["values"], leeway, aliases=outcome["aliases"])
 
@@ -237,7 +240,7 @@ class _Original:
     def unnamed_gradients(self, main: Trial) -> list[Trial]:
         """The gradients that the original has, though the case does not ask for them."""
         arrays = arrays_of(main.call)
-        others = [label for label, array in arrays.items() if array.floating and not array.grad]
+        others = [label for label, a in arrays.items() if a.differentiable and not a.grad]
 
         def attempt(check: str, labels: list[str]) -> Trial | None:
             trainable = {label: dataclasses.replace(arrays[label], grad=True) for label in labels}
@@ -266,7 +269,7 @@ class _Original:
         floats = [array for array in arrays.values() if array.floating]
         if isinstance(call["reference"], str) and call["reference"].startswith("torch."):
             yield "reference", {**call, "function": call["reference"], "external": True}, {}
-        if any(array.data.size > 1 for array in floats):
+        if any(array.differentiable and array.data.size > 1 for array in arrays.values()):
             yield "strides", call, {"layout": "strided"}
         if trainable and outputs:
             for kept in trainable[:4] if len(trainable) > 1 else ():
@@ -278,6 +281,9 @@ class _Original:
                 yield f"unused-outputs: only {kept}", call, {"outputs": [kept]}
             yield "retain-graph", call, {"backward": "twice"}
             yield "second-order", call, {"backward": "second order"}
+        if any(array.dtype == "complex64" for array in arrays.values()) and self.dtypes:
+            wide = _cast(_cast(call, "complex64", "complex128"), "float32", "float64")
+            yield "dtypes: complex128", wide, {}
         for dtype in self.dtypes if floats else ():
             if dtype != floats[0].dtype:
                 yield (
@@ -327,7 +333,7 @@ def _has_second_order(trial: Trial) -> bool:
             if (value := trial.values.get(prefix + label)) is not None:
                 seed, shape = trial.call["seed"], value.data.shape
                 other = random_like(seed, seed_prefix + label, shape, value.dtype)
-                terms.append((value.data.astype("float64") * other.data).reshape(-1))
+                terms.append((value.data.astype("complex128") * other.data.conj()).real.ravel())
         return np.concatenate(terms)
 
     inputs = [name.removeprefix("grad of ") for name in trial.values if name.startswith("grad of")]

@@ -32,12 +32,8 @@ def reaching_calls(
 ) -> Iterator[Call]:
     """Each one ran a new site on the port, and is safe on the original."""
     seen = {label for result, _ in done for label in result.sites}
-    tried = set()
-    for result, call in done:
-        mode, kind = sides.mode_of(call), (call["function"], call["host"])
-        if result.status != "passed" or call["raises"] or kind in tried:
-            continue
-        tried.add(kind)
+    for result, call in _first_passing(done):
+        mode = sides.mode_of(call)
         for series in _variants(call):
             for variant in series:
                 unseen = {
@@ -67,19 +63,24 @@ def edge_calls(
     """The sizes at which an edit of C++ goes wrong unseen: the edges of a grid, or a threshold."""
     numbers = [n for n in coverage.numbers_in_edited_cpp() if 2 < n <= _LARGEST_THRESHOLD]
     thresholds = sorted({n + step for n in numbers[:_THRESHOLDS] for step in (0, 1)})
-    tried = set()
-    for result, call in done:
-        kind = call["function"], call["host"]
-        if result.status != "passed" or call["raises"] or kind in tried:
-            continue
-        sizes = _axis_sizes(call) if coverage.may_run_edited_cpp(result.sites) else []
-        tried |= {kind} if sizes else set()
+    affected = [each for each in done if coverage.may_run_edited_cpp(each[0].sites)]
+    for _, call in _first_passing(each for each in affected if _axis_sizes(each[1])):
+        sizes = _axis_sizes(call)
         for old in sizes:
             for others in (dict.fromkeys(sizes, 1), {}):
                 if taken := _edges(sides, call, old, others, thresholds):
                     break
             for new, variant in taken.items():
                 yield {**variant, "name": f"made for the edits, with {new} in place of {old}"}
+
+
+def _first_passing(done: Iterable[tuple[CaseResult, Call]]) -> list[tuple[CaseResult, Call]]:
+    """One case of each function, and one more for its CPU tensors."""
+    first: dict[tuple[str, bool], tuple[CaseResult, Call]] = {}
+    for result, call in done:
+        if result.status == "passed" and not call["raises"]:
+            first.setdefault((call["function"], call["host"]), (result, call))
+    return list(first.values())
 
 
 def _edges(
@@ -112,7 +113,9 @@ def _variants(call: Call) -> Iterator[Iterator[Call]]:
 def _axis_sizes(call: Call) -> list[int]:
     """Those that may change: none if the call has indices, views or a module's weights."""
     arrays = arrays_of(call).values()
-    if call["init"] is None and all(a.floating and a.data.size and not a.view for a in arrays):
+    if call["init"] is None and all(
+        a.differentiable and a.data.size and not a.view for a in arrays
+    ):
         return sorted({size for array in arrays for size in array.data.shape}, reverse=True)
     return []
 

@@ -46,14 +46,14 @@ def gather_calls(target: Target, cases: StrPath | Iterable[Case] | None, seed: i
     if target.manifest.only:  # the cases may be those of the whole library
         kept = {name for module in target.manifest.modules for name in module.public}
         kept |= {operator.function for operator in target.manifest.operators}
-        calls = [call for call in calls if kept.intersection(call["function"].split("."))]
+        calls = [call for call in calls if kept & case_files.names_in(call)]
     case_files.name_calls(calls)
     return [calls[index] for index in _chosen(target, calls)]
 
 
 def _chosen(target: Target, calls: list[Call]) -> list[int]:
     """The calls of the named function. An operator may be reached by any call."""
-    named = [i for i, call in enumerate(calls) if target.name in call["function"].split(".")]
+    named = [i for i, call in enumerate(calls) if target.name in case_files.names_in(call)]
     return named if named or target.is_wrapper else list(range(len(calls)))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import ctypes
+import functools
 import gc
 import importlib
 import os
@@ -16,7 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from .store import FLOATS, Array, argument_leaves, leaves, map_leaves, rounded
+from . import objects
+from .store import DIFFERENTIABLE, Array, argument_leaves, leaves, map_leaves, rounded
 
 POISON = 0x7F  # as a float 3.4e38, as a half NaN, as an integer far out of range
 _M_PERTURB = -6
@@ -29,7 +31,10 @@ class UnknownFunction(LookupError):
 def random_like(seed: int, label: str, shape: Sequence[int], dtype: str) -> Array:
     """Values that depend only on the arguments, whatever the process and the NumPy version."""
     state = np.random.RandomState(zlib.crc32(f"{seed} {label}".encode()))
-    return Array(rounded(state.standard_normal(tuple(shape)), dtype), dtype)
+    data: Any = state.standard_normal(tuple(shape))
+    if dtype.startswith("complex"):
+        data = data + 1j * state.standard_normal(tuple(shape))
+    return Array(rounded(data, dtype), dtype)
 
 
 def _places(array: Array) -> np.ndarray:
@@ -63,6 +68,20 @@ class Caller(abc.ABC):
 
     @abc.abstractmethod
     def on_cpu(self, tensor: Any) -> bool: ...
+
+    @abc.abstractmethod
+    def device_of(self, tensor: Any) -> Any: ...
+
+    @abc.abstractmethod
+    def named_dtype(self, name: str) -> Any: ...
+
+    @abc.abstractmethod
+    def name_of(self, value: Any) -> str:
+        """For a dtype or a device, a name that both sides give it."""
+
+    @abc.abstractmethod
+    def fields(self, call: dict[str, Any], label: str, value: Any) -> list[str]:
+        """The attributes to compare of an object among the results."""
 
     @abc.abstractmethod
     def strided(self, array: Array) -> tuple[Any, Any]:
@@ -118,8 +137,21 @@ class Caller(abc.ABC):
     def module(self, name: str) -> Any:
         return importlib.import_module(name)
 
+    def device_name(self, on_cpu: bool) -> str:
+        """Where the CPU passes for a GPU, either answer is right."""
+        return "a device" if self.mode == "emulated" else "cpu" if on_cpu else "cuda"
+
     def resolve(self, dotted: str) -> Any:
-        """The callable that a case names. Public names win, then the earlier module."""
+        """The callable that a case names."""
+        if dotted.startswith("."):
+            return functools.partial(objects.member, dotted[1:])
+        found = self.find(dotted, callable)
+        if isinstance(found, type) and not hasattr(found, "parameters"):
+            return getattr(found, "apply", found)  # an autograd function
+        return found
+
+    def find(self, dotted: str, suits: Callable[[Any], bool]) -> Any:
+        """Public names win, then the earlier module."""
         parts = dotted.split(".")
         for original, name, _ in self.modules if parts[:2] == ["torch", "ops"] else ():
             if not original.startswith("torch.ops."):  # a wrapper may register its gradient
@@ -141,9 +173,7 @@ class Caller(abc.ABC):
             with contextlib.suppress(AttributeError):
                 for attribute in attributes:
                     found = getattr(found, attribute)
-                if isinstance(found, type) and not hasattr(found, "parameters"):
-                    return getattr(found, "apply", found)  # an autograd function
-                if callable(found) and not isinstance(found, types.ModuleType):
+                if suits(found) and not isinstance(found, types.ModuleType):
                     return found
         raise failure or UnknownFunction(f"no module defines {dotted}")
 
@@ -158,10 +188,19 @@ class Caller(abc.ABC):
         function = self.resolve(call["function"])
         if call["init"] is None:
             return function, {}
-        init = self.tensors(call["init"])
+        init = objects.built(self, self.tensors(call["init"]))
         layer = function(**init) if isinstance(init, dict) else function(*init)
         layer.eval()  # dropout would draw different numbers on each side
         return layer, self.weights(layer, call)
+
+    def results(self, call: dict[str, Any], function: Any, args: Any, kwargs: Any) -> Any:
+        """Makes the call, and gives each of its results by label."""
+        args, kwargs = objects.built(self, (args, kwargs))
+        return self.labelled(call, function(*args, **kwargs))
+
+    def labelled(self, call: dict[str, Any], result: Any) -> dict[str, Any]:
+        fields = functools.partial(self.fields, call)
+        return dict(leaves(objects.opened(self, result, fields), "out"))
 
     def tensors(self, tree: Any) -> Any:
         return map_leaves(lambda leaf: self.tensor(leaf) if isinstance(leaf, Array) else leaf, tree)
@@ -176,7 +215,7 @@ class Caller(abc.ABC):
             if not isinstance(array, Array):
                 made[label] = array
                 continue
-            if layout == "strided" and array.floating and array.data.size > 1:
+            if layout == "strided" and array.differentiable and array.data.size > 1:
                 leaf, made[label] = self.strided(array)
             else:
                 leaf = made[label] = views[label] if label in views else self.tensor(array)
@@ -257,7 +296,7 @@ class Caller(abc.ABC):
         on_stream = self.side_stream() if stream else contextlib.nullcontext()
         with self.memory_filled(POISON if poison else 0), on_stream, self.order(backwards):
             with self.mixed_precision(amp) if amp else contextlib.nullcontext():
-                results = dict(leaves(function(*args, **kwargs), "out"))
+                results = self.results(call, function, args, kwargs)
             values = {label: self.plain(value) for label, value in results.items()}
             after = argument_leaves(args, kwargs)
             aliases = self.aliases(results, after)
@@ -281,7 +320,7 @@ class Caller(abc.ABC):
 
         def step() -> None:
             args, kwargs, trainable = self.arguments(call, layout)
-            live = self.differentiable(dict(leaves(function(*args, **kwargs), "out")), outputs)
+            live = self.differentiable(self.results(call, function, args, kwargs), outputs)
             if live and (trainable or weights):
                 self.backward(call["seed"], live, trainable | weights, layout, "once")
 
@@ -302,7 +341,7 @@ class Caller(abc.ABC):
             if (wanted is None or label in wanted)
             and self.is_tensor(value)
             and self.needs_grad(value)
-            and self.dtype(value) in FLOATS
+            and self.dtype(value) in DIFFERENTIABLE
         }
 
     def backward(
@@ -380,13 +419,14 @@ class Caller(abc.ABC):
         function, weights = self.function(call)
         args, kwargs, trainable = self.arguments(call, "dense")
         if not backward:
+            args, kwargs = objects.built(self, (args, kwargs))
             return lambda: function(*args, **kwargs)
         sources = [*trainable.values(), *weights.values()]
-        live = self.differentiable(dict(leaves(function(*args, **kwargs), "out")), None)
+        live = self.differentiable(self.results(call, function, args, kwargs), None)
         seeds = [self.tensor(self.cotangent(call["seed"], *item)) for item in live.items()]
 
         def step() -> Any:
-            results = dict(leaves(function(*args, **kwargs), "out"))
+            results = self.results(call, function, args, kwargs)
             return self.functional_gradients(
                 [results[k] for k in live], seeds, sources, False, False
             )

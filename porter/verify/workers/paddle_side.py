@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import importlib.util
 import os
 import sys
+import types
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -20,7 +22,27 @@ from .store import Array, leaves, map_leaves
 _BUFFER_NAMES = {"_mean": "running_mean", "_variance": "running_var"}
 _LAUNCH_NOTHING = ("empty", "assign", "shape", "share_buffer", "memcpy", "reshape")
 _ADDABLE = {"float32", "float64", "int32", "int64"}  # on every device and version
+_SHORT_NAMES = {
+    "half": "float16",
+    "float": "float32",
+    "double": "float64",
+    "short": "int16",
+    "int": "int32",
+    "long": "int64",
+}
 _DTYPE_NAMES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
+
+
+def _dtype_name(dtype: Any) -> str:
+    name = str(dtype).rpartition(".")[2].lower()
+    return _DTYPE_NAMES.get(name, name)
+
+
+def _part(package: str, name: str, **otherwise: Any) -> Any:
+    """A generated module, which a port without C++ may lack."""
+    if importlib.util.find_spec(f"{package}.{name}"):
+        return importlib.import_module(f"{package}.{name}")
+    return types.SimpleNamespace(**otherwise)
 
 
 class Side(Caller):
@@ -48,9 +70,9 @@ class Side(Caller):
         sys.path.insert(0, path)
         self.lines = watching.Lines({os.path.join(path, package, name): name for name in traced})
         with self.lines.traced():
-            importlib.import_module(f"{package}._build").load_library()
-        self.compat: Any = importlib.import_module(f"{package}._compat")
-        self.runtime: Any = importlib.import_module(f"{package}._runtime")
+            _part(package, "_build", load_library=lambda: None).load_library()
+        self.compat = _part(package, "_compat")
+        self.runtime = _part(package, "_runtime")
 
     def describe(self) -> dict[str, Any]:
         return {"version": paddle.__version__}
@@ -59,8 +81,7 @@ class Side(Caller):
         return isinstance(value, paddle.Tensor)
 
     def dtype(self, tensor: Any) -> str:
-        name = super().dtype(tensor).lower()
-        return _DTYPE_NAMES.get(name, name)
+        return _dtype_name(tensor.dtype)
 
     def tensor(self, array: Array) -> Any:
         data = np.array(array.data, order="C")
@@ -86,6 +107,23 @@ class Side(Caller):
 
     def on_cpu(self, tensor: Any) -> bool:
         return bool(tensor.place.is_cpu_place())
+
+    def device_of(self, tensor: Any) -> Any:
+        as_in_torch = getattr(self.compat, "device", None)  # only in a port that asks for devices
+        return as_in_torch(tensor) if as_in_torch else tensor.place
+
+    def named_dtype(self, name: str) -> Any:
+        return getattr(paddle, _SHORT_NAMES.get(name, name))
+
+    def name_of(self, value: Any) -> str:
+        if isinstance(value, (paddle.base.core.VarDesc.VarType, paddle.base.core.DataType)):
+            return f"torch.{_dtype_name(value)}"
+        is_device = type(value).__name__.lower().endswith(("place", "device"))
+        return self.device_name("cpu" in str(value)) if is_device else ""
+
+    def fields(self, call: dict[str, Any], label: str, value: Any) -> list[str]:
+        """The original's, since the port's object may keep more for its own use."""
+        return list(call.get("fields", {}).get(label, ()))
 
     def is_gpu_view(self, value: Any) -> bool:
         on_gpu = self.is_tensor(value) and not self.on_cpu(value)
@@ -168,7 +206,8 @@ class Side(Caller):
     @contextlib.contextmanager
     def observed(self) -> Iterator[None]:
         """Notes the shapes and dtypes of each operator call in ``operator_calls``."""
-        call, attach = self.runtime.call, getattr(self.compat, "_attach", None)
+        call: Any = getattr(self.runtime, "call", None)
+        attach = getattr(self.compat, "_attach", None)
         self.operator_calls, self.layers = [], 0
 
         def count(*arguments: Any) -> Any:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import paddle
 
-from .store import Array, argument_leaves, leaves, map_leaves
+from . import objects
+from .store import DIFFERENTIABLE, Array, argument_leaves, map_leaves
 
 if TYPE_CHECKING:
     from .paddle_side import Side
@@ -70,7 +71,7 @@ def _infer(side: Side, noted: dict[str, Any], view: Any, gradients: bool) -> str
         if seen is None:
             return None
         value = paddle.static.data(next(names), view(seen.shape), seen.dtype)
-        if seen.grad or (all_or_none and "float" in seen.dtype):
+        if seen.grad or (all_or_none and seen.dtype in DIFFERENTIABLE):
             value.stop_gradient = False
             trainable.append((seen, value))
         return value
@@ -94,7 +95,7 @@ def _infer(side: Side, noted: dict[str, Any], view: Any, gradients: bool) -> str
             # A shape of [-1] stands for a result of which not even the rank is known.
             if list(value.shape) != [-1] and (problem := differs(name, seen, value)):
                 return problem
-            if seen.grad and "float" in seen.dtype:
+            if seen.grad and seen.dtype in DIFFERENTIABLE:
                 live.append(value)
     if gradients and live and trainable and noted["name"] in side.differentiable_operators:
         grads = paddle.static.gradients(live, [value for _, value in trainable])
@@ -108,7 +109,9 @@ def _infer(side: Side, noted: dict[str, Any], view: Any, gradients: bool) -> str
 class _Model(paddle.nn.Layer):
     """A call as a layer: its tensors are the inputs, and all else is fixed."""
 
-    def __init__(self, function: Any, call: dict[str, Any], convolved: Sequence[int] = ()) -> None:
+    def __init__(
+        self, side: Side, function: Any, call: dict[str, Any], convolved: Sequence[int] = ()
+    ) -> None:
         super().__init__()
         self.function = function
         shapes = [array.data.shape for array in _arrays(call).values()]
@@ -125,10 +128,12 @@ class _Model(paddle.nn.Layer):
             fronts = dict(self.fronts.items())
             ordered = (fronts[str(i)](x) if str(i) in fronts else x for i, x in enumerate(tensors))
             tree = (call["args"], call["kwargs"])
-            return map_leaves(lambda leaf: next(ordered) if isinstance(leaf, Array) else leaf, tree)
+            tree = map_leaves(lambda leaf: next(ordered) if isinstance(leaf, Array) else leaf, tree)
+            return objects.built(side, tree)
 
         def collect(result: Any) -> list[Any]:
-            found = {name: v for name, v in leaves(result, "out") if hasattr(v, "stop_gradient")}
+            results = side.labelled(call, result)
+            found = {name: v for name, v in results.items() if hasattr(v, "stop_gradient")}
             self.labels, self.traced = list(found), True
             return [*found.values(), paddle.assign(self.unit)]
 
@@ -178,7 +183,7 @@ def _arrays(call: dict[str, Any]) -> dict[str, Array]:
 def train(side: Side, call: dict[str, Any], outputs: list[str], amp: str | None) -> dict[str, Any]:
     function, weights = side.function(call)
     tensors = {label: side.tensor(array) for label, array in _arrays(call).items()}
-    model = _Model(function, call)
+    model = _Model(side, function, call)
     try:
         with side.mixed_precision(amp) if amp else contextlib.nullcontext():
             found = paddle.jit.to_static(model, full_graph=True)(list(tensors.values()))
@@ -203,7 +208,7 @@ def export(
         if unknown and shape:
             shape[0] = -1
         specs.append(paddle.static.InputSpec(shape, array.dtype, f"x{index}"))
-    model = _Model(side.function(call)[0], call, convolved)
+    model = _Model(side, side.function(call)[0], call, convolved)
     model.eval()
     try:
         paddle.jit.save(paddle.jit.to_static(model, [specs], full_graph=True), prefix)

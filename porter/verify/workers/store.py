@@ -12,6 +12,8 @@ import numpy as np
 
 FORMAT = 2  # 2 added views, and what saved results say of aliases and sources
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+DIFFERENTIABLE = (*FLOATS, "complex64", "complex128")
+THEN, HAVING = "<then>", "<having>"  # the recipes that change an object, and give that object
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,19 @@ class Array:
     def floating(self) -> bool:
         return self.dtype in FLOATS
 
+    @property
+    def differentiable(self) -> bool:
+        return self.dtype in DIFFERENTIABLE
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """An argument that each side makes for itself: by calling ``name``, or else by finding it."""
+
+    name: str
+    args: tuple[Any, ...] | None
+    kwargs: dict[str, Any]
+
 
 def rounded(data: np.ndarray, dtype: str) -> np.ndarray:
     """``data`` with the precision of ``dtype``, so that no framework rounds it in its own way."""
@@ -40,6 +55,9 @@ def rounded(data: np.ndarray, dtype: str) -> np.ndarray:
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    if isinstance(tree, Recipe):
+        args = tree.args and map_leaves(function, tree.args)
+        return Recipe(tree.name, args, map_leaves(function, tree.kwargs))
     if isinstance(tree, dict):
         return {key: map_leaves(function, item) for key, item in tree.items()}
     if isinstance(tree, (list, tuple)):
@@ -50,7 +68,10 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
 
 def leaves(tree: Any, label: str) -> Iterator[tuple[str, Any]]:
     """Each leaf with the name that reports give it, such as ``out[1]``."""
-    if isinstance(tree, (dict, list, tuple)):
+    if isinstance(tree, Recipe):
+        yield from leaves(tree.args or (), label)
+        yield from leaves(tree.kwargs, label)
+    elif isinstance(tree, (dict, list, tuple)):
         for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
             yield from leaves(item, f"{label}[{key}]")
     else:
@@ -77,6 +98,8 @@ def save(path: str | os.PathLike[str], tree: Any, compress: bool = False) -> Non
                     encode(value.view),
                 ]
             }
+        if isinstance(value, Recipe):
+            return {"recipe": encode([value.name, value.args, value.kwargs])}
         if isinstance(value, np.ndarray):
             name = names.setdefault(id(value), f"a{len(names)}")
             arrays[name] = value
@@ -88,6 +111,8 @@ def save(path: str | os.PathLike[str], tree: Any, compress: bool = False) -> Non
             return items if isinstance(value, list) else {"tuple": items}
         if isinstance(value, np.generic):
             value = value.item()
+        if isinstance(value, complex):
+            return {"complex": [value.real, value.imag]}
         if value is None or isinstance(value, (bool, int, float, str)):
             return value
         raise TypeError(f"a value of type {type(value).__name__} cannot be stored")
@@ -114,6 +139,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         if kind == "data":
             return arrays[content]
         content = decode(content)
-        return Array(*content) if kind == "array" else {"dict": dict, "tuple": tuple}[kind](content)
+        if kind in ("dict", "tuple"):
+            return dict(content) if kind == "dict" else tuple(content)
+        return {"array": Array, "recipe": Recipe, "complex": complex}[kind](*content)
 
     return decode(index["tree"])

@@ -18,6 +18,15 @@ from typing import Any
 import torch
 
 _TYPED = ("Float", "Double", "Half", "BFloat16", "Int", "Long", "Short", "Char", "Byte", "Bool")
+# What the CPU runtime tells C++ of its device, in templates/cuda_on_cpu/runtime.h.
+_DEVICE = types.SimpleNamespace(
+    name="CUDA on the CPU",
+    major=8,
+    minor=0,
+    multi_processor_count=4,
+    warp_size=32,
+    total_memory=1 << 34,
+)
 
 # The operations whose inputs CUDA's autocast casts, which it does not do to CPU tensors.
 _NARROW = re.compile(r"__r?matmul__|matmul|b?mm|mv|b?add(b?mm|mv|r)|linear|einsum|conv\w*\dd")
@@ -76,6 +85,9 @@ def claim_cuda() -> None:
     torch.cuda.is_bf16_supported = lambda *_, **__: True
     torch.cuda.device_count = lambda: 1
     torch.cuda.current_device = lambda: 0
+    torch.cuda.get_device_properties = lambda *_, **__: _DEVICE
+    torch.cuda.get_device_capability = lambda *_, **__: (_DEVICE.major, _DEVICE.minor)
+    torch.cuda.get_device_name = lambda *_, **__: _DEVICE.name
     # Each is a function of its own, because torch._dynamo files them by identity.
     torch.cuda.synchronize = lambda *_, **__: None
     torch.cuda.set_device = lambda *_, **__: None

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import torch_device
+from . import objects, torch_device
 from .calls import POISON, Caller, random_like
 from .store import Array
 
@@ -26,6 +26,7 @@ class Side(Caller):
         self.guard: int | None = None
         self.buffers: list[Any] = []
         self.state: dict[str, Array] = {}
+        self.opened: dict[str, list[str]] = {}  # the fields of each object among the results
         self.absent = torch_device.AbsentPackages(path)
         sys.path.insert(0, path)
         sys.meta_path += [torch_device.AsInstalled(path, libraries), self.absent]
@@ -60,7 +61,7 @@ class Side(Caller):
 
     def array(self, tensor: Any) -> Array:
         dtype = self.dtype(tensor)
-        tensor = tensor.detach().cpu()
+        tensor = tensor.detach().cpu().to_dense().resolve_conj().resolve_neg()
         return Array((tensor.float() if dtype == "bfloat16" else tensor).numpy().copy(), dtype)
 
     def needs_grad(self, tensor: Any) -> bool:
@@ -68,6 +69,21 @@ class Side(Caller):
 
     def on_cpu(self, tensor: Any) -> bool:
         return not tensor.is_cuda
+
+    def device_of(self, tensor: Any) -> Any:
+        return tensor.device
+
+    def named_dtype(self, name: str) -> Any:
+        return getattr(torch, name)
+
+    def name_of(self, value: Any) -> str:
+        if isinstance(value, torch.device):
+            return self.device_name(value.type == "cpu")
+        return str(value) if isinstance(value, torch.dtype) else ""
+
+    def fields(self, call: dict[str, Any], label: str, value: Any) -> list[str]:
+        self.opened[label] = objects.fields_of(value)
+        return self.opened[label]
 
     def strided(self, array: Array) -> tuple[Any, Any]:
         leaf = self.tensor(array)
@@ -80,6 +96,8 @@ class Side(Caller):
         return view.detach().requires_grad_(array.grad)
 
     def overlap(self, a: Any, b: Any) -> bool:
+        if a.layout != torch.strided or b.layout != torch.strided:
+            return False
         return bool(a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr())
 
     def attach(self, tensor: Any, source: Any) -> Any:
@@ -122,14 +140,15 @@ class Side(Caller):
 
     def run(self, call: dict[str, Any], *args: Any, **options: Any) -> dict[str, Any]:
         """With ``guarded``, also reports whether the call wrote beside its inputs."""
-        self.state, self.buffers = {}, []
+        self.state, self.opened, self.buffers = {}, {}, []
         guarded = options.pop("guarded", False)
         self.guard = (POISON if options.get("poison") else 0) if guarded else None
         outcome = super().run(call, *args, **options)
         edges = [edge for buffer in self.buffers for edge in (buffer[:_GUARD], buffer[-_GUARD:])]
         overran = any(bool((edge.view(torch.uint8) != self.guard).any()) for edge in edges)
         absent = sorted({name.partition(".")[0] for name in self.absent.names})
-        return {**outcome, "state": self.state, "overran": overran, "absent": absent}
+        noted = {"state": self.state, "fields": self.opened, "overran": overran, "absent": absent}
+        return {**outcome, **noted}
 
     @contextlib.contextmanager
     def side_stream(self) -> Iterator[None]:
