@@ -146,6 +146,7 @@ class Subject:
     bindings: list[str] = field(default_factory=list)  # that an operator calls
     has_gradient: bool = False
     lowered: bool = False  # it stands for an autograd function, not for one binding
+    writes: bool = True  # into an argument
 
 
 @dataclass
@@ -313,7 +314,7 @@ class Report:
         cases = [case for case in cases if case.status == "passed"]
         if not cases:
             return "unverified", "no passing case ran it"
-        if not any(case.substantial for case in cases):
+        if not any(case.substantial or _has_nothing_to_show(operator, case) for case in cases):
             return "unverified", "its cases compared nothing but zeros or empty tensors"
         if operator.has_gradient and not any(case.operators[operator.name] for case in cases):
             return "unverified", "no case asks for its gradient (give one `grad=`)"
@@ -327,6 +328,12 @@ class Report:
             for check in entry["checks"]:
                 check["reason"] = check["reason"] and check["reason"].name
         return json.dumps(content, allow_nan=False) + "\n"
+
+
+def _has_nothing_to_show(operator: Subject, case: CaseResult) -> bool:
+    """Whether the case called a function that neither gives nor writes anything, like a setter."""
+    direct = case.function.rpartition(".")[2] in operator.bindings
+    return direct and not operator.writes and not case.checks[0].comparisons
 
 
 def read_report(path: Path) -> Report:

@@ -87,6 +87,7 @@ def _new_report(target: Target, seed: int, shard: tuple[int, int]) -> Report:
             bindings=list(one.bindings),
             has_gradient=one.has_gradient,
             lowered=one.bindings != (one.function,),
+            writes=any(parameter.written for parameter in one.parameters),
         )
         for one in target.operators
     ]
