@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
-from porter.verify.workers.store import HAVING, THEN, Recipe
+from porter.verify.workers.recipe import HAVING, THEN, Recipe
 
 
 class Made(Recipe):

@@ -18,6 +18,7 @@ from porter.diagnostics import PorterError
 from porter.read.text import read_source
 from porter.verify.case import Case
 from porter.verify.workers import store
+from porter.verify.workers.recipe import Recipe
 from porter.verify.workers.store import DIFFERENTIABLE, FLOATS, Array
 
 Call = dict[str, Any]
@@ -172,7 +173,7 @@ def with_arrays(call: Call, arrays: dict[str, Array]) -> Call:
 def names_in(call: Call) -> set[str]:
     """The parts of the name that ``call`` calls, and of those that make its first argument."""
     names, first = set(call["function"].split(".")), call["args"][:1]
-    while first and isinstance(first[0], store.Recipe):
+    while first and isinstance(first[0], Recipe):
         names.update(first[0].name.split("."))
         first = (first[0].args or ())[:1]
     return names - {""}

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .store import HAVING, THEN, Array, Recipe
+from .recipe import HAVING, THEN, Recipe
+from .store import Array
 
 if TYPE_CHECKING:
     from .calls import Caller

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from .recipe import Recipe
+
 FORMAT = 2  # 2 added views, and what saved results say of aliases and sources
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 DIFFERENTIABLE = (*FLOATS, "complex64", "complex128")
-THEN, HAVING = "<then>", "<having>"  # the recipes that change an object, and give that object
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +35,6 @@ class Array:
     @property
     def differentiable(self) -> bool:
         return self.dtype in DIFFERENTIABLE
-
-
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """An argument that each side makes for itself: by calling ``name``, or else by finding it."""
-
-    name: str
-    args: tuple[Any, ...] | None
-    kwargs: dict[str, Any]
 
 
 def rounded(data: np.ndarray, dtype: str) -> np.ndarray:
