@@ -24,6 +24,7 @@ _Origin = tuple[int, _Field]  # a parameter, or one field of it
 _Leads = frozenset[tuple[_Field, _Origin]]  # which field of a value leads to which origin
 _NOTHING: _Leads = frozenset()
 _RECEIVER = -1
+_KNOWN_CLASSES = ("std::", "__gnu_cxx::", "at::", "torch::", "thrust::device_ptr")
 
 
 @dataclass
@@ -200,9 +201,11 @@ class _Body:
                 return _flatten(_union(leads))
             case ir.Lambda():
                 return self._run_lambda(expression)
-            case ir.Opaque(parts=parts):
+            case ir.Opaque(type_, parts):
                 self._block(parts)
                 values = [part for part in parts if isinstance(part, ir.Expression)]
+                if type_.category == "unknown":  # it may take them by reference
+                    self._write(_union(self._place(x) for x in values if not x.type.const))
                 return self._escape(values, ())
         return _NOTHING
 
@@ -380,6 +383,8 @@ class _Body:
         declared += [operand.type for operand in operands[len(declared) :]]
         values = list(map(self._argument, operands, declared))
         written = effect.writes
+        if call.constructs and not call.name.startswith(_KNOWN_CLASSES):
+            written = None  # nothing tells what the object will do with them
         if written is None:
             arguments = range(bool(call.receiver), len(values))
             written = tuple(index for index in arguments if not _is_read_only(declared[index]))

@@ -100,15 +100,18 @@ class Tokens:
         return pairs
 
     def _pair_angle(self, opening: int, pairs: dict[int, int]) -> None:
-        index = opening + 1
+        index, is_doubtful = opening + 1, False
         while self[index].directive == self[opening].directive:
             text = self[index].text
-            if text in (";", ")", "]", "}", "{", "||", "?", "<<<", "<<") or (
-                text == "&&" and self[index + 1].text not in (">", ",")
-            ):
+            if text in (";", ")", "]", "}", "{", "<<<"):
                 return
+            is_doubtful |= text in ("||", "?", "<<") or (
+                text == "&&" and self[index + 1].text not in (">", ",")
+            )
             if text == ">":
-                if self[index + 1].kind != "number":
+                after = self[index + 1].text, self[index + 2].text
+                is_no_operand = after == ("(", ")") or after[0] in ("<<<", ";", ",", ")")
+                if is_no_operand or not (is_doubtful or self[index + 1].kind == "number"):
                     pairs[opening], pairs[index] = index, opening
                 return
             index = max(pairs.get(index, index), index) + 1

@@ -7,6 +7,11 @@
 #define __managed__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
+#define __grid_constant__
+#define __cluster_dims__(...)
+#define __maxnreg__(n)
+#define __device_builtin__
+#define __builtin_align__(n) __attribute__((aligned(n)))
 #define __align__(n) __attribute__((aligned(n)))
 
 // libstdc++ hides its 128-bit floats from CUDA compilers only.
@@ -32,28 +37,43 @@
 #include <array>
 #include <atomic>
 #include <cassert>
+#include <cctype>
+#include <chrono>
 #include <cmath>
+#include <complex>
+#include <condition_variable>
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
+#include <deque>
+#include <fstream>
 #include <functional>
+#include <iomanip>
 #include <iostream>
 #include <limits>
+#include <list>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <numeric>
 #include <optional>
+#include <queue>
+#include <random>
 #include <set>
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <tuple>
 #include <type_traits>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
+#include <variant>
 #include <vector>
 #undef __CUDACC__
+
+#define __noinline__  // only now, since libstdc++ uses the word in attributes
 
 // Ends after torch's declarations.
 #pragma clang force_cuda_host_device begin

@@ -127,6 +127,8 @@ typedef __half half;
 typedef __nv_bfloat16 nv_bfloat16;
 struct __half2 { __half x, y; };
 typedef __half2 half2;
+struct __nv_bfloat162 { __nv_bfloat16 x, y; };
+typedef __nv_bfloat162 nv_bfloat162;
 struct __half_raw {
   unsigned short x;
   __half_raw() = default;
@@ -143,7 +145,8 @@ struct __half_raw {
 PORTER_ATOMIC(atomicAdd) PORTER_ATOMIC(atomicSub) PORTER_ATOMIC(atomicExch) PORTER_ATOMIC(atomicMin)
 PORTER_ATOMIC(atomicMax) PORTER_ATOMIC(atomicInc) PORTER_ATOMIC(atomicDec) PORTER_ATOMIC(atomicCAS)
 PORTER_ATOMIC(atomicAnd) PORTER_ATOMIC(atomicOr) PORTER_ATOMIC(atomicXor) PORTER_ATOMIC(atomicAdd_block)
-template <class T> T __ldg(const T*);
+#define PORTER_LOAD(name) template <class T> T name(const T*);
+PORTER_LOAD(__ldg) PORTER_LOAD(__ldca) PORTER_LOAD(__ldcg) PORTER_LOAD(__ldcs) PORTER_LOAD(__ldlu) PORTER_LOAD(__ldcv)
 
 #define PORTER_SHUFFLE(name) \
   PORTER_KEEPS(name) template <class T, class... A> T name##_sync(unsigned, T, A...);
@@ -157,6 +160,7 @@ PORTER_GIVES(void, __syncwarp) PORTER_GIVES(void, __threadfence) PORTER_GIVES(vo
 PORTER_GIVES(void, __trap) PORTER_GIVES(int, __syncthreads_count) PORTER_GIVES(int, __syncthreads_and)
 PORTER_GIVES(int, __syncthreads_or) PORTER_GIVES(unsigned, __activemask) PORTER_GIVES(unsigned, __ballot)
 PORTER_GIVES(unsigned, __ballot_sync) PORTER_GIVES(int, __any_sync) PORTER_GIVES(int, __all_sync)
+PORTER_GIVES(size_t, __cvta_generic_to_shared)
 PORTER_GIVES(int, __popc) PORTER_GIVES(int, __popcll) PORTER_GIVES(int, __clz) PORTER_GIVES(int, __clzll)
 PORTER_GIVES(int, __ffs) PORTER_GIVES(int, __ffsll) PORTER_GIVES(unsigned, __brev) PORTER_GIVES(int, __mul24)
 PORTER_GIVES(unsigned, __umul24) PORTER_GIVES(unsigned, __umulhi)

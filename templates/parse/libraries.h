@@ -180,6 +180,11 @@ void sync(const thread_group&);
 template <unsigned N> thread_block_tile<N> tiled_partition(const thread_group&);
 }  // namespace cooperative_groups
 
+namespace nvcuda {
+namespace wmma {}
+namespace experimental {}
+}  // namespace nvcuda
+
 struct curandState {};
 typedef curandState curandState_t, curandStatePhilox4_32_10_t;
 PORTER_GIVES(void, curand_init) PORTER_GIVES(unsigned, curand) PORTER_GIVES(float, curand_uniform)

@@ -14,7 +14,7 @@ from porter.model.dtype import OF_NUMBERS, is_whole
 from porter.model.formula import Absent, Input, Items, apply, is_shape, is_size, sort_of
 from porter.model.op import Op, OpParameter
 
-_LISTS = frozenset({"vector", "ArrayRef", "initializer_list", "array"})
+_LISTS = frozenset({"vector", "DimVector", "ArrayRef", "initializer_list", "array"})
 _WRAPPERS = frozenset({"Scalar", "TensorIndex", "basic_string", "function", "__normal_iterator"})
 _WHOLE_SLICE = (("start", v.ABSENT), ("stop", v.ABSENT), ("step", v.ABSENT))
 _OWN_SHAPE = Input("self", "shape", "shape")
@@ -204,6 +204,8 @@ def container_update(name: str, items: Value, values: Sequence[Value]) -> Value:
         return items
     if name in ("push_back", "emplace_back") and len(values) == 1:
         return v.joined(items, Items((first,)))
+    if name == "append" and len(values) == 1:
+        return v.joined(items, first)
     if name == "pop_back":
         return v.between(items, 0, apply("-", v.rank(items), 1))
     if name == "clear":

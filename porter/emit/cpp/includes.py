@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from porter.emit.cpp import helpers
 from porter.emit.cpp.words import Names, included
-from porter.model.native import Edit, header_family
+from porter.model.headers import header_family
+from porter.model.native import Edit
 from porter.model.tokens import Tokens
 
 # torch's headers bring in much of the standard library, and sources come to rely on that.
@@ -15,12 +16,24 @@ _STANDARD = {
     "algorithm": r"std::(min|max|(stable_|partial_)?sort|fill|copy|find|\w+_element|reverse)",
     "array": r"std::array",
     "cassert": r"assert",
+    "atomic": r"std::atomic(_\w+)?",
+    "chrono": r"std::chrono::.*",
+    "complex": r"std::complex",
+    "condition_variable": r"std::condition_variable",
     "cfloat": r"(FLT|DBL)_(MAX|MIN|EPSILON)",
     "climits": r"U?(INT|LONG)_(MAX|MIN)",
     "cmath": r"(std::)?(sqrt|exp|log|pow|floor|ceil|fabs|round|cos|sin|isnan)f?|INFINITY|M_PI",
     "cstdint": r"u?int(8|16|32|64)_t",
     "cstdio": r"f?printf",
     "cstring": r"(std::)?mem(cpy|set)",
+    "deque": r"std::deque",
+    "fstream": r"std::[io]?fstream",
+    "iomanip": r"std::set(w|precision|fill)",
+    "list": r"std::list",
+    "mutex": r"std::((recursive_)?mutex|lock_guard|(unique|scoped)_lock|call_once|once_flag)",
+    "random": r"std::(mt19937(_64)?|random_device|default_random_engine|\w+_distribution)",
+    "thread": r"std::(thread|this_thread)(::.*)?",
+    "variant": r"std::(variant|visit|holds_alternative)",
     "functional": r"std::(function|greater|less|multiplies)",
     "iostream": r"(std::)?c(out|err)",
     "limits": r"(std::)?numeric_limits",
@@ -79,7 +92,7 @@ def _standard(used: Names, included: Sequence[str]) -> list[str]:
     words = {"::".join(name) for name in used}
     return [
         f"<{header}>"
-        for header, names in _STANDARD.items()
+        for header, names in sorted(_STANDARD.items())
         if header not in included
         and not (header in _C_NAMES and f"{header[1:]}.h" in included)
         and any(map(re.compile(names).fullmatch, words))

@@ -12,7 +12,7 @@ from porter.emit.cpp.streams import stream_sites
 from porter.model.op import Op
 from porter.model.tokens import Tokens
 from porter.read.cpp.context import NAMESPACES, Context, Rewritten
-from porter.read.cpp.marks import Mark
+from porter.read.cpp.marks import Mark, is_distinct_method
 from porter.read.cpp.operands import Operand
 from porter.rules.cpp.table import CppRules
 
@@ -61,7 +61,8 @@ class _Finder:
     def __init__(self, tokens: Tokens, rules: CppRules, context: Context) -> None:
         self._tokens = tokens
         self._rules = rules
-        self._macros = {rule.name: rule for rule in rules.rules if rule.kind == "macro"}
+        macros = (rule for rule in rules.rules if rule.kind == "macro")
+        self._macros = {rule.name: rule for rule in macros if rule.name not in context.own_macros}
         self._words = {word for rule in rules.rules for word in rule.name.split("::")}
         self._context = context
         self.marks = {tokens.at(at): mark for at, mark in context.marks.items() if mark.name}
@@ -145,6 +146,8 @@ class _Finder:
         words = [tokens[part].text for part in parts]
         if words[0] in NAMESPACES and words[1:] == ["k"] and tokens[parts[-1] + 1].text == "##":
             return fixed(first, parts[-1], "port::k")
+        if words[0] in NAMESPACES and len(words) > 1 and self._is_macro_parameter(parts[-1]):
+            return fixed(first, parts[-1], words[-1])
         for count in range(len(parts), 0, -1):
             last = parts[count - 1]
             mark = self.marks.get(last)
@@ -159,6 +162,15 @@ class _Finder:
                 if functions and count > 1 and tokens[last].start not in self._context.other:
                     return self._call(first, last, functions, guess=True)
         return None
+
+    def _is_macro_parameter(self, index: int) -> bool:
+        """Its argument is rewritten where it is written, with the namespace that it needs."""
+        tokens = self._tokens
+        opening = tokens[index].directive + 3
+        if opening < 3 or tokens[opening].start > tokens[opening - 1].end:
+            return False
+        listed = (tokens[first].text for first, _ in tokens.split(opening))
+        return tokens[index].text in listed and tokens[index + 1].text != "##"
 
     def _is_use(self, first: int, last: int) -> bool:
         tokens = self._tokens
@@ -193,7 +205,7 @@ class _Finder:
         if token.text in ("is_cuda", "is_cpu") and self._tokens[index - 2].text == ")":
             owner = {"device": "Device", "type": "TensorOptions"}.get(self._tokens[index - 4].text)
             rules = self._rules.find(token.text, "method", owner or "Tensor")
-        if "_" in token.text or token.text in ("numel", "contiguous", "accessor", "options"):
+        if is_distinct_method(token.text):
             return rules
         follows = self._tokens[index + 1].text, self._tokens[index + 4].text
         if token.text in ("device", "type"):

@@ -23,6 +23,7 @@ from porter.model.tokens import Tokens
 
 _CONDITIONAL = re.compile(r"(?m)^[ \t]*#[ \t]*(if|el|endif)(?:.*\\\n)*.*\n")
 _WINDOWS_ENTRY = re.compile(r"(?m)^PyMODINIT_FUNC\s+PyInit_\w+\s*\([^)]*\)\s*\{[^{}]*\}")
+_ON_DEVICE = re.compile(r"\b(__global__|__device__|\w*DEVICE\w*)\b")
 _REST_OF_LINE = re.compile(r"[ \t]*(//.*)?$", re.MULTILINE)
 _GAP = "\0"  # stands where text was removed; sources cannot hold it
 _MASK = "\ud800"  # around the number of a printed text, so that tidying sees only the original
@@ -173,6 +174,8 @@ class _Writer:
                 if key in self._native.blocked:
                     name = key.partition(" ")[0].rpartition(":")[2]
                     body = f'{{ throw std::runtime_error("{name} is not ported"); }}'
+                    if _ON_DEVICE.search(source, start, first):  # a kernel cannot throw
+                        body = f'{{ assert(!"{name} is not ported"); __builtin_unreachable(); }}'
                     yield Edit(first, last, body)
                     if key in self._selection.reached:
                         self.diagnostics += self._native.blocked[key]

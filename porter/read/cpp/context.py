@@ -53,6 +53,7 @@ class Context:
     own_members: Set[str]  # methods that the project's classes define
     openings: Openings
     unterminated: Set[str]  # macros that are used with no semicolon after them
+    own_macros: Set[str]  # these hide torch's of the same name
 
     def resolve(self, words: Sequence[str]) -> list[str]:
         """The torch names that a qualified name may stand for."""

@@ -42,7 +42,7 @@ _ARRAYS = frozenset(range(114, 117)) | {TypeKind.CONSTANTARRAY.value}
 # Library classes that lead to memory which they do not own.
 _HANDLES = re.compile(
     r"Accessor|TensorInfo|TensorIterator|TensorIndex|IValue|Storage|Blob"
-    r"|_ptr$|[iI]terator|^function$|^span$|^any$|reference|^Map$"
+    r"|_ptr$|[iI]terator|^function$|^span$|^any$|reference|^Map$|^opaque$"
 )
 
 
@@ -96,6 +96,23 @@ def file_of(cursor: Cursor) -> int:
     locate = _api("clang_getExpansionLocation", None, cindex.SourceLocation, *[ctypes.c_void_p] * 4)
     locate(cursor.location, ctypes.byref(file), None, None, None)
     return file.value or 0
+
+
+def written_offset(cursor: Cursor) -> int:
+    """As ``cursor.location.offset``, but a macro's argument is where it is written."""
+    offset = ctypes.c_uint()
+    locate = _api("clang_getFileLocation", None, cindex.SourceLocation, *[ctypes.c_void_p] * 4)
+    locate(cursor.location, None, None, None, ctypes.byref(offset))
+    return offset.value
+
+
+def is_builtin(declaration: Cursor) -> bool:
+    is_function = declaration._kind_id == CursorKind.FUNCTION_DECL.value
+    return is_function and declaration.spelling.startswith(("__builtin_", "__sync_", "__atomic_"))
+
+
+def is_invalid(declaration: Cursor) -> bool:
+    return bool(_api("clang_isInvalidDeclaration", ctypes.c_uint, Cursor)(declaration))
 
 
 def is_number_argument(function: Cursor, position: int) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -132,8 +132,9 @@ class DeclarationReader:
         self._keys: dict[Cursor, tuple[str, ...]] = {}
         self._instances: dict[str, set[str]] = {}
 
-    def read(self, span: Span) -> Declaration:
-        names, keys, uses, registers = [], set(), set(), set()
+    def read(self, span: Span, lost: Iterable[str] = ()) -> Declaration:
+        """``lost`` are the keys that it uses where the tree has a gap."""
+        names, keys, uses, registers = [], set(), set(lost), set()
         bodies, linkages, announces = [], set(), set()
         for cursor in span.cursors:
             uses |= self.uses(cursor)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import replace
 
 from clang.cindex import TranslationUnit
@@ -18,10 +18,12 @@ from porter.read.cpp.bindings import Binder
 from porter.read.cpp.clashes import find_clashes
 from porter.read.cpp.context import Context, Openings, Rewritten, unterminated_macros
 from porter.read.cpp.declarations import DeclarationReader, is_binding_block, spans
+from porter.read.cpp.errors import Errors
 from porter.read.cpp.ir.program import ProgramReader
+from porter.read.cpp.macros import follow_aliases, own_macros
 from porter.read.cpp.marks import Mark, Marks
 from porter.read.cpp.parse import Parser
-from porter.read.cpp.problems import Problem, assign, compiler_problems
+from porter.read.cpp.problems import Problem, assign
 from porter.read.cpp.registrations import Registration, RegistrationReader
 from porter.rules.cpp.table import CppRules
 
@@ -45,6 +47,11 @@ def read_native(
             "An expression or block in the C++ sources is nested too deeply to read.",
             "Split it into several statements.",
         ) from None
+
+
+def _keys_named(names: Set[str], declarations: Iterable[Declaration]) -> set[str]:
+    keys = (key for each in declarations for key in each.keys | each.announces) if names else ()
+    return {key for key in keys if key.partition(" ")[0].rpartition(":")[2] in names}
 
 
 class _Reader:
@@ -93,20 +100,23 @@ class _Reader:
     def _read_unit(self, extension: str, build: Build, source: str, variant: Variant) -> Unit:
         parsed = self._parser.parse(source, variant)
         files = self._files(parsed, source, variant)
-        self._problems += compiler_problems(parsed, self._sources)
+        found_spans = spans(parsed, self._sources)
+        errors = Errors(parsed, self._sources, files, found_spans)
         self._marks.start_unit()
         reader = DeclarationReader(self._sources, self._marks.observe)
         registrations = RegistrationReader(self._sources, reader, extension)
-        declarations = []
-        for span in spans(parsed, self._sources):
+        declarations: list[Declaration] = []
+        for span in found_spans:
             key = (variant, span.path, span.start)
             if key not in self._declarations:
-                self._declarations[key] = reader.read(span)
+                lost = _keys_named(errors.lost_names(span), declarations)
+                self._declarations[key] = reader.read(span, lost)
             declarations.append(self._declarations[key])
             if declarations[-1].is_binding_block:
                 for cursor in filter(is_binding_block, span.cursors):
                     registrations.read(cursor)
         reader.read_instantiations(parsed)
+        self._problems += [*errors.problems, *errors.unread(self._marks)]
         self._diagnostics += registrations.diagnostics
         self._enumerations += registrations.enumerations
         made = self._made_by[extension, source] = []
@@ -115,7 +125,7 @@ class _Reader:
             made.append(self._entries.setdefault(identity, found))
             made[-1].builds.add(build)
         earlier = self._programs.get(extension, ir.Program())
-        self._programs[extension] = ProgramReader(parsed, self._sources, earlier).read()
+        self._programs[extension] = ProgramReader(parsed, self._sources, earlier, errors).read()
         self._units.append(Unit(extension, build, source, files, tuple(declarations)))
         return self._units[-1]
 
@@ -166,12 +176,18 @@ class _Reader:
         files, marks = self._sources.files, self._marks
         own = {path: Openings.of(tokens.text) for path, tokens in files.items()}
         openings: dict[str, Openings] = defaultdict(Openings)
+        defined = {path: own_macros(tokens) for path, tokens in files.items()}
+        macros: dict[str, set[str]] = defaultdict(set)
+        rows = {rule.name for rule in self._rules.rules if rule.kind == "macro"}
+        follow_aliases(files, marks.torch)
         for unit in self._units:
+            visible = set().union(*(defined[path] for path in unit.files)) & rows
             seen = Openings()
             for path in unit.files:
                 seen.update(own[path])
             for path in unit.files:
                 openings[path].update(seen)
+                macros[path] |= visible
         unterminated = unterminated_macros(files.values())
         methods = {
             match[1]
@@ -187,6 +203,7 @@ class _Reader:
                 methods,
                 opened,
                 unterminated,
+                macros[path],
             )
             result = rewrite(files[path], self._rules, context)
             for mark in result.unported:

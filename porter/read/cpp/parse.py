@@ -11,16 +11,17 @@ import shutil
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from clang import cindex
 from clang.cindex import Cursor, CursorKind, SourceLocation, SourceRange, TranslationUnit
 
 from porter.diagnostics import PorterError
-from porter.model.native import header_family
+from porter.model.headers import header_family
 from porter.model.source import Project, Variant
 from porter.model.tokens import Tokens
+from porter.read.cpp.foreign import Name, StandIns, opens_library, unknown_name
 from porter.read.cpp.sources import Sources
 from porter.resources import TEMPLATES
 from porter.rules.cpp.table import CppRules
@@ -28,10 +29,11 @@ from porter.rules.cpp.table import CppRules
 _VIRTUAL = "/porter-prelude"  # exists only in libclang's memory
 RULES_HEADER = f"{_VIRTUAL}/torch.h"
 BINDINGS_HEADER = f"{_VIRTUAL}/bindings.h"
+_PRELUDE = ("base", "torch", "bindings", "opaque")
 _KEPT_PRELUDES = 8
 _KEEP_GOING = 0x200
 _LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-std=c++17", "-w")
-_INTRINSIC = re.compile(r"(?:undeclared identifier|call to function) '(__[a-z]\w+)'")
+_RETRIES = 3
 _NVCC = ("-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")  # kernels as the device sees them
 _TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
     "-ferror-limit=0",
@@ -49,13 +51,16 @@ class Parser:
 
     def __init__(self, project: Project, rules: CppRules, may_write: bool = True) -> None:
         self.sources = Sources(project)
+        self._stand_ins = StandIns()
+        self._texts: dict[str, str] = {}
         self._index = cindex.Index.create(excludeDecls=True)
         self._flags = [*_LANGUAGE, *_TOLERANCE, *_system_includes()]
         self._prelude = [
-            (f"{_VIRTUAL}/all.h", '#include "base.h"\n#include "torch.h"\n#include "bindings.h"\n'),
+            (f"{_VIRTUAL}/all.h", "".join(f'#include "{name}.h"\n' for name in _PRELUDE)),
             (f"{_VIRTUAL}/base.h", _template("base.h")),
             (RULES_HEADER, rules.declarations().text),
             (BINDINGS_HEADER, _template("bindings.h")),
+            (f"{_VIRTUAL}/opaque.h", _template("opaque.h")),
         ]
         digest = hashlib.sha256(repr((self._flags, self._prelude)).encode()).hexdigest()
         compiled = _cache_folder() / f"{digest[:24]}.pch"
@@ -66,18 +71,36 @@ class Parser:
         self._compiled: Path | None = compiled
 
     def parse(self, source: str, variant: Variant) -> TranslationUnit:
-        unit = self._parse(source, variant, "")
-        if source.endswith(".cu"):  # CUDA has too many intrinsics to declare them all in advance
-            found = (_INTRINSIC.search(problem.spelling) for problem in unit.diagnostics)
-            if names := sorted({match[1] for match in found if match}):
-                return self._parse(source, variant, "".join(map(_intrinsic, names)))
+        unknown: set[Name] = set()
+        unit = self._parse(source, variant, unknown)
+        for _ in range(_RETRIES):
+            if not (found := set(self._unknown_names(unit, variant)) - unknown):
+                break
+            unknown |= found
+            unit = self._parse(source, variant, unknown)
         return unit
 
-    def _parse(self, source: str, variant: Variant, intrinsics: str) -> TranslationUnit:
-        files = [*self._prelude, (f"{_VIRTUAL}/cuda.h", _template("cuda.h") + intrinsics)]
+    def _unknown_names(self, unit: TranslationUnit, variant: Variant) -> Iterator[Name]:
+        errors = [each for each in unit.diagnostics if each.severity >= cindex.Diagnostic.Error]
+        files = self.sources.closure(unit.spelling, variant) if errors else []
+        any_word = any(opens_library(self.sources.tokens(path).text) for path in files)
+        for error in errors:
+            path, offset = spelled(error.location, unit)
+            if path in files:
+                name = unknown_name(error.spelling, self.sources.tokens(path), offset, any_word)
+                yield from filter(None, [name])
+
+    def _text(self, path: str, unknown: Collection[Name]) -> str:
+        tokens = self.sources.tokens(path)
+        if path not in self._texts:
+            self._texts[path] = _for_clang(tokens)
+        return self._stand_ins.overwrite(self._texts[path], tokens, unknown)
+
+    def _parse(self, source: str, variant: Variant, unknown: Collection[Name]) -> TranslationUnit:
+        files = [*self._prelude, (f"{_VIRTUAL}/cuda.h", _template("cuda.h"))]
         stand_ins = {}
         for path in self.sources.closure(source, variant):
-            files.append((path, _for_clang(self.sources.tokens(path))))
+            files.append((path, self._text(path, unknown)))
             for include in self.sources.includes(path, variant):
                 if include.family:
                     stand_ins[f"{_VIRTUAL}/include/{include.name}"] = _stand_in(include.name)
@@ -89,7 +112,8 @@ class Parser:
         flags += [f"-isystem{folder}" for folder in filter(os.path.isabs, variant.include_dirs)]
         if source.endswith(".cu"):
             flags += [*_NVCC, "-include", f"{_VIRTUAL}/cuda.h"]
-        files += stand_ins.items()
+        flags += ["-include", f"{_VIRTUAL}/unknown.h"]
+        files += [*stand_ins.items(), (f"{_VIRTUAL}/unknown.h", self._stand_ins.declarations())]
         for rebuild in (False, True):
             if compiled := self._precompile(rebuild):
                 with contextlib.suppress(cindex.TranslationUnitLoadError):
@@ -149,20 +173,12 @@ def _for_clang(tokens: Tokens) -> str:
     return text
 
 
-def _intrinsic(name: str) -> str:
-    """Declares it with the result that its name suggests, or else that of its first argument."""
-    target = re.match(r"__\w+?(?:2|_as_)(half2|half|bfloat16|float2|float|double|u?int|u?ll)", name)
-    if not target:
-        return f"template <class T, class... A> __device__ T {name}(T, A...);\n"
-    spellings = {"bfloat16": "__nv_bfloat16", "uint": "unsigned", "ll": "long", "ull": "size_t"}
-    return f"template <class... A> __device__ {spellings.get(target[1], target[1])} {name}(A...);\n"
-
-
 def _stand_in(header: str) -> str:
     if header_family(header) == "torch" and not re.search("cu|THC", header, re.IGNORECASE):
         return ""
-    is_library = re.match("thrust/|cub/|curand|cooperative", header)
-    return f'#include "{_VIRTUAL}/cuda.h"\n' + (_template("libraries.h") if is_library else "")
+    is_library = re.match(r"thrust/|cub/|curand|cooperative|mma|cuda/|ATen/cuda/cub", header)
+    text = f'#include "{_VIRTUAL}/cuda.h"\n' + (_template("libraries.h") if is_library else "")
+    return text + "namespace cuda::std { using namespace ::std; }\n" * header.startswith("cuda/")
 
 
 def _cache_folder() -> Path:

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable
 
 from porter.diagnostics import Location, PorterError
-from porter.model.native import Include, header_family
+from porter.model.headers import header_family
+from porter.model.native import Include
 from porter.model.source import Project, Variant
 from porter.model.tokens import Tokens
 from porter.read.limits import MAX_EXPRESSION_MARKS
@@ -30,7 +31,8 @@ class Sources:
 
     def tokens(self, path: str) -> Tokens:
         if path not in self.files:
-            self.files[path] = Tokens(read_source(self.project.base / path))
+            made = self.project.generated.get(path)
+            self.files[path] = Tokens(made.text if made else read_source(self.project.base / path))
             self._refuse_long_expressions(path)
         return self.files[path]
 
@@ -54,7 +56,12 @@ class Sources:
         return relative(path, self.project.root)
 
     def location(self, path: str, offset: int) -> Location:
-        return Location(self.shown(path), self.tokens(path).line(offset))
+        return self.place(path, self.tokens(path).line(offset))
+
+    def place(self, path: str, line: int) -> Location:
+        """A line of a generated file is shown where its text comes from."""
+        made = self.project.generated.get(path)
+        return made.place(line) if made else Location(self.shown(path), line)
 
     def includes(self, path: str, variant: Variant) -> list[Include]:
         """Every include of the file, whether or not an ``#if`` hides it."""
@@ -81,7 +88,8 @@ class Sources:
     def is_own(self, path: str) -> bool:
         """A port takes copies of these, so beyond the project's folder only headers count."""
         is_inside = path.startswith(os.path.join(self.project.base, ""))
-        return (is_inside or path.endswith(_HEADERS)) and os.path.isfile(path)
+        is_file = path in self.project.generated or os.path.isfile(path)
+        return (is_inside or path.endswith(_HEADERS)) and is_file
 
     def closure(self, source: str, variant: Variant) -> list[str]:
         """The source and every header of the project that it may include."""

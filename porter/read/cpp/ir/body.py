@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
+from collections.abc import Set
 from dataclasses import replace
 from typing import Protocol
 
-from clang.cindex import Cursor, StorageClass
+from clang.cindex import Cursor, StorageClass, TypeKind
 from clang.cindex import CursorKind as K
 
 from porter.model import ir
@@ -59,7 +60,10 @@ class Unit(Protocol):
 
 
 class BodyReader:
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: Unit, lost: Set[str] = frozenset()) -> None:
+        """``lost`` are the names that the function uses where its tree has a gap."""
+        self._lost = lost
+        self._doubts: ir.Block = ()
         self._unit = unit
         self._types = unit.types
         self._variables: dict[Cursor, ir.Variable] = {}
@@ -95,7 +99,10 @@ class BodyReader:
     # Statements
 
     def _block(self, statements: list[Cursor]) -> ir.Block:
-        return tuple(node for statement in statements for node in self._statement(statement))
+        block = list(self._doubts)
+        for statement in statements:
+            block += [*self._statement(statement), *self._doubts]
+        return tuple(block)
 
     def _statement(self, cursor: Cursor) -> ir.Block:
         if _is_expression(cursor) or self._depth >= _DEEPEST:
@@ -185,6 +192,10 @@ class BodyReader:
         count = self._names[name]
         variable = ir.Variable(self._types(cursor.type), f"{name}#{count}" if count > 1 else name)
         self._variables.setdefault(cursor, variable)
+        if name in self._lost:  # between any two statements, anything may be done with it
+            anything = ir.Opaque(variable.type, (variable,))
+            changed = ir.Operation(variable.type, "=", (variable, anything))
+            self._doubts += (anything if variable.type.const else changed,)
         return variable
 
     def _bindings(self, cursor: Cursor) -> tuple[ir.Variable, ...]:
@@ -234,6 +245,9 @@ class BodyReader:
         if kind == K.CXX_THROW_EXPR:
             return ir.Opaque(type_, (ir.Jump("throw"),))
         parts = tuple(self.expression(part) for part in children_of(cursor) if _is_expression(part))
+        is_untyped = kind == K.UNEXPOSED_EXPR and cursor.type._kind_id == TypeKind.DEPENDENT.value
+        if is_untyped and [part.type.category for part in parts] != ["unknown"]:
+            return ir.Opaque(type_, parts)  # what clang kept of an expression with an error
         if kind in _WRAPPERS and len(parts) == 1:
             return _converted(parts[0], type_)
         if kind in _WRAPPERS and not parts:  # a default argument
@@ -263,6 +277,10 @@ class BodyReader:
             return ir.FunctionName(type_, self._unit.key(target) if users else target.spelling)
         if kind in (K.VAR_DECL, K.ENUM_CONSTANT_DECL):
             return self._global(target)
+        if kind == K.OVERLOADED_DECL_REF:  # in a template, as in ``auto kernel = scale<T>;``
+            options = filter(self._unit.is_users, cursors.overloads_of(target))
+            keys = map(self._unit.key, options)
+            return ir.Opaque(type_, tuple(ir.FunctionName(type_, key) for key in keys))
         return ir.Opaque(type_)
 
     def _global(self, declaration: Cursor) -> ir.Global:

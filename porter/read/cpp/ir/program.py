@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from clang.cindex import Cursor, CursorKind, Diagnostic, LinkageKind, TranslationUnit
+from clang.cindex import Cursor, CursorKind, LinkageKind, TranslationUnit
 
 from porter.diagnostics import Location
 from porter.model import ir
 from porter.read.cpp import cursors
 from porter.read.cpp.cursors import function_key, kind_of
+from porter.read.cpp.errors import Errors
 from porter.read.cpp.ir.body import BodyReader
 from porter.read.cpp.parse import file_name
 from porter.read.cpp.sources import Sources
@@ -25,7 +27,9 @@ _NUMBER_IN_USR = re.compile(r"#V[a-zA-Z](?<!b)-?\d+")
 class ProgramReader:
     """Adds a unit to the ``earlier`` ones of its extension, whose functions are not read again."""
 
-    def __init__(self, unit: TranslationUnit, sources: Sources, earlier: ir.Program) -> None:
+    def __init__(
+        self, unit: TranslationUnit, sources: Sources, earlier: ir.Program, errors: Errors
+    ) -> None:
         self._unit = unit
         self._sources = sources
         self._earlier = earlier
@@ -37,11 +41,7 @@ class ProgramReader:
         self._selective: dict[str, bool] = {}
         self._functions = dict(earlier.functions)
         self._origins: dict[str, str] = {}
-        self._errors = [
-            (error.location.file.name, error.location.line)
-            for error in unit.diagnostics
-            if error.severity >= Diagnostic.Error and error.location.file
-        ]
+        self._errors = errors
         self.types = cursors.Types(self.is_users)
 
     def read(self) -> ir.Program:
@@ -69,7 +69,8 @@ class ProgramReader:
         )
 
     def is_users(self, cursor: Cursor) -> bool:
-        return self._path(cursor) is not None
+        """clang declares a built-in function where it is first called."""
+        return self._path(cursor) is not None and not cursors.is_builtin(cursor)
 
     def key(self, function: Cursor) -> str:
         """The key of one of the user's functions, whose definition will be read."""
@@ -114,8 +115,14 @@ class ProgramReader:
         children = cursors.children_of(cursor)
         kinds = [kind_of(child) for child in children]
         if CursorKind.COMPOUND_STMT not in kinds and CursorKind.CXX_TRY_STMT not in kinds:
-            return None
-        parameters, body = BodyReader(self).function(cursor, children)
+            template = cursors.template_of(cursor).get_definition()  # clang drops a failed instance
+            return None if template is None or template == cursor else self._function(key, template)
+        gaps = self._errors.gaps(cursor)
+        lost = {word.text for word in gaps.lost if not word.is_member} if gaps else set()
+        parameters, body = BodyReader(self, lost).function(cursor, children)
+        hidden = [each for name in sorted(lost) for each in self._named.get(name, ())]
+        body += tuple(ir.FunctionName(ir.Type("function"), self.key(each)) for each in hidden)
+        tokens = self._sources.tokens(file_name(cursor.location))
         parent = cursor.semantic_parent
         is_method = parent.kind in cursors.CLASSES
         bases = cursors.bases_of(parent) if is_method else []
@@ -134,13 +141,21 @@ class ProgramReader:
             and not cursors.is_inline(cursor),
             owner=cursors.qualified_name(parent) if is_method else "",
             bases=tuple(self.types(base.type).name for base in bases),
-            broken_lines=tuple(
-                line
-                for file, line in self._errors
-                if cursor.extent.start.line <= line <= cursor.extent.end.line
-                and file == cursor.location.file.name
-            ),
+            broken_lines=tuple(map(tokens.line, gaps.errors if gaps else ())),
         )
+
+    @functools.cached_property
+    def _named(self) -> dict[str, list[Cursor]]:
+        """The user's functions, defined here or not, for the calls that the tree lacks."""
+        found = defaultdict(list)
+        scopes = [self._unit.cursor]
+        for scope in scopes:
+            for cursor in filter(self.is_users, cursors.children_of(scope)):
+                if kind_of(cursor) in cursors.SCOPES:
+                    scopes.append(cursor)
+                elif kind_of(cursor) in cursors.FUNCTIONS:
+                    found[cursor.spelling].append(cursor)
+        return found
 
     def _declarations(self, scope: Cursor, templated: bool) -> Iterator[tuple[Cursor, bool]]:
         """The user's function definitions and globals, and whether a template encloses each."""
@@ -167,7 +182,7 @@ class ProgramReader:
         return self._paths[file]
 
     def _place(self, cursor: Cursor) -> Location:
-        return Location(self._path(cursor) or "", cursor.location.line)
+        return self._sources.place(file_name(cursor.location), cursor.location.line)
 
     def _selects_code(self, function: Cursor, origin: str) -> bool:
         """Whether the template has an ``if constexpr``; an instantiation lacks one branch."""

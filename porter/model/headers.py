@@ -1,0 +1,21 @@
+"""Tells torch's and CUDA's headers by their names, since neither needs to be installed."""
+
+from __future__ import annotations
+
+import re
+
+from porter.model.native import Family
+
+_FAMILIES: dict[Family, str] = {
+    "torch": r"(torch|ATen|c10|THC?|caffe2|pybind11)/.*|THC\w*\.(cu)?h|Python\.h",
+    "cuda": r"(thrust|cub|cuda|crt|nv|nvtx3|cooperative_groups|cccl)/.*"
+    r"|(cu(da|rand|blas|Complex|sparse|solver|fft|dnn|tensor|pti|file)|device_|vector_|driver_"
+    r"|nccl|npp|nv(ml|rtc|jpeg|ToolsExt|PTX|Jit)|optix|sm_\d+_|texture_|surface_)\w*\.h(pp)?"
+    r"|(cooperative_groups|math_(constants|functions)|(builtin|library)_types|mma|common_functions"
+    r"|host_(config|defines)|channel_descriptor)\.h|nvfunctional",
+}
+
+
+def header_family(name: str) -> Family | None:
+    """Whose header it is, for those that porter declares itself. Python counts as torch."""
+    return next((family for family, names in _FAMILIES.items() if re.fullmatch(names, name)), None)

@@ -1,0 +1,144 @@
+"""Stands in for the names of CUDA and its libraries that porter does not declare.
+
+clang drops an expression that holds an unknown name, and any tensor call inside it. So the name is
+overwritten with one of ``templates/parse/opaque.h``, which keeps every offset, and parsed again.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from porter.model.tokens import Tokens
+
+_UNKNOWN = re.compile(
+    r"(?:use of undeclared identifier|unknown type name|no template named"
+    r"|no (?:member|type|template) named|no matching function for call to(?= '__)) '(\w+)'"
+    r"(?: in (?:namespace )?'(\w*))?"
+)
+_TORCH_SCOPES = ("at", "c10", "torch", "pybind11", "py", "caffe2", "at_cuda_detail")
+_TORCH_GLOBAL = re.compile(
+    r"(?:AT_|ATEN_|TORCH_|AOTI|aoti_|C10_|CAFFE|TH[CA-Z]|_?Py|PYBIND11_|STABLE_TORCH|gpuAtomic"
+    r"|WARP_(?:SHFL|BALLOT|SYNC)|CUDA_KERNEL_(?:ASSERT|LOOP)|CUDABLAS_)\w*"
+    r"|ACTIVE_MASK|doLdg|CUB_WRAPPER|MAX_TENSORINFO_DIMS|[DV]?LOG(?:_IF)?|D?CHECK(?:_[A-Z]{2})?"
+    r"|(?:DECLARE|DEFINE|REGISTER(?:_\w+)?)_DISPATCH"
+)
+_CUDA_GLOBAL = re.compile(
+    r"(?:__[a-z]|cu[A-Z]|cu(?:da|blas|dnn|fft|file|pti|rand|solver|sparse|tensor|uint)|CU[a-z_]"
+    r"|CU(?:B|BLAS|BLASLT|DA|DART|DNN|FFT|RAND|SOLVER|SPARSE|TENSOR)_|THRUST_|nccl|NCCL_|npp"
+    r"|nv(?:_|ml|rtc|tx|jpeg)|NV(?:ML|RTC|TX)_|[Oo]ptix|OPTIX_|atomic[A-Z]|(?:tex|surf)[123C]"
+    r"|make_(?:cu|half|bfloat|u?(?:char|short|int|long)|float|double)|h2[a-z]+$)\w*"
+)
+_LIBRARY_OPENED = re.compile(
+    r"using\s+namespace\s+(?:::)?(?:thrust|cub|cuda|nvcuda|wmma|cooperative_groups|cg)\b"
+)
+_BEFORE_TYPE = ("typedef", "typename", "const", "struct", "new", "static", "__shared__", "public")
+_AFTER_TYPE = ("const", "__restrict__", "__restrict", ")", ">", ",", "*", "&", ";")
+
+
+class Name(NamedTuple):
+    scope: str  # the first word of the qualified name; empty if it has only one
+    word: str
+
+
+def is_torch_global(word: str) -> bool:
+    return bool(_TORCH_GLOBAL.fullmatch(word))
+
+
+def opens_library(text: str) -> bool:
+    return "using" in text and bool(_LIBRARY_OPENED.search(text))
+
+
+def unknown_name(message: str, tokens: Tokens, offset: int, any_word: bool) -> Name | None:
+    """The library's name that an error is about. With ``any_word``, it needs no telling prefix."""
+    match, index = _UNKNOWN.match(message), tokens.at(offset)
+    if not match or tokens[index].text != match[1] or _is_member(tokens, index):
+        return None
+    name = _name_at(tokens, index)
+    if {name.scope or name.word, match[2]} & set(_TORCH_SCOPES) or is_torch_global(name.word):
+        return None
+    is_library = name.scope or any_word or tokens[index + 1].text == "::"
+    return name if is_library or _CUDA_GLOBAL.fullmatch(name.word) else None
+
+
+class StandIns:
+    """Each unknown type gets a class of its own, the same in all units, so overloads stay apart."""
+
+    def __init__(self) -> None:
+        self._types: dict[str, int] = {}
+
+    def declarations(self) -> str:
+        return "".join(f"using ${n} = porter::opaque<{n}>;\n" for n in self._types.values())
+
+    def overwrite(self, text: str, tokens: Tokens, names: Collection[Name]) -> str:
+        """``text`` has the offsets of ``tokens``."""
+        pieces, position = [], 0
+        for first, last in _uses(tokens, names):
+            start, end = tokens[first].start, tokens[last].end
+            blank = re.sub(r"[^\\\n]", " ", text[start:end])
+            word = self._stand_in(tokens, first, last)
+            if start >= position and blank.startswith(" " * len(word)):
+                pieces += [text[position:start], word, blank[len(word) :]]
+                position = end
+        return "".join(pieces) + text[position:]
+
+    def _stand_in(self, tokens: Tokens, first: int, last: int) -> str:
+        if _is_type(tokens, first, last):
+            return f"${self._types.setdefault(tokens.source(first, last), len(self._types))}"
+        if tokens[last + 1].text != "(":
+            return "$v"
+        is_c_function = first == last and _CUDA_GLOBAL.fullmatch(tokens[first].text)
+        return "$c" if is_c_function else "$f"
+
+
+def _is_member(tokens: Tokens, index: int) -> bool:
+    return tokens[index - 1 - (tokens[index - 1].text == "template")].text in (".", "->")
+
+
+def _name_at(tokens: Tokens, index: int) -> Name:
+    first = tokens.name_start(index)
+    first += tokens[first].text == "::"
+    return Name(tokens[first].text if first < index else "", tokens[index].text)
+
+
+def _uses(tokens: Tokens, names: Collection[Name]) -> Iterator[tuple[int, int]]:
+    """The first and last token of each use, with its scopes, template arguments and members."""
+    words = {name.word for name in names if name.word in tokens.text}
+    for index, token in enumerate(tokens.items if words else ()):
+        if token.text not in words or _name_at(tokens, index) not in names:
+            continue
+        is_code = token.directive < 0 or (
+            tokens[token.directive + 1].text == "define" and index > token.directive + 2
+        )
+        first, last = tokens.name_start(index), index
+        while True:
+            if tokens[last + 1].text == "<" and last + 1 in tokens.partner:
+                last = tokens.partner[last + 1]
+            step = 2 + (tokens[last + 2].text == "template")
+            if tokens[last + 1].text != "::" or tokens[last + step].kind != "name":
+                break
+            last += step
+        if is_code and not _is_member(tokens, index):
+            yield first - (tokens[first - 1].text == "typename"), last
+
+
+def _is_type(tokens: Tokens, first: int, last: int) -> bool:
+    """As far as the neighbours tell."""
+    before, after, beyond = tokens[first - 1], tokens[last + 1], tokens[last + 2]
+    if after.directive == tokens[last].directive and (after.kind == "name" or after.text == "{"):
+        return True
+    if tokens[first].text == "typename" or before.text in _BEFORE_TYPE:
+        return after.text != "(" or before.text == "new"
+    if before.text == "=" and tokens[first - 3].text == "using":
+        return True
+    if after.text in ("*", "&", "&&"):
+        declares = before.text in (";", "{", "}", "(", ",") and beyond.kind == "name"
+        return beyond.text in _AFTER_TYPE or (declares and not tokens[last].text.isupper())
+    if before.text == "(" and after.text == ")" and tokens[first - 2].kind != "name":
+        return beyond.kind in ("name", "number") or beyond.text == "("
+    closing = last + 1
+    while tokens[closing].text == ",":  # on to the end of the list
+        closing += 2
+    is_argument = tokens[closing].text == ">" and tokens.partner.get(closing, closing) < first
+    return is_argument and not tokens[last].text.isupper()
