@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -56,19 +56,30 @@ def analyze_bindings(
     python = load_python_rules(config)
     modules: dict[str, DerivedModule] = defaultdict(lambda: DerivedModule(native, library, python))
     bindings, diagnostics = [], []
+    names = Counter((binding.module, binding.name) for binding in native.bindings)
     for binding in native.bindings:
         extension = extensions[native.extension_of(binding)]
         pending = [binding]
+        is_alone = binding.role == "function" and names[binding.module, binding.name] == 1
         if any(each.key in extension.autograd for each in binding.implementations):
+            if not is_alone:
+                reason = "it is overloaded, or belongs to a class"
+                problem = diagnose("P303", binding.location, name=binding.title, reason=reason)
+                bindings.append(replace(binding, implementations=(), blockers=(problem,)))
+                continue
             translated, pending = modules[binding.module].add(binding, extension.graph)
             bindings.append(translated)
         bindings += [extension.complete(each, hints.get(each.name)) for each in pending]
-        if (binding.module, binding.name) in exposed:
+        if (binding.module, binding.name) in exposed and not is_alone:
+            if binding in extension.linked:
+                diagnostics.append(diagnose("P305", binding.location, name=binding.title))
+        elif (binding.module, binding.name) in exposed:
             complete = functools.partial(extension.complete_constant, hints=hints)
             helpers = modules[binding.module].add_gradient(bindings[-1], extension.graph, complete)
             bindings += helpers or ()
             if helpers is None:
                 diagnostics.append(diagnose("P305", binding.location, name=binding.name))
+    bindings = [_with_helpers(each, bindings, modules.get(each.module)) for each in bindings]
     unused = sorted(set(hints) - {binding.name for binding in bindings})
     diagnostics += [diagnose("P304", Location("porter.toml"), name=name) for name in unused]
     return Facts(
@@ -83,6 +94,18 @@ def analyze_bindings(
             for name, place in derived.places.items()
         },
     )
+
+
+def _with_helpers(
+    binding: Binding, bindings: Sequence[Binding], module: DerivedModule | None
+) -> Binding:
+    """What became Python is stopped by whatever stops the C++ that it calls."""
+    if module is None or binding.implementations:
+        return binding
+    called = module.natives_behind(binding.name)
+    helpers = (each for each in bindings if each.module == binding.module and each.name in called)
+    blockers = (*binding.blockers, *(blocker for each in helpers for blocker in each.blockers))
+    return replace(binding, blockers=tuple(dict.fromkeys(blockers)))
 
 
 def exposed_bindings(facts: Facts, package: Package) -> frozenset[tuple[str, str]]:
@@ -114,6 +137,7 @@ class _Extension:
         self.graph = CallGraph(program)
         self.autograd = autograd_users(self.graph)
         self.differentiable: set[tuple[str, str]] = set()
+        self.linked: set[Binding] = set()  # which of those that share such a name
         self._library = library
         self._blocked = blocked
         self._writes = Writes(self.graph, library)
@@ -125,7 +149,7 @@ class _Extension:
         if not binding.implementations:
             return binding
         blockers, functions = list(binding.blockers), []
-        for implementation in binding.implementations:
+        for implementation in (each for each in binding.implementations if each.key):
             found = self.graph.bound(binding.name, implementation.key)
             missing = () if found else [diagnose("P302", binding.location, callee=binding.name)]
             blockers += self._blocked.get(implementation.key, missing)
@@ -135,6 +159,11 @@ class _Extension:
             if function.key not in self._problems:
                 self._problems[function.key] = list(self._own_problems(function))
             blockers += self._problems[function.key]
+        if binding.role not in ("function", "static"):  # its object is passed apart from the rest
+            gives = any(part.name == "Tensor" for part in binding.cpp_result.parts())
+            gives = gives and binding.role == "method"
+            self._note_link(binding, gives and any(self._is_linked(f, None) for f in functions))
+            return replace(binding, blockers=tuple(dict.fromkeys(blockers)))
         runs = [
             interpret(function, binding.parameters, self.graph, self._library, self._changes)
             for function in functions
@@ -142,12 +171,9 @@ class _Extension:
         value = _either(result for result, _ in runs)
         results = _results(binding, value)
         linked = v.is_tracked(value) or any(self._is_linked(each, results) for each in functions)
-        if linked and all(each.device == "any" for each in binding.implementations):
-            self.differentiable.add((binding.module, binding.name))
+        self._note_link(binding, linked)
         if hint is not None:
             results = apply_hint(binding, results, hint)
-        if results is None and not blockers:
-            blockers.append(diagnose("P301", binding.location, name=binding.name))
         parameters = tuple(
             self._parameter(parameter, index, functions, _either(after[index] for _, after in runs))
             for index, parameter in enumerate(binding.parameters)
@@ -159,7 +185,13 @@ class _Extension:
             blockers=tuple(dict.fromkeys(blockers)),
             changes_state=changes_state(reached),
             draws=any(map(draws, reached)),
+            eager=binding.eager or _beyond_operators(parameters, results),
         )
+
+    def _note_link(self, binding: Binding, linked: bool) -> None:
+        if linked and all(each.device == "any" for each in binding.implementations):
+            self.differentiable.add((binding.module, binding.name))
+            self.linked.add(binding)
 
     def complete_constant(self, binding: Binding, hints: Mapping[str, Any]) -> Binding | None:
         """As ``complete``, but None for a binding to which torch gives a gradient."""
@@ -205,6 +237,14 @@ class _Extension:
                 if plain and program.find(key) is None and key not in self._blocked:
                     place = Location(function.location.file, call.line)
                     yield diagnose("P302", place, callee=call.name)
+
+
+def _beyond_operators(parameters: Sequence[Parameter], results: Sequence[Result] | None) -> str:
+    """What only its body tells of the reasons for ``Binding.eager``."""
+    for parameter in parameters:
+        if parameter.kind == "tensors" and (parameter.written or parameter.resized):
+            return f"it writes into the tensors of the list `{parameter.name}`"
+    return "the length of the list that it returns depends on its arguments" * (results is None)
 
 
 def _either(values: Iterable[Value]) -> Value:

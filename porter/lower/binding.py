@@ -7,6 +7,7 @@ eager mode it borrows the caller's own tensors.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from porter.lower.bound import call_binding
@@ -17,21 +18,16 @@ from porter.lower.scopes import Scopes
 from porter.lower.signature import declare
 from porter.lower.strides import passed_views, tells_strides
 from porter.lower.trace import Trace
-from porter.lower.values import NONE, Choice, NotLowerable, Scalar, Seq, Tensor, Value, literal
+from porter.lower.values import NONE, Choice, Scalar, Seq, Tensor, Value, literal
 from porter.model.formula import Items
-from porter.model.kernel import Expression, Variable
+from porter.model.kernel import Expression, Kernel, Variable
 from porter.model.op import Type
-from porter.model.operator import Argument, Encoding, Input, Operator, Output
+from porter.model.operator import Argument, Encoding, Entry, Input, Operator, Output
 from porter.model.source import Binding, Parameter
 
 
 def lower_binding(binding: Binding) -> Operator:
-    """The operator, still to be named. Raises NotLowerable for types that cannot cross."""
-    for parameter in binding.parameters:
-        if parameter.kind == "other" or (parameter.kind == "tensors" and parameter.written):
-            raise NotLowerable(
-                f"its parameter `{parameter.name}` is a {parameter.cpp_type.spelling}"
-            )
+    """The operator, still to be named. Raises NotLowerable for a result that is no output."""
     kinds: dict[str, Type] = {
         p.name: "double" if p.type == "float" else p.type for p in binding.parameters
     }
@@ -112,30 +108,61 @@ def lower_binding(binding: Binding) -> Operator:
     )
 
 
+def lower_eager(bindings: Sequence[Binding], scopes: Scopes) -> Operator:
+    """One operator for the overloads of a function, or for the members of a class."""
+    entries = []
+    for binding in bindings:
+        arguments = [
+            Argument(p.name, p.kind, p.optional, p.default, p.written) for p in binding.parameters
+        ]
+        entries.append(Entry(binding, _lent(arguments, binding, scopes)))
+    first = bindings[0]
+    return Operator(
+        name="",
+        python_name="",
+        function=first.name,
+        module=first.module,
+        location=first.location,
+        arguments=entries[0].arguments if first.role == "function" else (),
+        inputs=(),
+        attributes=(),
+        outputs=(),
+        body=Kernel((), (), ()),
+        result="",
+        bindings=tuple(bindings),
+        entries=tuple(entries),
+    )
+
+
 def _is_shared(parameter: Parameter) -> bool:
     return parameter.written or parameter.resized or parameter.kept or parameter.returned
 
 
 def with_loans(operator: Operator, scopes: Scopes) -> Operator:
+    return replace(operator, arguments=_lent(operator.arguments, operator.bindings[0], scopes))
+
+
+def _lent(given: Sequence[Argument], binding: Binding, scopes: Scopes) -> tuple[Argument, ...]:
     """Says which arguments an eager call lends.
 
     One that is not dense still goes as a dense copy, unless its layout is meant to matter: Paddle's
     users expect every operator to take a transposed tensor.
     """
-    [binding] = operator.bindings
     numbers = any(each.kind in ("int", "ints") for each in binding.parameters)
     told, views = numbers and tells_strides(scopes, binding), passed_views(scopes, binding)
     arguments = []
-    for argument, parameter in zip(operator.arguments, binding.parameters, strict=True):
+    for argument, parameter in zip(given, binding.parameters, strict=True):
         meant = told or parameter.name in views
         strided = {"free": _is_shared(parameter), "measured": True}.get(parameter.layout, meant)
-        strided = strided or parameter.kept
+        is_unseen = parameter.kind == "other" or binding.role != "function"  # by the analysis
+        holds_tensors = any(part.name == "Tensor" for part in parameter.cpp_type.parts())
+        strided = strided or parameter.kept or (is_unseen and holds_tensors)
         viewed = parameter.layout == "assumed" and parameter.name in views and not told
         shared = strided or _is_shared(parameter)
         arguments.append(
             replace(argument, shared=shared, strided=strided, kept=parameter.kept, viewed=viewed)
         )
-    return replace(operator, arguments=tuple(arguments))
+    return tuple(arguments)
 
 
 def _plain(output: Output, writes: str | None, binding: Binding) -> Output:

@@ -38,6 +38,8 @@ def call_binding(
 ) -> Value:
     if binding.blockers or not binding.implementations:
         raise NotLowerable(f"it calls `{binding.name}`, which is not portable")
+    if binding.eager:
+        raise NotLowerable(f"it calls `{binding.name}`, which runs in eager mode only")
     names = [parameter.name for parameter in binding.parameters]
     given = dict(zip(names, args, strict=False)) | keywords
     for parameter in binding.parameters:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from porter.diagnostics import Diagnostic, Location, PorterError, diagnose
-from porter.lower.binding import lower_binding, with_loans
+from porter.lower.binding import lower_binding, lower_eager, with_loans
 from porter.lower.function import lower
 from porter.lower.parameters import parameters_of
 from porter.lower.scopes import Scopes, methods_of
@@ -48,15 +49,17 @@ def plan_operators(
     """``places`` says where the classes that were derived from C++ stand in the original."""
     diagnostics: list[Diagnostic] = []
     plain: dict[Binding, Operator] = {}
+    eager: dict[tuple[str, str], list[Binding]] = defaultdict(list)
     checked = []
     for binding in bindings:
         try:
-            if not binding.blockers and binding.implementations:
+            if not binding.blockers and binding.implementations and not binding.eager:
                 plain[binding] = lower_binding(binding)
-        except NotLowerable as error:
-            diagnostics.append(diagnose("P402", binding.location, name=binding.name, reason=error))
-            binding = replace(binding, blockers=(diagnostics[-1],))
+        except NotLowerable:
+            binding = replace(binding, eager=f"its result is a `{binding.cpp_result.spelling}`")
         checked.append(binding)
+        if binding.eager and binding.implementations and not binding.blockers:
+            eager[binding.module, binding.name].append(binding)
 
     scopes = Scopes(package, tuple(checked))
     settings = config.get("operators", {})
@@ -106,10 +109,16 @@ def plan_operators(
         for binding, op in plain.items()
         if binding not in absorbed or binding.name in mentioned
     ]
+    kept += [lower_eager(group, scopes) for group in eager.values()]
     taken = Names(["given", "load_library"])
     named = [_named(operator, package.name, taken) for operator in (*functions, *kept)]
     for operator in named:
-        if not operator.infers_shapes:
+        if operator.entries:
+            reason = operator.bindings[0].eager
+            diagnostics.append(
+                diagnose("P217", operator.location, name=operator.function, reason=reason)
+            )
+        elif not operator.infers_shapes:
             diagnostics.append(diagnose("P403", operator.location, name=operator.function))
     count = len(functions)
     return Plan(
@@ -153,7 +162,13 @@ def _named(operator: Operator, package: str, names: Names) -> Operator:
     stem = snake_case(operator.function).removeprefix("_cpp_")
     python_name = names.fresh(stem.removesuffix("_function"))
     name = names.fresh(operator_name(package, python_name))
-    return replace(operator, name=name, python_name=python_name)
+    entries = [replace(each, python_name=python_name) for each in operator.entries]
+    for position, entry in enumerate(entries):
+        binding = entry.binding
+        if entries[1:] or binding.member:
+            words = python_name, "set" * (binding.role == "setter"), binding.member.strip("_")
+            entries[position] = replace(entry, python_name=names.fresh("_".join(words)))
+    return replace(operator, name=name, python_name=python_name, entries=tuple(entries))
 
 
 def _names_in_use(scopes: Scopes, functions: list[Operator]) -> Iterator[str]:
@@ -162,16 +177,16 @@ def _names_in_use(scopes: Scopes, functions: list[Operator]) -> Iterator[str]:
         (function.module, function.function) for function in functions if not function.keeps_class
     }
     for module, tree in scopes.trees.items():
-        for statement in tree.body:
-            parts: list[ast.stmt] = [statement]
-            if isinstance(statement, ast.ClassDef) and (module, statement.name) in lowered:
-                parts = [
-                    m for m in statement.body if getattr(m, "name", "") not in _LOWERED_METHODS
-                ]
-            for node in (node for part in parts for node in ast.walk(part)):
-                if isinstance(node, ast.alias):
-                    yield node.name
-                elif isinstance(node, ast.Attribute):
-                    yield node.attr
-                elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-                    yield node.value
+        pending: list[ast.AST] = [tree]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.ClassDef) and (module, node.name) in lowered:
+                pending += [m for m in node.body if getattr(m, "name", "") not in _LOWERED_METHODS]
+            else:
+                pending += ast.iter_child_nodes(node)
+            if isinstance(node, ast.alias):
+                yield node.name
+            elif isinstance(node, ast.Attribute):
+                yield node.attr
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield node.value

@@ -14,6 +14,8 @@ from porter.model.tokens import Tokens
 
 Family = Literal["torch", "cuda"]
 Build = Literal["cuda", "cpu"]
+Form = Literal["call", "method", "get", "set", "new"]
+"""What a forwarder does: it calls a function or a method, reads or sets a field, or constructs."""
 
 _FAMILIES: dict[Family, str] = {
     "torch": r"(torch|ATen|c10|THC?|caffe2|pybind11)/.*|THC\w*\.(cu)?h|Python\.h",
@@ -71,7 +73,7 @@ class Unit:
 
 @dataclass(frozen=True)
 class Forwarder:
-    """A function that stands in for a bound lambda, template or static function."""
+    """A function that stands in for a bound lambda, template, static function or member."""
 
     name: str  # qualified
     extension: str
@@ -85,6 +87,9 @@ class Forwarder:
     margin: str  # of the lambda's lines
     closes: tuple[str, ...]  # the namespaces that it stands outside of
     needs_cuda: bool
+    form: Form = "call"
+    serves: bool = False  # the glue hands it a ``port::Exchange``
+    borrows: bool = False  # an object that it returns still belongs to C++
 
 
 @dataclass(frozen=True)

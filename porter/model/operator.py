@@ -81,6 +81,15 @@ class ModuleVariable:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """A Python function that exchanges its values with C++ through an operator, in eager mode."""
+
+    binding: Binding
+    arguments: tuple[Argument, ...]
+    python_name: str = ""
+
+
+@dataclass(frozen=True)
 class Operator:
     name: str  # as registered with Paddle
     python_name: str  # of its function in the port's ``_ops``
@@ -106,6 +115,7 @@ class Operator:
     has_effects: bool = False  # a graph could drop, merge or reorder its calls wrongly
     only_checks: bool = False  # it gives nothing, so a graph would drop it
     returns_numbers: bool = False  # or anything else that is not simply tensors
+    entries: tuple[Entry, ...] = ()  # it has these, and no body, if its bindings are ``eager``
 
     @property
     def keeps_class(self) -> bool:
@@ -122,7 +132,7 @@ class Operator:
     @property
     def borrows(self) -> bool:
         """Whether an eager call hands it the caller's own tensors."""
-        return any(argument.shared for argument in self.arguments)
+        return bool(self.entries) or any(argument.shared for argument in self.arguments)
 
     @property
     def guarded(self) -> tuple[Argument, ...]:
@@ -130,4 +140,6 @@ class Operator:
 
     @property
     def infers_shapes(self) -> bool:
-        return all(out.hidden or (out.shape and out.dtype) for out in self.outputs)
+        return not self.entries and all(
+            out.hidden or (out.shape and out.dtype) for out in self.outputs
+        )

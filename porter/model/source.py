@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +16,7 @@ Kind = Literal[
     "int_rows", "double_rows", "other",
 ]  # fmt: skip
 """What crosses a binding. Every integer type and enum is ``int``. Rows, which are lists of lists,
-cross only as results; ``other`` cannot cross."""
+cross only as results; ``other`` crosses in eager mode at most."""
 Layout = Literal["free", "measured", "checked", "assumed"]
 """How a function deals with a tensor's strides: it takes any, it reads them, it raises unless they
 are dense, or it goes through a pointer as if it knew them."""
@@ -29,6 +29,14 @@ _LISTS: dict[Kind, Kind] = {
     "tensor": "tensors", "int": "ints", "float": "doubles", "double": "doubles",
     "ints": "int_rows", "doubles": "double_rows",
 }  # fmt: skip
+
+Role = Literal[
+    "function", "class", "module", "constant", "constructor", "method", "static", "getter", "setter"
+]
+"""What a binding is. The last five are members of a class."""
+SEQUENCES = ("vector", "array", "list", "deque", "tuple", "pair")
+MAPPINGS = ("map", "unordered_map", "Dict")
+POINTERS = ("pointer", "shared_ptr", "unique_ptr")
 
 
 @dataclass(frozen=True)
@@ -85,12 +93,31 @@ class Project:
 class CppType:
     """The type of a bound function's parameter or result."""
 
-    name: str  # with no namespace; ``vector`` for every list
-    arguments: tuple[CppType, ...] = ()  # of a vector, an optional, a tuple or a pair
+    name: str  # with no namespace; ``vector`` for torch's lists, ``object`` for the project's
+    arguments: tuple[CppType, ...] = ()  # of a container, an optional or a pointer
     const: bool = False  # what it refers to is
     reference: Literal["", "&", "&&"] = ""
     enum: str = field(default="", compare=False)  # the project's enum that this integer stands for
     spelling: str = field(default="", compare=False)  # in the original
+    record: str = ""  # the qualified name of an object's class
+    length: int = 0  # of an array
+
+    def parts(self) -> Iterator[CppType]:
+        """The type, and those that it is made of."""
+        yield self
+        for argument in self.arguments:
+            yield from argument.parts()
+
+    @property
+    def crosses(self) -> bool:
+        """Whether an eager call can pass it between Python and C++."""
+        if self.name in POINTERS:
+            (target,) = self.arguments
+            is_text = (self.name, target.name, target.const) == ("pointer", "char", True)
+            return is_text or bool(target.record)
+        if self.name in (*SEQUENCES, *MAPPINGS, "optional"):
+            return all(each.crosses for each in self.arguments)
+        return self.kind != "other" or self.name in ("object", "Device", "ScalarType", "Generator")
 
     @property
     def optional(self) -> bool:
@@ -170,12 +197,16 @@ class Implementation:
     name: str  # qualified
     device: Literal["any", "cpu", "gpu"] = "any"  # the dispatch key that it is registered for
     needs_cuda: bool = False  # absent from a build without CUDA
-    key: str = ""  # the original's entry in the function table of ``model.ir``
+    key: str = ""  # the original's entry in the function table of ``model.ir``; a field has none
+    serves: bool = False  # it takes a ``port::Exchange``, as the glue cannot see its types
 
 
 @dataclass(frozen=True)
 class Binding:
-    """A function that Python can call."""
+    """A function that Python can call, or another name of an extension's module.
+
+    The overloads of a function share its name, and the members of a class have that of the class.
+    """
 
     name: str
     module: str  # the extension's name, or "torch.ops.<namespace>"
@@ -188,7 +219,16 @@ class Binding:
     blockers: tuple[Diagnostic, ...] = ()  # empty if it is portable
     changes_state: bool = False  # it may change a global or static variable
     draws: bool = False  # random numbers, so that two equal calls may differ
-    internal: bool = False  # a C++ function that only the Python derived from C++ calls
+    internal: bool = False  # it is not listed among the original's functions
+    role: Role = "function"
+    member: str = ""  # its name in its class, or torch's name for this overload
+    bases: tuple[str, ...] = ()  # of a class, whose type is ``cpp_result``
+    value: str = ""  # of a constant, as a Python literal
+    eager: str = ""  # why it runs in eager mode only, with its values exchanged as they are
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}.{self.member}" if self.member else self.name
 
     @property
     def returns(self) -> Literal["none", "value", "tuple", "list"]:
@@ -208,6 +248,7 @@ class Enumeration:
     module: str
     members: tuple[tuple[str, int], ...]
     exported: bool  # the members are also names of the module
+    cpp_name: str = ""
 
 
 @dataclass(frozen=True)

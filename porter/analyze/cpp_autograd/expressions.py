@@ -441,6 +441,8 @@ class ExpressionWriter:
     def _arguments(self, rule: Op, arguments: Sequence[ir.Expression]) -> list[str]:
         texts, by_name = [], False
         for parameter, argument in zip(rule.parameters, arguments, strict=False):
+            if isinstance(argument, ir.Global) and "ChannelsLast" in argument.name:
+                raise self.refuse("it uses a channels-last format")
             if parameter.type == "TensorOptions":
                 options = self._options(argument)
                 texts += [f"{key}={value}" for key, value in options.items()]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -113,6 +114,15 @@ class DerivedModule:
             pass
         self._definitions, self._names = before
         return None
+
+    def natives_behind(self, name: str) -> set[str]:
+        """The bindings that a function of this module calls, itself or through others."""
+        reached, natives = [name], set()
+        for each in reached:
+            text = self._definitions.get(each, "")
+            natives.update(re.findall(r"\b_native\.(\w+)", text))
+            reached += {*re.findall(r"\w+", text)}.intersection(self._definitions) - {*reached}
+        return natives
 
     def claim(self, wanted: str) -> str:
         name, number = identifier(wanted), 1

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from porter.emit.cpp.formulas import ATOM, print_formula
 from porter.emit.cpp.helpers import includes
 from porter.emit.cpp.kernel import print_steps, print_value
-from porter.emit.cpp.prototypes import declarations
+from porter.emit.cpp.prototypes import declarations, print_signature
 from porter.emit.cpp.words import qualified_names
 from porter.emit.layout import wrap_cpp
 from porter.model import formula
@@ -17,6 +17,7 @@ from porter.model.dtype import DType
 from porter.model.kernel import Kernel
 from porter.model.names import Names, cpp_comment, cpp_string
 from porter.model.operator import Attribute, Input, Operator
+from porter.model.source import Binding
 from porter.model.tokens import Tokens
 from porter.resources import TEMPLATES, render
 
@@ -63,7 +64,7 @@ _Function = dict[str, list[str]]  # what the template needs of a C++ function
 
 def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: bool) -> str:
     """``cuda`` and ``cpu`` say which builds the port has."""
-    texts = [_operator(operator, cuda, cpu) for operator in operators]
+    texts = [(_exchange if op.entries else _operator)(op, cuda, cpu) for op in operators]
     names = qualified_names(Tokens("\n".join(texts)))
     borrows = any(operator.borrows for operator in operators)
     used = {name[1] for name in names if name[0] == "glue" and name[1:]}
@@ -78,6 +79,7 @@ def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: b
         helpers=helpers,
         gradients=any(operator.gradient for operator in operators),
         borrows=borrows,
+        exchanges=any(operator.entries for operator in operators),
         operators=texts,
     )
     return "".join(f"{piece}\n" for line in text.splitlines() for piece in wrap_cpp(line))
@@ -102,6 +104,29 @@ def _operator(operator: Operator, cuda: bool, cpu: bool) -> str:
     return render(
         "glue/operator.cc.j2", op=operator, heading=cpp_comment(title), cuda=cuda, cpu=cpu, **parts
     )
+
+
+def _exchange(operator: Operator, cuda: bool, cpu: bool) -> str:
+    heading = cpp_comment(f"{operator.function}, from {operator.location.file}")
+    entries = [(cpp_comment(e.binding.title), _serving(e.binding)) for e in operator.entries]
+    return render(
+        "glue/exchange.cc.j2", op=operator, heading=heading, entries=entries, cuda=cuda, cpu=cpu
+    )
+
+
+def _serving(binding: Binding) -> str:
+    calls = {
+        each.device: f"::{each.name}(exchange)"
+        if each.serves
+        else f"exchange.serve<{print_signature(binding)}>(::{each.name})"
+        for each in binding.implementations
+    }
+    gpu, cpu = calls.get("gpu", calls.get("any")), calls.get("cpu", calls.get("any"))
+    parts = (part for each in binding.parameters for part in each.cpp_type.parts())
+    if gpu == cpu or (len(calls) == 1 and all(part.name != "Tensor" for part in parts)):
+        return next(iter(calls.values()))
+    missing = f"glue::no_kernel<void>({cpp_string(binding.name)})"
+    return f"tensors[0].is_gpu() ? {gpu or missing} : {cpu or missing}"
 
 
 def _raw(attribute: Attribute) -> str:

@@ -4,21 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from porter.model.names import cpp_string
 from porter.model.native import Forwarder
 from porter.model.source import Binding, CppType, Implementation
 
 _SPELLINGS = {
     "long": "int64_t", "unsigned long": "size_t", "Tensor": "paddle::Tensor",
     "Scalar": "port::Scalar", "basic_string": "std::string",
-    "basic_string_view": "std::string_view",
+    "basic_string_view": "std::string_view", "Device": "port::Device",
+    "ScalarType": "paddle::DataType", "Generator": "port::Generator",
 }  # fmt: skip
 
 
-def print_type(type_: CppType) -> str:
+def print_type(type_: CppType, enums: bool = False) -> str:
+    """With ``enums``, these are themselves and not the integers that an operator takes."""
     text = _SPELLINGS.get(type_.name, type_.name)
-    if type_.arguments:
-        text = f"std::{text}<{', '.join(map(print_type, type_.arguments))}>"
+    arguments = [print_type(each, enums) for each in type_.arguments]
+    if type_.record or (enums and type_.enum):
+        text = f"::{type_.record or type_.enum}"
+    elif type_.name == "pointer":
+        return f"{arguments[0]}*{' const' * type_.const}{type_.reference}"
+    elif arguments or type_.name == "tuple":
+        arguments += [str(type_.length)] * (type_.name == "array")
+        text = f"{'port' if text == 'Dict' else 'std'}::{text}<{', '.join(arguments)}>"
     return f"{'const ' * type_.const}{text}{type_.reference}"
+
+
+def print_signature(binding: Binding) -> str:
+    """The type of a function that an operator could call."""
+    return f"{print_type(binding.cpp_result)}({_types(binding)})"
 
 
 def declarations(bindings: Iterable[Binding], guarded: bool) -> list[str]:
@@ -29,7 +43,7 @@ def declarations(bindings: Iterable[Binding], guarded: bool) -> list[str]:
     if lacking:
         body = ' {{\n  PD_THROW("{} needs a build with CUDA");\n}}'
         lines += ["#ifdef PADDLE_WITH_CUDA", *(_prototype(*pair, ";") for pair in lacking), "#else"]
-        lines += [_prototype(b, each, body.format(b.name), "inline ") for b, each in lacking]
+        lines += [_prototype(b, each, body.format(b.title), "inline ") for b, each in lacking]
     return lines + ["#endif"] * bool(lacking)
 
 
@@ -40,27 +54,60 @@ def _types(binding: Binding) -> str:
 def _prototype(binding: Binding, target: Implementation, end: str, prefix: str = "") -> str:
     namespace, _, name = target.name.removeprefix("::").rpartition("::")
     text = f"{prefix}{print_type(binding.cpp_result)} {name}({_types(binding)}){end}"
+    if target.serves:
+        text = f"{prefix}void {name}(port::Exchange&){end}"
     return f"namespace {namespace} {{\n{text}\n}}" if namespace else text
 
 
 def print_forwarder(forwarder: Forwarder, ported: Callable[[int, int], str]) -> str:
     """``ported`` gives the port's text for a span of the original."""
-    names = [name + "_number" * bool(type_.enum) for type_, name in forwarder.parameters]
+    serves, own = forwarder.serves, forwarder.name.rpartition("::")[2]
+    numbers = {
+        name: type_.enum for type_, name in forwarder.parameters if type_.enum and not serves
+    }
     casts = "".join(
-        f"\n  auto {name} = static_cast<::{type_.enum}>({name}_number);"
-        for type_, name in forwarder.parameters
-        if type_.enum
+        f"\n  auto {name} = static_cast<::{enum}>({name}_number);" for name, enum in numbers.items()
     )
     body = ported(*forwarder.span).replace(f"\n{forwarder.margin}", "\n")
     if forwarder.callee:
-        arguments = ", ".join(name for _, name in forwarder.parameters)
-        body = f"\n  return ::{forwarder.callee}{body}({arguments});\n"
+        body = f"\n  {_statement(forwarder, body)};\n"
     elif casts:
         body = f"\n  {body.strip()}\n"
-    listed = (f"{print_type(p[0])} {n}" for p, n in zip(forwarder.parameters, names, strict=True))
-    own = forwarder.name.rpartition("::")[2]
-    text = f"{print_type(forwarder.result)} {own}({', '.join(listed)}) {{{casts}{body}}}"
+    listed = ", ".join(
+        f"{print_type(type_, serves)} {name}{'_number' * (name in numbers)}"
+        for type_, name in forwarder.parameters
+    )
+    result = print_type(forwarder.result, serves)
+    text = f"{result} {own}({listed}) {{{casts}{body}}}"
+    if serves:
+        text = f"static {result} {own}_call({listed}) {{{body}}}\n{_server(forwarder, own)}"
     if forwarder.closes:
         reopened = "".join(f"\nnamespace {part} {{".replace("  ", " ") for part in forwarder.closes)
         text = "}  // namespace\n" * len(forwarder.closes) + f"\n{text}\n{reopened}"
     return f"#ifdef PADDLE_WITH_CUDA\n{text}\n#endif" if forwarder.needs_cuda else text
+
+
+def _statement(forwarder: Forwarder, template_arguments: str) -> str:
+    callee = forwarder.callee + template_arguments
+    names = [
+        f"std::move({name})" if type_.reference == "&&" else name
+        for type_, name in forwarder.parameters
+    ]
+    match forwarder.form:
+        case "get":
+            return f"return self.{callee}"
+        case "set":
+            return f"self.{callee} = value"
+        case "new":
+            return f"return port::construct<::{callee}>({', '.join(names)})"
+        case "method":
+            return f"return self.{callee}({', '.join(names[1:])})"
+    return f"return ::{callee}({', '.join(names)})"
+
+
+def _server(forwarder: Forwarder, own: str) -> str:
+    """Python needs the name of each class and enum that it may get."""
+    named = dict.fromkeys(part.record or part.enum for part in forwarder.result.parts())
+    lines = [f"exchange.label<::{name}>({cpp_string(name)});" for name in named if name]
+    lines.append(f"exchange.serve({own}_call{', /*borrows=*/true' * forwarder.borrows});")
+    return f"void {own}(port::Exchange& exchange) {{\n  " + "\n  ".join(lines) + "\n}"

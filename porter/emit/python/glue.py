@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import json
-import keyword
 import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 from porter.emit.layout import WIDTH, wrap_python
+from porter.emit.python.extensions import docstring, emit_extensions
 from porter.lower.plan import Plan
 from porter.model.dtype import DType
-from porter.model.names import is_python_name
 from porter.model.operator import Argument, Attribute, ModuleVariable, Operator
-from porter.model.source import Binding, Enumeration, Package
+from porter.model.source import Package
 from porter.resources import render
 
 _ENCODERS = {
@@ -33,24 +32,12 @@ _ENCODERS = {
 
 def emit_python_glue(package: Package, plan: Plan) -> dict[str, str]:
     """The files, by their path in the port's package."""
-    files = {
-        "_ops.py": render("glue/ops.py.j2", functions=[_function(op) for op in plan.operators]),
-    }
-    for module, port_name in package.extension_modules.items():
-        parts = port_name.split(".")[1:]
-        ported = [(_named(op.function), op.python_name) for op in plan.plain if op.module == module]
-        blocked = [each for each in plan.bindings if each.module == module and each.blockers]
-        missing = [(_named(each.name), _refusal(each)) for each in blocked]
-        files["/".join(parts) + ".py"] = render(
-            "glue/extension.py.j2",
-            name=_docstring(module),
-            dots="." * len(parts),
-            ported=ported,
-            missing=missing,
-            enumerations=[_enum(each) for each in package.enumerations if each.module == module],
-            partial=any(binding.module == module for binding in package.left_out),
-        )
-    return files
+    functions = []
+    for operator in plan.operators:
+        entries = [_entry(operator, position) for position in range(len(operator.entries))]
+        functions += entries or [_function(operator)]
+    files = {"_ops.py": render("glue/ops.py.j2", functions=functions)}
+    return files | emit_extensions(package, plan)
 
 
 def print_variable(variable: ModuleVariable) -> str:
@@ -73,30 +60,6 @@ def _literal(value: Any) -> str:
     if isinstance(value, float) and math.isinf(value):
         return f'float("{value}")'
     return "..." if value is ... else repr(value)
-
-
-def _named(name: str) -> str:
-    return name if is_python_name(name) else f"globals()[{json.dumps(name)}]"
-
-
-def _enum(enumeration: Enumeration) -> str:
-    """By a call, because a member may be named like a keyword, as ``None`` often is."""
-    name, members = enumeration.name, dict(enumeration.members)
-    lines = wrap_python(f'{name} = enum.IntEnum("{name}", {json.dumps(members)})')
-    if enumeration.exported:
-        lines += [f"{word} = {name}.{word}" for word in members if not keyword.iskeyword(word)]
-    return "\n".join(lines)
-
-
-def _refusal(binding: Binding) -> list[str]:
-    cause = binding.blockers[0]
-    where = f"{cause.location.file}:{cause.location.line}"
-    message = f"{binding.name} is not ported. {where}: {cause.code} {cause.message}"
-    return [json.dumps(part) for part in textwrap.wrap(message, 80, drop_whitespace=False)]
-
-
-def _docstring(text: str) -> str:
-    return json.dumps(" ".join(text.split()), ensure_ascii=False)[1:-1]
 
 
 def _function(operator: Operator) -> dict[str, object]:
@@ -132,23 +95,44 @@ def _function(operator: Operator) -> dict[str, object]:
     if operator.only_checks and not operator.has_effects:
         body.append(f"_runtime.keep({outputs[0]})")
     body += [f"return {operator.result}"] * (operator.result != "None")
-    header = f"def {operator.python_name}({', '.join(_signature(operator.arguments))}):"
     doc = operator.doc or f"The operator for {operator.function.removeprefix('_cpp_')}."
+    mark = "whole" if operator.fits_any_graph else "apart"
+    return _definition(operator.python_name, operator.arguments, mark, doc, body)
+
+
+def _entry(operator: Operator, position: int) -> dict[str, object]:
+    entry = operator.entries[position]
+    binding, values = entry.binding, _list([argument.name for argument in entry.arguments])
+    roles = _roles(entry.arguments, "written", "strided")
+    body = [
+        f"_exchange = _runtime.Exchange({json.dumps(binding.title)}, {position}, {values}{roles})",
+        "with _exchange:",
+        f'    _runtime.call("{operator.name}", _exchange.inputs, _exchange.attributes, ["done"])',
+        "return _exchange.result()",
+    ]
+    doc = binding.doc or f"Calls {binding.title}, in eager mode."
+    return _definition(entry.python_name, entry.arguments, "apart", doc, body)
+
+
+def _definition(
+    name: str, arguments: Sequence[Argument], mark: str, doc: str, body: Sequence[str]
+) -> dict[str, object]:
     return {
-        "mark": "whole" if operator.fits_any_graph else "apart",
-        "header": "\n".join(wrap_python(header)),
-        "doc": "\n    ".join(textwrap.wrap(_docstring(doc), WIDTH - 10, break_long_words=False)),
+        "mark": mark,
+        "header": "\n".join(wrap_python(f"def {name}({', '.join(_signature(arguments))}):")),
+        "doc": "\n    ".join(textwrap.wrap(docstring(doc), WIDTH - 10, break_long_words=False)),
         "body": [piece for line in body for piece in wrap_python(line, WIDTH - 4)],
     }
 
 
 def _loan(operator: Operator) -> str:
     tensors = [each.argument for each in operator.inputs if each.argument]
-    groups = {
-        role: [each.name for each in operator.arguments if getattr(each, role)]
-        for role in ("written", "strided", "kept", "viewed")
-    }
-    return _list(tensors) + "".join(f", {k}={_list(names)}" for k, names in groups.items() if names)
+    return _list(tensors) + _roles(operator.arguments, "written", "strided", "kept", "viewed")
+
+
+def _roles(arguments: Sequence[Argument], *roles: str) -> str:
+    groups = {role: [each.name for each in arguments if getattr(each, role)] for role in roles}
+    return "".join(f", {role}={_list(names)}" for role, names in groups.items() if names)
 
 
 def _list(names: Sequence[str]) -> str:

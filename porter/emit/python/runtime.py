@@ -21,6 +21,6 @@ paddle.base.core.eval_frame_skip_file_prefix((__file__, __file__.rpartition("_")
 
 
 def emit_runtime(texts: Iterable[str]) -> str:
-    library = read_library("runtime", ("calls", "values", "classes", "loans"))
+    library = read_library("runtime", ("calls", "values", "classes", "loans", "exchange"))
     wanted = ["call", *re.findall(r"_runtime\.(\w+)", "\n".join(texts))]
     return library.module(_HEADER, wanted, _IMPORTS, _FOOTER)

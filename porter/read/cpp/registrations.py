@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from clang.cindex import Cursor, CursorKind, LinkageKind
+from clang.cindex import Cursor, CursorKind, Type
 
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model.native import Build
-from porter.model.source import CppType, Enumeration, Parameter
+from porter.model.source import CppType, Enumeration, Role
 from porter.read.cpp import cursors
+from porter.read.cpp.constants import literal_of, string_of
 from porter.read.cpp.cursors import children_of, function_key, kind_of
-from porter.read.cpp.declarations import DeclarationReader, body_of, is_binding_block, token_span
-from porter.read.cpp.parse import descendants, file_name, is_own, is_prelude, spelled
+from porter.read.cpp.declarations import DeclarationReader, body_of, is_binding_block, key_of
+from porter.read.cpp.parse import descendants, file_name, is_prelude
 from porter.read.cpp.schema import python_literal, schema_parameters
 from porter.read.cpp.sources import Sources
+from porter.read.cpp.targets import Target, TargetReader, constructor, find
 from porter.read.cpp.types import cpp_type
 
-_REGISTERING = ("def", "impl", "op", "RegisterOperators")
-
-
-@dataclass(frozen=True)
-class Target:
-    """The function or lambda that a registration names."""
-
-    name: str  # qualified; empty for a lambda
-    key: str
-    parameters: tuple[Parameter, ...]
-    cpp_result: CppType
-    is_linkable: bool  # another file can declare it by name and call it
-    text: tuple[int, int]  # the span of a lambda's body, or of the name with template arguments
-    uses: frozenset[str]
+_EXTENSION_NAME = "porter_extension"  # what TORCH_EXTENSION_NAME is while parsing
+_HARMLESS = ("doc", "set_python_module", "impl_abstract_pystub")
+_NO_FUNCTION = ("makeFallthrough", "autogradNotImplementedFallback")
+_KEYS = ("DeviceType", "DispatchKey")
+_MEMBERS: dict[str, tuple[Role, ...]] = {
+    "def": ("method",),
+    "def_static": ("static",),
+    "def_readonly": ("getter",),
+    "def_readwrite": ("getter", "setter"),
+    "def_property_readonly": ("getter",),
+    "def_property": ("getter", "setter"),
+}
 
 
 @dataclass
@@ -49,43 +48,81 @@ class Registration:
     doc: str = ""
     problems: list[Diagnostic] = field(default_factory=list)
     builds: set[Build] = field(default_factory=set)  # those of its extension that make it
+    role: Role = "function"
+    member: str = ""
+    types: tuple[CppType, ...] = ()  # of a class: its own, then its bases
+    value: str = ""  # of a constant
+    borrows: bool = False  # an object that it returns still belongs to C++
+    block: str = ""  # the key of the function that makes it
+    passed_to: str = ""  # it only says that the block with this key fills ``module``
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for each build that makes it."""
+        target = self.target and (self.target.key, self.target.types)
+        what = self.name, self.role, self.member, self.dispatch_key, self.passed_to
+        return self.module, self.location, what, target
 
 
 class RegistrationReader:
     def __init__(self, sources: Sources, declarations: DeclarationReader, extension: str) -> None:
         self._sources = sources
-        self._declarations = declarations
+        self._targets = TargetReader(sources, declarations)
         self._extension = extension
+        self._classes: dict[str, Registration] = {}  # by C++ name
+        self._enumerations: dict[str, Enumeration] = {}
         self.registrations: list[Registration] = []
-        self.enumerations: list[Enumeration] = []
         self.diagnostics: list[Diagnostic] = []
+
+    @property
+    def enumerations(self) -> list[Enumeration]:
+        return list(self._enumerations.values())
 
     def read(self, block: Cursor) -> None:
         if block.spelling.startswith("PyInit_"):
             return
         body = body_of(block)
         for statement in children_of(body) if body is not None else [block]:
-            calls = _find(statement, CursorKind.CALL_EXPR)
-            names = {call.spelling for call in calls}
-            if "enum_" in names and not names & {"class_", "def_submodule"}:
-                self._read_enumeration(statement, calls)
-                continue
-            if names & {"class_", "def_submodule", "value", "export_values"}:
-                self._refuse(statement, "only functions of the module itself become operators")
-                continue
-            registering = [
-                call
-                for call in reversed(calls)
-                if call.spelling in _REGISTERING
-                and call.referenced is not None
-                and is_prelude(call.referenced)
-                and call.referenced.displayname.count("const char *")
-            ]
-            for call in registering:
-                self._register(block, call)
-            passes_on = any(c.referenced and is_binding_block(c.referenced) for c in calls)
-            if calls and not (registering or passes_on or names & {"doc", "set_python_module"}):
+            calls = [call for call in find(statement, CursorKind.CALL_EXPR) if call.referenced]
+            calls = sorted(reversed(calls), key=lambda call: call.extent.end.offset)
+            understood = [self._read_call(block, call) for call in calls]
+            is_local = kind_of(statement) == CursorKind.DECL_STMT
+            if not any(understood) and not all(
+                is_local and "Tag" in c.type.spelling for c in calls
+            ):
                 self.diagnostics.append(diagnose("P214", self._location(statement)))
+
+    def _read_call(self, block: Cursor, call: Cursor) -> bool:
+        """Whether it is one that binds, or that a port can do without."""
+        callee, arguments = call.referenced, list(call.get_arguments())
+        if is_binding_block(callee) and not is_prelude(callee):
+            for module in (each for each in arguments if cpp_type(each.type).name == "module_"):
+                entry = self._entry(block, call, self._module(module), "")
+                self.registrations.append(replace(entry, passed_to=function_key(callee)))
+            return True
+        is_named = "const char *" in callee.displayname
+        match callee.semantic_parent.spelling if is_prelude(callee) else "", call.spelling:
+            case "module_", "def":
+                self._function(block, call, arguments)
+            case "module_", "def_submodule":
+                if name := self._name(arguments[0]):
+                    entry = self._entry(block, call, self._module(children_of(call)[0]), name)
+                    self.registrations.append(replace(entry, role="module"))
+            case "Library" | "RegisterOperators", "def" | "impl" | "op" | "RegisterOperators":
+                if is_named:
+                    self._operator(block, call, arguments)
+            case "class_", "class_":
+                if is_named:
+                    self._class(block, call, arguments)
+            case "class_", _:
+                self._member(block, call, arguments)
+            case "enum_", _:
+                self._enumeration(call, arguments)
+            case "object", "operator=":
+                return self._constant(block, arguments)
+            case owner, name:
+                return bool(owner) and name in _HARMLESS
+        return True
 
     def _location(self, cursor: Cursor) -> Location:
         return Location(self._sources.shown(file_name(cursor.location)), cursor.location.line)
@@ -93,134 +130,204 @@ class RegistrationReader:
     def _refuse(self, cursor: Cursor, reason: str) -> None:
         self.diagnostics.append(diagnose("P213", self._location(cursor), reason=reason))
 
-    def _read_enumeration(self, statement: Cursor, calls: list[Cursor]) -> None:
-        scope, label, *_ = next(c for c in calls if c.spelling == "enum_").get_arguments()
-        name, members = self._string(label) or "", []
-        for call in reversed(calls):
-            if call.spelling == "value":
-                label, value, *_ = call.get_arguments()
-                members.append((self._string(label) or "", cursors.constant_of(value)))
-        known = [(word, number) for word, number in members if isinstance(number, int)]
-        words = [name, *(word for word, _ in members)]
-        if cpp_type(scope.type).name != "module_" or not known or known != members:
-            self._refuse(statement, "an enum must list its values in one statement, on the module")
-        elif not all(word.isidentifier() and not word.startswith("_") for word in words):
-            self._refuse(statement, "an enum's names must be public Python identifiers")
-        else:
-            exported = any(call.spelling == "export_values" for call in calls)
-            self.enumerations.append(Enumeration(name, self._extension, tuple(known), exported))
+    def _name(self, label: Cursor) -> str | None:
+        name = string_of(label, self._sources)
+        if name is None:
+            self._refuse(label, "its name is not a string literal")
+        return name
 
-    def _register(self, block: Cursor, call: Cursor) -> None:
-        first, *rest = call.get_arguments()
-        label = self._string(first)
-        if label is None:
-            self._refuse(call, "its name is not a string literal")
+    def _entry(self, block: Cursor, place: Cursor, module: str, name: str) -> Registration:
+        return Registration(
+            extension=self._extension,
+            module=module,
+            name=name,
+            location=self._location(place),
+            path=file_name(block.location),
+            offset=block.location.offset,
+            namespace=_namespace(block),
+            block=key_of(block),
+        )
+
+    def _module(self, scope: Cursor) -> str:
+        """The dotted name of the module that an expression stands for."""
+        if kind_of(scope) == CursorKind.DECL_REF_EXPR:
+            is_variable = kind_of(scope.referenced) == CursorKind.VAR_DECL
+            value = cursors.initializer_of(scope.referenced) if is_variable else None
+            return self._extension if value is None else self._module(value)
+        inner = next((c for c in children_of(scope) if kind_of(c).is_expression()), None)
+        outer = self._extension if inner is None else self._module(inner)
+        if kind_of(scope) == CursorKind.CALL_EXPR and scope.spelling == "def_submodule":
+            return f"{outer}.{self._name(next(scope.get_arguments()))}"
+        return outer
+
+    def _function(self, block: Cursor, call: Cursor, arguments: list[Cursor]) -> None:
+        label, function, *extras = arguments
+        if (name := self._name(label)) is not None:
+            entry = self._entry(block, label, self._module(children_of(call)[0]), name)
+            self._add(entry, self._targets.callable(function), extras)
+
+    def _operator(self, block: Cursor, call: Cursor, arguments: list[Cursor]) -> None:
+        first, *rest = arguments
+        if (label := self._name(first)) is None:
             return
         annotations = descendants(block, [CursorKind.ANNOTATE_ATTR])
         _, library, key, *_ = (annotations[0].spelling.split() if annotations else []) + [""] * 3
         namespace, _, name = label.partition("(")[0].strip().rpartition("::")
-        is_pybind = call.referenced.semantic_parent.spelling == "module_"
-        if not is_pybind and not (namespace or library):
+        if not (namespace or library):
             self._refuse(call, "it lies outside the TORCH_LIBRARY block")
             return
-        entry = Registration(
-            extension=self._extension,
-            module=self._extension if is_pybind else f"torch.ops.{namespace or library}",
-            name=name,
-            location=self._location(first),
-            path=file_name(block.location),
-            offset=block.location.offset,
-            namespace=_namespace(block),
-            dispatch_key=key or "CatchAll",
-        )
-        if "(" in label:
-            for keyword, default in schema_parameters(label):
-                self._add_keyword(entry, keyword, default, None)
-        if rest and (is_pybind or "Tag" not in rest[0].type.spelling):
-            entry.target = self._target(rest[0])
-            if entry.target is None:
-                reason = "it is neither a function nor a lambda without captures"
-                entry.problems.append(diagnose("P211", entry.location, name=name, reason=reason))
-        for extra in rest[1:]:
-            if cpp_type(extra.type).name == "arg":
+        own = self._extension.rpartition(".")[2]
+        module = "torch.ops." + (namespace or library).replace(_EXTENSION_NAME, own)
+        entry = self._entry(block, first, module, name)
+        entry.member = name.partition(".")[2]
+        given = [each for each in rest if "Tag" not in each.type.get_canonical().spelling]
+        calls = [each for argument in given for each in find(argument, CursorKind.CALL_EXPR)]
+        given = next((list(c.get_arguments()) for c in calls if _is_dispatch(c)), given)
+        if given and cpp_type(given[0].type).name in _KEYS:
+            key = _dispatch_key(given.pop(0))
+        entry.dispatch_key = key or "CatchAll"
+        for keyword, text in schema_parameters(label):
+            self._add_keyword(entry, keyword, text and python_literal(text), text is not None)
+        if not given:
+            self.registrations.append(entry)
+        elif not any(each.spelling in _NO_FUNCTION for each in calls):
+            self._add(entry, self._targets.callable(given[0]), [])
+
+    def _class(self, block: Cursor, call: Cursor, arguments: list[Cursor]) -> None:
+        scope, label, *_ = arguments
+        bound = call.type.get_canonical()
+        given = map(bound.get_template_argument_type, range(bound.get_num_template_arguments()))
+        own, *options = map(cpp_type, given)
+        if not own.record:
+            self._refuse(call, "its class is a library's, or has a torch type in its name")
+        elif name := self._name(label):
+            entry = self._entry(block, label, self._module(scope), name)
+            entry.role, entry.types = "class", (own, *(each for each in options if each.record))
+            self.registrations.append(entry)
+            self._classes[own.record] = entry
+
+    def _member(self, block: Cursor, call: Cursor, arguments: list[Cursor]) -> None:
+        record = _first_argument(call.type)
+        owner, first = cpp_type(record), arguments[0]
+        if (home := self._classes.get(owner.record)) is None:
+            return  # the class itself was refused
+        entry = self._entry(block, first, home.module, home.name)
+        uses = {key_of(record.get_declaration())}
+        made = [c for c in find(first, CursorKind.CALL_EXPR) if c.spelling in ("init", "pickle")]
+        if call.spelling not in _MEMBERS or (made and made[0].spelling == "pickle"):
+            self._refuse(first, f"`{made[0].spelling if made else call.spelling}` is not supported")
+        elif made:
+            factory = next(made[0].get_arguments(), None)
+            target = self._targets.callable(factory) if factory else None
+            target = target if factory else constructor(made[0].type.get_canonical(), record)
+            entry.role, entry.member = "constructor", "__init__"
+            self._add(entry, _using(target, uses), arguments[1:])
+        elif (member := self._name(first)) is not None:
+            roles = _MEMBERS[call.spelling]
+            for role, argument in zip(roles, arguments[1:] * 2, strict=False):
+                if call.spelling.startswith("def_read"):
+                    target = self._targets.field(arguments[1], owner, sets=role == "setter")
+                else:
+                    target = self._targets.callable(argument, owner)
+                own = replace(entry, role=role, member=member, problems=[], builds=set())
+                own.keywords, own.borrows = [("self", None)] * (role != "static"), role == "getter"
+                self._add(own, _using(target, uses), arguments[2:])
+
+    def _add(self, entry: Registration, target: Target | None, extras: list[Cursor]) -> None:
+        entry.target = target
+        if target is None:
+            reason = "it is neither a function nor a lambda without captures"
+            entry.problems.append(diagnose("P211", entry.location, name=entry.name, reason=reason))
+        for extra in extras:
+            kind = cpp_type(extra.type).name
+            if kind == "arg":
                 self._read_keyword(entry, extra)
-            elif (doc := self._string(extra)) is not None:
+            elif kind == "return_value_policy":
+                words = (each.spelling for each in find(extra, CursorKind.DECL_REF_EXPR))
+                entry.borrows = any("reference" in word for word in words)
+            elif kind == "keep_alive":
+                reason = "`keep_alive` is not supported"
+                entry.problems.append(diagnose("P213", entry.location, reason=reason))
+            elif "char" in extra.type.spelling and (doc := string_of(extra, self._sources)):
                 entry.doc = doc
         self.registrations.append(entry)
 
-    def _string(self, cursor: Cursor) -> str | None:
-        literals = _find(cursor, CursorKind.STRING_LITERAL)
-        if not literals and (names := _find(cursor, CursorKind.DECL_REF_EXPR)):
-            literals = _find(names[0].referenced, CursorKind.STRING_LITERAL)
-        if len(literals) != 1:
-            return None
-        text = literals[0].spelling
-        path, offset = spelled(literals[0].location, cursor._tu)
-        if path in self._sources.files:  # libclang was given ASCII only
-            tokens = self._sources.tokens(path)
-            written = tokens[tokens.at(offset)].text
-            text = written if len(written) == len(text) and not written.isascii() else text
-        try:
-            return str(json.loads(text, strict=False))
-        except ValueError:
-            return str(text[1:-1])
-
     def _read_keyword(self, entry: Registration, argument: Cursor) -> None:
-        literals = _find(argument, CursorKind.STRING_LITERAL)
-        keyword = (self._string(literals[0]) or "") if literals else ""
-        calls = _find(argument, CursorKind.CALL_EXPR)
+        literals = find(argument, CursorKind.STRING_LITERAL)
+        keyword = (string_of(literals[0], self._sources) or "") if literals else ""
+        calls = find(argument, CursorKind.CALL_EXPR)
         assignment = next((call for call in calls if call.spelling == "operator="), None)
-        if assignment is None:
-            self._add_keyword(entry, keyword, None, None)
-            return
-        value = list(assignment.get_arguments())[-1]
-        tokens = self._sources.tokens(file_name(value.location))
-        self._add_keyword(entry, keyword, tokens.source(*token_span(tokens, value)), value)
+        values = list(assignment.get_arguments()) if assignment else []
+        default = literal_of(values[-1], self._sources) if values else None
+        self._add_keyword(entry, keyword, default, bool(values))
 
     def _add_keyword(
-        self, entry: Registration, keyword: str, text: str | None, value: Cursor | None
+        self, entry: Registration, keyword: str, default: str | None, has_default: bool
     ) -> None:
-        default = None if text is None else python_literal(text)
-        if default is None and value is not None:
-            folded = (cursors.constant_of(node) for node in [value, *children_of(value)[:1]])
-            number = next((number for number in folded if number is not None), None)
-            if number is not None and kind_of(value) != CursorKind.CALL_EXPR:
-                is_flag = cpp_type(value.type).kind == "bool"
-                default = python_literal(repr(bool(number) if is_flag else number))
-        if default is None and text is not None:
+        if default is None and has_default:
             problem = diagnose("P215", entry.location, name=entry.name, parameter=keyword)
             entry.problems.append(problem)
         entry.keywords.append((keyword, default))
 
-    def _target(self, argument: Cursor) -> Target | None:
-        if lambdas := _find(argument, CursorKind.LAMBDA_EXPR):
-            return self._lambda_target(lambdas[0])
-        for reference in reversed(_find(argument, CursorKind.DECL_REF_EXPR)):
-            function = reference.referenced
-            if is_own(function) and kind_of(function) in cursors.FUNCTIONS:
-                definition = function.get_definition()
-                text = reference.extent.start.offset, reference.extent.end.offset
-                uses = self._declarations.uses(argument) | {function_key(function)}
-                return _target(function, definition or function, text, uses)
+    def _constant(self, block: Cursor, arguments: list[Cursor]) -> bool:
+        """``m.attr("NAME") = value``"""
+        calls = find(arguments[0], CursorKind.CALL_EXPR)
+        if not calls or calls[0].spelling != "attr":
+            return False
+        label = next(calls[0].get_arguments())
+        name, value = string_of(label, self._sources), literal_of(arguments[1], self._sources)
+        if name and value:
+            entry = self._entry(block, label, self._module(calls[0]), name)
+            self.registrations.append(replace(entry, role="constant", value=value))
+        return bool(name and value)
+
+    def _enumeration(self, call: Cursor, arguments: list[Cursor]) -> None:
+        cpp_name = cpp_type(_first_argument(call.type)).enum
+        known = self._enumerations.get(cpp_name)
+        if call.spelling == "enum_" and len(arguments) > 1:
+            scope, label, *_ = arguments
+            if cpp_type(scope.type).name != "module_" or not cpp_name:
+                self._refuse(call, "an enum must be the project's own, and lie on a module")
+            elif name := self._public_name(label):
+                found = Enumeration(name, self._module(scope), (), False, cpp_name)
+                self._enumerations[cpp_name] = found
+        elif known and call.spelling == "export_values":
+            self._enumerations[cpp_name] = replace(known, exported=True)
+        elif known and call.spelling == "value" and (word := self._public_name(arguments[0])):
+            if isinstance(number := cursors.constant_of(arguments[1]), int):
+                members = (*known.members, (word, number))
+                self._enumerations[cpp_name] = replace(known, members=members)
+            else:
+                self._refuse(arguments[0], "an enum's values must be constants")
+
+    def _public_name(self, label: Cursor) -> str | None:
+        name = self._name(label)
+        if name is None or (name.isidentifier() and not name.startswith("_")):
+            return name
+        self._refuse(label, "an enum's names must be public Python identifiers")
         return None
 
-    def _lambda_target(self, cursor: Cursor) -> Target | None:
-        children = children_of(cursor)
-        tokens = self._sources.tokens(file_name(cursor.location))
-        body = children[-1].extent
-        is_written_out = tokens[tokens.at(body.start.offset)].text == "{"
-        if not is_written_out or any(kind_of(c) == CursorKind.VARIABLE_REF for c in children):
-            return None
-        members = children_of(cursor.type.get_declaration())
-        operator = next((m for m in members if m.spelling == "operator()"), None)
-        if operator is None or kind_of(operator) != CursorKind.CXX_METHOD:
-            return None
-        text = body.start.offset, body.end.offset
-        return _target(cursor, operator, text, self._declarations.uses(cursor))
+
+def _using(target: Target | None, uses: set[str]) -> Target | None:
+    return target and replace(target, uses=target.uses | uses)
 
 
-def _find(cursor: Cursor, kind: CursorKind) -> list[Cursor]:
-    return [cursor] * (kind_of(cursor) == kind) + descendants(cursor, [kind])
+def _first_argument(template: Type) -> Type:
+    return template.get_canonical().get_template_argument_type(0).get_canonical()
+
+
+def _is_dispatch(call: Cursor) -> bool:
+    return call.spelling == "dispatch" and call.referenced and is_prelude(call.referenced)
+
+
+def _dispatch_key(argument: Cursor) -> str:
+    """``torch::kCUDA`` and ``DispatchKey::CUDA`` both give ``CUDA``."""
+    references = find(argument, CursorKind.DECL_REF_EXPR)
+    named = references[-1].referenced if references else None
+    if named is not None and not is_prelude(named) and kind_of(named) == CursorKind.VAR_DECL:
+        value = cursors.initializer_of(named)
+        return "computed" if value is None else _dispatch_key(value)
+    return "computed" if named is None else str(named.spelling).removeprefix("k")
 
 
 def _namespace(cursor: Cursor) -> tuple[str, ...]:
@@ -229,22 +336,3 @@ def _namespace(cursor: Cursor) -> tuple[str, ...]:
         if kind_of(cursor) == CursorKind.NAMESPACE:
             names.insert(0, "" if cursor.is_anonymous() else cursor.spelling)
     return tuple(names)
-
-
-def _target(named: Cursor, function: Cursor, text: tuple[int, int], uses: set[str]) -> Target:
-    is_lambda = named.kind == CursorKind.LAMBDA_EXPR
-    parameters = tuple(Parameter(p.spelling, cpp_type(p.type)) for p in function.get_arguments())
-    return Target(
-        name="" if is_lambda else cursors.qualified_name(named),
-        key=function_key(named),
-        parameters=parameters,
-        cpp_result=cpp_type(function.result_type),
-        is_linkable=named.kind == CursorKind.FUNCTION_DECL
-        and not any(each.cpp_type.enum for each in parameters)
-        and named.linkage == LinkageKind.EXTERNAL
-        and named.mangled_name.startswith("_Z")
-        and cursors.template_of(named) == named
-        and not cursors.is_inline(function),
-        text=text,
-        uses=frozenset(uses),
-    )

@@ -2,31 +2,58 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import replace
 from typing import Any
 
 from clang.cindex import Type, TypeKind
 
-from porter.model.source import CppType
+from porter.model.source import MAPPINGS, CppType
 from porter.read.cpp.parse import is_own
 
 _REFERENCES: dict[int, Any] = {
     TypeKind.LVALUEREFERENCE.value: "&",
     TypeKind.RVALUEREFERENCE.value: "&&",
 }
+_ARITIES = {
+    **dict.fromkeys(
+        ("vector", "array", "list", "deque", "optional", "shared_ptr", "unique_ptr"), 1
+    ),
+    **dict.fromkeys(("pair", *MAPPINGS), 2),
+}
+_TORCH = re.compile(r"\b(at|torch|c10)::")
 
 
 def cpp_type(type_: Type) -> CppType:
     value = type_.get_canonical()
     reference = _REFERENCES.get(value._kind_id, "")
     value = value.get_pointee() if reference else value
-    plain = value.spelling.removeprefix("const ")
-    if value._kind_id == TypeKind.ENUM.value and is_own(value.get_declaration()):
-        # It travels as an integer, since the glue cannot see its declaration.
-        return CppType("long", enum=plain.replace("(anonymous namespace)::", ""), spelling=plain)
-    name = value.get_declaration().spelling or plain
-    name = "vector" if name in ("ArrayRef", "IntArrayRef") else name
-    count = {"vector": 1, "optional": 1, "pair": 2, "tuple": value.get_num_template_arguments()}
-    given = map(value.get_template_argument_type, range(count.get(name, 0)))
-    arguments = tuple(cpp_type(each) if each._kind_id else CppType("long") for each in given)
     const = bool(reference) and value.is_const_qualified()
-    return CppType(name, arguments, const, reference, spelling=type_.spelling)
+    found = replace(_value_type(value), spelling=type_.spelling)
+    return found if found.enum else replace(found, const=const, reference=reference)
+
+
+def _value_type(value: Type) -> CppType:
+    plain = value.spelling.removeprefix("const ").replace("(anonymous namespace)::", "")
+    if value._kind_id == TypeKind.POINTER.value:
+        return CppType("pointer", (_target(value.get_pointee()),))
+    declaration = value.get_declaration()
+    if value._kind_id == TypeKind.ENUM.value and is_own(declaration):
+        # It travels as an integer, since the glue cannot see its declaration.
+        return CppType("long", enum=plain)
+    if value._kind_id == TypeKind.RECORD.value and is_own(declaration):
+        return CppType("other") if _TORCH.search(plain) else CppType("object", record=plain)
+    name = declaration.spelling or plain
+    if name in ("list", "tuple", "object") and plain.startswith("pybind11::"):
+        return CppType("other")
+    name = "vector" if name in ("ArrayRef", "IntArrayRef") else name
+    count = value.get_num_template_arguments() if name == "tuple" else _ARITIES.get(name, 0)
+    given = [value.get_template_argument_type(position) for position in range(count)]
+    convert = _target if name.endswith("_ptr") else cpp_type
+    arguments = tuple(convert(each) if each._kind_id else CppType("long") for each in given)
+    length = re.search(r"(\d+)\w*>$", plain) if name == "array" else None
+    return CppType(name, arguments, length=int(length[1]) if length else 0)
+
+
+def _target(pointee: Type) -> CppType:
+    return replace(cpp_type(pointee), const=pointee.is_const_qualified())

@@ -49,7 +49,10 @@ class shortcut:
 
 def holds(module, name, value):
     """Whether a global of this package has the value that an operator was made with."""
-    return _equal(getattr(sys.modules.get(__package__ + module), name, ...), value)
+    found = sys.modules.get(__package__ + module)
+    for part in name.split("."):
+        found = getattr(found, part, ...)
+    return _equal(found, value)
 
 
 def _equal(found, value):

@@ -22,13 +22,12 @@ class Loan:
     def __enter__(self):
         if not _eager():
             return self._check_graph()
-        # In its Python object, a paddle::Tensor follows the header: see paddle/utils/pybind.h.
-        addresses = [id(x) + object.__basicsize__ if self._lends(x) else None for x in self.inputs]
-        _lend()((ctypes.c_void_p * len(addresses))(*addresses), len(addresses))
+        addresses = [_address(x) if self._lends(x) else None for x in self.inputs]
+        _library().port_lend((ctypes.c_void_p * len(addresses))(*addresses), len(addresses))
 
     def __exit__(self, *_):
         if _eager():
-            _lend()(None, 0)
+            _library().port_lend(None, 0)
 
     def _lends(self, x):
         if not isinstance(x, paddle.Tensor):
@@ -59,13 +58,22 @@ class Loan:
 
 
 @functools.cache
-def _lend():
+def _library():
     _load()
-    return ctypes.PyDLL(str(_compat.untranslated(_build.library_path))).port_lend
+    return ctypes.PyDLL(str(_compat.untranslated(_build.library_path)))
+
+
+def _address(tensor):
+    """In its Python object, a paddle::Tensor follows the header: see paddle/utils/pybind.h."""
+    return id(tensor) + object.__basicsize__
 
 
 def _flat(values):
-    return [x for value in values for x in (value if isinstance(value, (list, tuple)) else [value])]
+    if isinstance(values, dict):
+        values = list(values.values())
+    if isinstance(values, (list, tuple)):
+        return [x for value in values for x in _flat(value)]
+    return [values]
 
 
 def _overlap(a, b):
