@@ -307,7 +307,7 @@ def test_one_unportable_function_does_not_stop_the_rest(read: Reader) -> None:
     source = """at::Tensor odd(at::Tensor x) { return x.no_such_method(); }
 at::Tensor caller(at::Tensor x) { return odd(x); }
 at::Tensor fine(at::Tensor x) { return x.clone(); }
-int nested(std::vector<std::vector<int>> rows) { return 0; }
+int nested(int* rows) { return 0; }
 int missing(int);
 #define FIRST(x) x.data()
 int both(at::Tensor t, std::vector<int64_t> v) { return *FIRST(t.sizes()) + *FIRST(v); }
@@ -329,7 +329,7 @@ int f(int) { return 0; }
 int f(float) { return 1; }
 void warm_up() {}
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
-  py::class_<State>(m, "State").def(py::init<>());
+  py::class_<State>(m, "State").def_buffer([](State&) { return 0; });
   m.def("f", py::overload_cast<int>(&f));
   m.def("f", static_cast<int (*)(float)>(&f));
   warm_up();
@@ -339,7 +339,6 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 """
     assert read({"a.cpp": TORCH + source}).problems() == [
         ("P211", 12),
-        ("P212", 9),
         ("P213", 7),
         ("P214", 10),
     ]

@@ -160,8 +160,7 @@ class _Extension:
                 self._problems[function.key] = list(self._own_problems(function))
             blockers += self._problems[function.key]
         if binding.role not in ("function", "static"):  # its object is passed apart from the rest
-            gives = any(part.name == "Tensor" for part in binding.cpp_result.parts())
-            gives = gives and binding.role == "method"
+            gives = binding.role == "method" and binding.cpp_result.holds_tensors
             self._note_link(binding, gives and any(self._is_linked(f, None) for f in functions))
             return replace(binding, blockers=tuple(dict.fromkeys(blockers)))
         runs = [

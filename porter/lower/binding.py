@@ -155,8 +155,9 @@ def _lent(given: Sequence[Argument], binding: Binding, scopes: Scopes) -> tuple[
         meant = told or parameter.name in views
         strided = {"free": _is_shared(parameter), "measured": True}.get(parameter.layout, meant)
         is_unseen = parameter.kind == "other" or binding.role != "function"  # by the analysis
-        holds_tensors = any(part.name == "Tensor" for part in parameter.cpp_type.parts())
-        strided = strided or parameter.kept or (is_unseen and holds_tensors)
+        is_lost = bool(binding.eager) and _is_shared(parameter)  # nothing would store a copy
+        strided = strided or parameter.kept or is_lost
+        strided = strided or (is_unseen and parameter.cpp_type.holds_tensors)
         viewed = parameter.layout == "assumed" and parameter.name in views and not told
         shared = strided or _is_shared(parameter)
         arguments.append(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -16,17 +15,6 @@ Family = Literal["torch", "cuda"]
 Build = Literal["cuda", "cpu"]
 Form = Literal["call", "method", "get", "set", "new"]
 """What a forwarder does: it calls a function or a method, reads or sets a field, or constructs."""
-
-_FAMILIES: dict[Family, str] = {
-    "torch": r"(torch|ATen|c10|THC?|caffe2|pybind11)/.*|THC\w*\.(cu)?h|Python\.h",
-    "cuda": r"(thrust|cub|cuda|crt)/.*|(cu(da|rand|blas|Complex)|device_|vector_|driver_)\w*\.h"
-    r"|(cooperative_groups|math_constants|math_functions|builtin_types|sm_\d+_\w+)\.h",
-}
-
-
-def header_family(name: str) -> Family | None:
-    """Whose header it is, for those that porter declares itself. Python counts as torch."""
-    return next((family for family, names in _FAMILIES.items() if re.fullmatch(names, name)), None)
 
 
 class Include(NamedTuple):

@@ -31,8 +31,9 @@ _LISTS: dict[Kind, Kind] = {
 }  # fmt: skip
 
 Role = Literal[
-    "function", "class", "module", "constant", "constructor", "method", "static", "getter", "setter"
-]
+    "function", "class", "module", "constant", "enum",
+    "constructor", "method", "static", "getter", "setter",
+]  # fmt: skip
 """What a binding is. The last five are members of a class."""
 SEQUENCES = ("vector", "array", "list", "deque", "tuple", "pair")
 MAPPINGS = ("map", "unordered_map", "Dict")
@@ -107,6 +108,11 @@ class CppType:
         yield self
         for argument in self.arguments:
             yield from argument.parts()
+
+    @property
+    def holds_tensors(self) -> bool:
+        """Those in an object do not count."""
+        return any(part.name == "Tensor" for part in self.parts())
 
     @property
     def crosses(self) -> bool:

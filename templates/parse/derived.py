@@ -28,6 +28,14 @@ def _rounded(value):
     return torch.full((), value, dtype=torch.float32).item()
 
 
+def _holds_trainable(value):
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, (list, tuple)):
+        return any(_holds_trainable(each) for each in value)
+    return torch.is_tensor(value) and value.requires_grad
+
+
 def _replace(tensor, compute):
     return tensor.copy_(compute(tensor.clone()))
 

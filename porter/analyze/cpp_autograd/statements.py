@@ -37,10 +37,14 @@ class FunctionWriter(ExpressionWriter):
             "tensor": "{0}.requires_grad",
             "tensors": "any(each.requires_grad for each in {0})",
         }
+        if any(part.record for p in parameters for part in p.cpp_type.parts()):
+            raise self.refuse("it takes an object")
         wanted = " or ".join(
             (f"{p.name} is not None and " * p.optional) + tests[p.kind].format(p.name)
-            for p in parameters
             if p.kind in tests
+            else self._helper("_holds_trainable", p.name)
+            for p in parameters
+            if p.cpp_type.holds_tensors
         )
         shortcut = (
             _tidy(f"wants_gradient = torch.is_grad_enabled() and ({wanted})"),

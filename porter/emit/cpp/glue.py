@@ -115,15 +115,16 @@ def _exchange(operator: Operator, cuda: bool, cpu: bool) -> str:
 
 
 def _serving(binding: Binding) -> str:
+    """Only the original's functions go by their full names, by which ``verify`` finds them."""
     calls = {
-        each.device: f"::{each.name}(exchange)"
+        each.device: f"{'::' * bool(each.key)}{each.name}(exchange)"
         if each.serves
         else f"exchange.serve<{print_signature(binding)}>(::{each.name})"
         for each in binding.implementations
     }
     gpu, cpu = calls.get("gpu", calls.get("any")), calls.get("cpu", calls.get("any"))
-    parts = (part for each in binding.parameters for part in each.cpp_type.parts())
-    if gpu == cpu or (len(calls) == 1 and all(part.name != "Tensor" for part in parts)):
+    has_device = any(each.cpp_type.holds_tensors for each in binding.parameters)
+    if gpu == cpu or (len(calls) == 1 and not has_device):
         return next(iter(calls.values()))
     missing = f"glue::no_kernel<void>({cpp_string(binding.name)})"
     return f"tensors[0].is_gpu() ? {gpu or missing} : {cpu or missing}"

@@ -86,7 +86,7 @@ class Binder:
             known = (self._classes.get(base.record) for base in bases)
             names = tuple(base.name for base in known if base and base.module == module)
             return replace(binding, cpp_result=own, bases=names, eager=eager)
-        if role in ("module", "constant"):
+        if role in ("module", "constant", "enum"):
             return replace(binding, value=entries[-1].value, internal=True)
         used = [e for e in entries if e.dispatch_key in _DEVICES]
         blockers = [problem for entry in used for problem in entry.problems]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from clang.cindex import Cursor, CursorKind, Type
 
 from porter.diagnostics import Diagnostic, Location, diagnose
+from porter.model.names import is_python_name
 from porter.model.native import Build
 from porter.model.source import CppType, Enumeration, Role
 from porter.read.cpp import cursors
@@ -117,7 +118,7 @@ class RegistrationReader:
             case "class_", _:
                 self._member(block, call, arguments)
             case "enum_", _:
-                self._enumeration(call, arguments)
+                self._enumeration(block, call, arguments)
             case "object", "operator=":
                 return self._constant(block, arguments)
             case owner, name:
@@ -281,7 +282,7 @@ class RegistrationReader:
             self.registrations.append(replace(entry, role="constant", value=value))
         return bool(name and value)
 
-    def _enumeration(self, call: Cursor, arguments: list[Cursor]) -> None:
+    def _enumeration(self, block: Cursor, call: Cursor, arguments: list[Cursor]) -> None:
         cpp_name = cpp_type(_first_argument(call.type)).enum
         known = self._enumerations.get(cpp_name)
         if call.spelling == "enum_" and len(arguments) > 1:
@@ -291,14 +292,21 @@ class RegistrationReader:
             elif name := self._public_name(label):
                 found = Enumeration(name, self._module(scope), (), False, cpp_name)
                 self._enumerations[cpp_name] = found
+                self._list_names(block, call, found.module, [name])
         elif known and call.spelling == "export_values":
             self._enumerations[cpp_name] = replace(known, exported=True)
+            words = [word for word, _ in known.members if is_python_name(word)]
+            self._list_names(block, call, known.module, words)
         elif known and call.spelling == "value" and (word := self._public_name(arguments[0])):
             if isinstance(number := cursors.constant_of(arguments[1]), int):
                 members = (*known.members, (word, number))
                 self._enumerations[cpp_name] = replace(known, members=members)
             else:
                 self._refuse(arguments[0], "an enum's values must be constants")
+
+    def _list_names(self, block: Cursor, call: Cursor, module: str, names: list[str]) -> None:
+        entries = (self._entry(block, call, module, name) for name in names)
+        self.registrations += (replace(entry, role="enum") for entry in entries)
 
     def _public_name(self, label: Cursor) -> str | None:
         name = self._name(label)
