@@ -134,8 +134,8 @@ LIST = """std::vector<Tensor> f(Tensor x, int n) {
 }"""
 
 
-def test_a_list_of_unknown_length_needs_a_hint(tmp_path):
-    assert [code for code, _ in codes(analyze_text(tmp_path, LIST).bindings[0])] == ["P301"]
+def test_a_list_of_unknown_length_needs_a_hint_for_graphs(tmp_path):
+    assert "length of the list" in analyze_text(tmp_path, LIST).bindings[0].eager
     hint = """[shapes.f]
     results = [{ shape = "[x.shape[0] * n, -1]", dtype = "int64" }, { dtype = "x.dtype" }]
     [shapes.misspelt]"""
