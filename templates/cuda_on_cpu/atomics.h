@@ -2,6 +2,8 @@
 // templates so that a project's own overloads win.
 #pragma once
 
+#include "vectors.h"
+
 #define CUDA_ON_CPU_ATOMIC_AS(name, result) \
   template <typename T, typename Operand>   \
   T name(T* address, Operand operand) {     \
@@ -27,14 +29,47 @@ CUDA_ON_CPU_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
 CUDA_ON_CPU_ATOMIC(atomicDec, old == 0 || old > value ? value : old - 1)
 #undef CUDA_ON_CPU_ATOMIC
 
-template <typename T, typename Expected, typename Operand>
-T atomicCAS(T* address, Expected expected, Operand value) {
-  const T old = *address;
-  if (old == static_cast<T>(expected)) *address = static_cast<T>(value);
-  return old;
-}
+#define CUDA_ON_CPU_SCOPE(scope)                                                          \
+  template <typename T, typename Expected, typename Operand>                              \
+  T atomicCAS##scope(T* address, Expected expected, Operand value) {                      \
+    const T old = *address;                                                               \
+    if (old == static_cast<T>(expected)) *address = static_cast<T>(value);                \
+    return old;                                                                           \
+  }                                                                                       \
+  template <typename = void>                                                              \
+  float2 atomicAdd##scope(float2* to, float2 value) {                                     \
+    return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y)};                      \
+  }                                                                                       \
+  template <typename = void>                                                              \
+  float4 atomicAdd##scope(float4* to, float4 value) {                                     \
+    return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y),                       \
+            atomicAdd(&to->z, value.z), atomicAdd(&to->w, value.w)};                      \
+  }
+CUDA_ON_CPU_SCOPE()
+CUDA_ON_CPU_SCOPE(_block)
+CUDA_ON_CPU_SCOPE(_system)
+#undef CUDA_ON_CPU_SCOPE
 
-template <typename T>
-T __ldg(const T* address) {
-  return *address;
-}
+// Loads and stores with a hint for the caches.
+#define CUDA_ON_CPU_LOAD(name) \
+  template <typename T>        \
+  T name(const T* address) {   \
+    return *address;           \
+  }
+#define CUDA_ON_CPU_STORE(name)           \
+  template <typename T, typename Operand> \
+  void name(T* address, Operand value) {  \
+    *address = value;                     \
+  }
+CUDA_ON_CPU_LOAD(__ldg)
+CUDA_ON_CPU_LOAD(__ldca)
+CUDA_ON_CPU_LOAD(__ldcg)
+CUDA_ON_CPU_LOAD(__ldcs)
+CUDA_ON_CPU_LOAD(__ldcv)
+CUDA_ON_CPU_LOAD(__ldlu)
+CUDA_ON_CPU_STORE(__stcg)
+CUDA_ON_CPU_STORE(__stcs)
+CUDA_ON_CPU_STORE(__stwb)
+CUDA_ON_CPU_STORE(__stwt)
+#undef CUDA_ON_CPU_LOAD
+#undef CUDA_ON_CPU_STORE

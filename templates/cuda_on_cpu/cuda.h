@@ -11,7 +11,7 @@
 #include <string.h>
 
 #define CUDA_VERSION 12000
-#define CUDART_VERSION 12000
+#define __DRIVER_TYPES_H__  // error-checking macros ask for this
 #define __host__
 #define __device__
 #define __global__
@@ -20,10 +20,14 @@
 #define __grid_constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
+#define __maxnreg__(n)
+#define __builtin_assume(condition) void()
+#define __builtin_align__ __align__
 #define __align__(n) __attribute__((aligned(n)))
 
 #include "atomics.h"
-#include "half.h"
+#include "beyond.h"
+#include "half_math.h"
 #include "launch.h"
 #include "runtime.h"
 #include "vectors.h"
@@ -33,5 +37,7 @@
 #ifdef CUDA_ON_CPU_CUDACC
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 0
+#include "bits.h"
 #include "intrinsics.h"
+#include "torch_macros.h"
 #endif

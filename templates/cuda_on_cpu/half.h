@@ -6,8 +6,7 @@
 #include <string.h>
 
 #include <type_traits>
-
-#include "vectors.h"
+#include <utility>
 
 namespace cuda_on_cpu {
 
@@ -44,94 +43,120 @@ struct Brain16 {
   static float decode(uint16_t bits) { return bit_cast<float>(uint32_t(bits) << 16); }
 };
 
+template <typename Format>
+struct Raw {
+  unsigned short x;
+};
+
+template <typename Format>
+struct alignas(4) RawPair {
+  unsigned short x, y;
+};
+
 // Also converts from and to the frameworks' 16-bit types, which know CUDA's only under nvcc.
 template <typename Format>
 struct Float16 {
   uint16_t bits;
 
   Float16() = default;
+  constexpr Float16(Raw<Format> raw) : bits(raw.x) {}
   template <typename T, typename = std::enable_if_t<std::is_convertible_v<const T&, float>>>
   Float16(const T& value) : bits(Format::encode(static_cast<float>(value))) {}
+  template <typename = void>
+  void operator=(Float16 other) volatile {
+    bits = other.bits;
+  }
 
-  operator float() const { return Format::decode(bits); }
-  template <typename T, typename = std::enable_if_t<std::is_class_v<T>>,
+  operator float() const volatile { return Format::decode(bits); }
+  operator Raw<Format>() const { return {bits}; }
+  template <typename T, typename = std::enable_if_t<std::is_class_v<T> && !std::is_aggregate_v<T>>,
             typename = std::enable_if_t<sizeof(T) == 2>, typename = decltype(T::x)>
-  operator T() const {
+  operator T() const volatile {
     return T(Format::decode(bits));
   }
 
-  Float16& operator+=(Float16 other) { return *this = float(*this) + float(other); }
-  Float16& operator-=(Float16 other) { return *this = float(*this) - float(other); }
-  Float16& operator*=(Float16 other) { return *this = float(*this) * float(other); }
-  Float16& operator/=(Float16 other) { return *this = float(*this) / float(other); }
+  Float16& operator++() { return *this = Format::decode(bits) + 1; }
+  Float16& operator--() { return *this = Format::decode(bits) - 1; }
+  Float16 operator++(int) { return std::exchange(*this, Format::decode(bits) + 1); }
+  Float16 operator--(int) { return std::exchange(*this, Format::decode(bits) - 1); }
 };
 
-template <typename T>
+template <typename Format>
 struct alignas(4) Pair {
-  T x, y;
-  // Written with members, since `using namespace at` makes a plain `+` ambiguous.
-  Pair operator+(Pair other) const { return {T(x) += other.x, T(y) += other.y}; }
-  Pair operator-(Pair other) const { return {T(x) -= other.x, T(y) -= other.y}; }
-  Pair operator*(Pair other) const { return {T(x) *= other.x, T(y) *= other.y}; }
+  Float16<Format> x, y;
+
+  Pair() = default;
+  constexpr Pair(Float16<Format> x, Float16<Format> y) : x(x), y(y) {}
+  constexpr Pair(RawPair<Format> raw) : x(Raw<Format>{raw.x}), y(Raw<Format>{raw.y}) {}
+  operator RawPair<Format>() const { return {x.bits, y.bits}; }
 };
+
+// The operators are templates so that a project's own win: torch's flags switch CUDA's off.
+#define CUDA_ON_CPU_ARITHMETIC(OP)                                        \
+  template <typename F>                                                   \
+  Float16<F> operator OP(Float16<F> a, Float16<F> b) {                    \
+    return float(a) OP float(b);                                          \
+  }                                                                       \
+  template <typename F>                                                   \
+  Pair<F> operator OP(Pair<F> a, Pair<F> b) {                             \
+    return {a.x OP b.x, a.y OP b.y};                                      \
+  }                                                                       \
+  template <typename F>                                                   \
+  Float16<F>& operator OP##=(Float16<F>& a, std::decay_t<Float16<F>> b) { \
+    return a = a OP b;                                                    \
+  }                                                                       \
+  template <typename F>                                                   \
+  Pair<F>& operator OP##=(Pair<F>& a, std::decay_t<Pair<F>> b) {          \
+    return a = a OP b;                                                    \
+  }
+CUDA_ON_CPU_ARITHMETIC(+)
+CUDA_ON_CPU_ARITHMETIC(-)
+CUDA_ON_CPU_ARITHMETIC(*)
+CUDA_ON_CPU_ARITHMETIC(/)
+#undef CUDA_ON_CPU_ARITHMETIC
+
+#define CUDA_ON_CPU_COMPARISON(OP)               \
+  template <typename F>                          \
+  bool operator OP(Float16<F> a, Float16<F> b) { \
+    return float(a) OP float(b);                 \
+  }                                              \
+  template <typename F>                          \
+  bool operator OP(Pair<F> a, Pair<F> b) {       \
+    return a.x OP b.x && a.y OP b.y;             \
+  }
+CUDA_ON_CPU_COMPARISON(==)
+CUDA_ON_CPU_COMPARISON(!=)
+CUDA_ON_CPU_COMPARISON(<)
+CUDA_ON_CPU_COMPARISON(<=)
+CUDA_ON_CPU_COMPARISON(>)
+CUDA_ON_CPU_COMPARISON(>=)
+#undef CUDA_ON_CPU_COMPARISON
+
+template <typename F>
+Float16<F> operator-(Float16<F> a) {
+  return -float(a);
+}
+
+template <typename F>
+Pair<F> operator-(Pair<F> a) {
+  return {-a.x, -a.y};
+}
 
 }  // namespace cuda_on_cpu
 
 using __half = cuda_on_cpu::Float16<cuda_on_cpu::Binary16>;
+using __half2 = cuda_on_cpu::Pair<cuda_on_cpu::Binary16>;
+using __half_raw = cuda_on_cpu::Raw<cuda_on_cpu::Binary16>;
+using __half2_raw = cuda_on_cpu::RawPair<cuda_on_cpu::Binary16>;
 using __nv_bfloat16 = cuda_on_cpu::Float16<cuda_on_cpu::Brain16>;
-using __half2 = cuda_on_cpu::Pair<__half>;
-using __nv_bfloat162 = cuda_on_cpu::Pair<__nv_bfloat16>;
+using __nv_bfloat162 = cuda_on_cpu::Pair<cuda_on_cpu::Brain16>;
+using __nv_bfloat16_raw = cuda_on_cpu::Raw<cuda_on_cpu::Brain16>;
+using __nv_bfloat162_raw = cuda_on_cpu::RawPair<cuda_on_cpu::Brain16>;
 using half = __half;
 using half2 = __half2;
+using nv_half = __half;
+using nv_half2 = __half2;
+using __nv_half = __half;
+using __nv_half2 = __half2;
 using nv_bfloat16 = __nv_bfloat16;
 using nv_bfloat162 = __nv_bfloat162;
-
-#define CUDA_ON_CPU_FLOAT16(name, T, T2)                                                     \
-  inline T __float2##name(float a) { return a; }                                             \
-  inline T __float2##name##_rn(float a) { return a; }                                        \
-  inline T __double2##name(double a) { return a; }                                           \
-  inline T __int2##name##_rn(int a) { return a; }                                            \
-  inline float __##name##2float(T a) { return a; }                                           \
-  inline T __ushort_as_##name(unsigned short a) { return cuda_on_cpu::bit_cast<T>(a); }      \
-  inline T __short_as_##name(short a) { return cuda_on_cpu::bit_cast<T>(a); }                \
-  inline unsigned short __##name##_as_ushort(T a) { return a.bits; }                         \
-  inline short __##name##_as_short(T a) { return a.bits; }                                   \
-  inline T __hadd(T a, T b) { return a += b; }                                               \
-  inline T __hsub(T a, T b) { return a -= b; }                                               \
-  inline T __hmul(T a, T b) { return a *= b; }                                               \
-  inline T __hdiv(T a, T b) { return a /= b; }                                               \
-  inline T __hfma(T a, T b, T c) { return fmaf(a, b, c); }                                   \
-  inline T __hneg(T a) { return -float(a); }                                                 \
-  inline T __habs(T a) { return fabsf(a); }                                                  \
-  inline T __hmax(T a, T b) { return fmaxf(a, b); }                                          \
-  inline T __hmin(T a, T b) { return fminf(a, b); }                                          \
-  inline T hexp(T a) { return expf(a); }                                                     \
-  inline T hlog(T a) { return logf(a); }                                                     \
-  inline T hsqrt(T a) { return sqrtf(a); }                                                   \
-  inline T hfloor(T a) { return floorf(a); }                                                 \
-  inline T hceil(T a) { return ceilf(a); }                                                   \
-  inline bool __heq(T a, T b) { return float(a) == float(b); }                               \
-  inline bool __hne(T a, T b) { return islessgreater(float(a), float(b)); }                  \
-  inline bool __hlt(T a, T b) { return float(a) < float(b); }                                \
-  inline bool __hle(T a, T b) { return float(a) <= float(b); }                               \
-  inline bool __hgt(T a, T b) { return float(a) > float(b); }                                \
-  inline bool __hge(T a, T b) { return float(a) >= float(b); }                               \
-  inline bool __hisnan(T a) { return isnan(float(a)); }                                      \
-  inline T2 make_##name##2(T a, T b) { return {a, b}; }                                      \
-  inline T2 __halves2##name##2(T a, T b) { return {a, b}; }                                  \
-  inline T2 __floats2##name##2_rn(float a, float b) { return {a, b}; }                       \
-  inline T2 __float2##name##2_rn(float a) { return {a, a}; }                                 \
-  inline T2 __float22##name##2_rn(float2 a) { return {a.x, a.y}; }                           \
-  inline float2 __##name##22float2(T2 a) { return {a.x, a.y}; }                              \
-  inline T __low2##name(T2 a) { return a.x; }                                                \
-  inline T __high2##name(T2 a) { return a.y; }                                               \
-  inline float __low2float(T2 a) { return a.x; }                                             \
-  inline float __high2float(T2 a) { return a.y; }                                            \
-  inline T2 __hadd2(T2 a, T2 b) { return a + b; }                                            \
-  inline T2 __hsub2(T2 a, T2 b) { return a - b; }                                            \
-  inline T2 __hmul2(T2 a, T2 b) { return a * b; }                                            \
-  inline T2 __hfma2(T2 a, T2 b, T2 c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; }
-
-CUDA_ON_CPU_FLOAT16(half, __half, __half2)
-CUDA_ON_CPU_FLOAT16(bfloat16, __nv_bfloat16, __nv_bfloat162)
-#undef CUDA_ON_CPU_FLOAT16

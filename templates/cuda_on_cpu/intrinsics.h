@@ -2,10 +2,10 @@
 #pragma once
 
 #include <algorithm>
-#include <limits>
 #include <stdexcept>
 
 #include "half.h"
+#include "rounding.h"
 
 #define CUDART_INF_F INFINITY
 #define CUDART_INF double(INFINITY)
@@ -13,6 +13,18 @@
 #define CUDART_NAN double(NAN)
 #define CUDART_PI_F float(M_PI)
 #define CUDART_PI M_PI
+#define CUDART_PIO2_F float(M_PI_2)
+#define CUDART_PIO4_F float(M_PI_4)
+#define CUDART_2_OVER_PI_F float(M_2_PI)
+#define CUDART_SQRT_HALF_F float(M_SQRT1_2)
+#define CUDART_SQRT_TWO_F float(M_SQRT2)
+#define CUDART_SQRT_2_OVER_PI_F float(M_2_SQRTPI * M_SQRT1_2)
+#define CUDART_L2E_F float(M_LOG2E)
+#define CUDART_LN2_F float(M_LN2)
+#define CUDART_LNT_F float(M_LN10)
+#define CUDART_ZERO_F 0.0f
+#define CUDART_ONE_F 1.0f
+#define CUDART_MAX_NORMAL_F FLT_MAX
 
 #define CUDA_ON_CPU_INTEGERS(T, A, B)                   \
   inline T min(A a, B b) { return std::min<T>(a, b); } \
@@ -47,6 +59,7 @@ inline double max(double a, float b) { return fmax(a, b); }
 #define __sinf sinf
 #define __cosf cosf
 #define __tanf tanf
+#define __tanhf tanhf
 #define __sincosf sincosf
 
 #if !__GLIBC_PREREQ(2, 41)
@@ -60,52 +73,58 @@ inline float rsqrtf(float a) { return 1 / sqrtf(a); }
 inline double rsqrt(double a) { return 1 / sqrt(a); }
 #endif
 inline float rsqrt(float a) { return rsqrtf(a); }
-inline float normcdff(float a) { return erfcf(-a * float(M_SQRT1_2)) / 2; }
-inline double normcdf(double a) { return erfc(-a * M_SQRT1_2) / 2; }
-inline float norm3df(float a, float b, float c) { return sqrtf(a * a + b * b + c * c); }
-inline float rnorm3df(float a, float b, float c) { return 1 / norm3df(a, b, c); }
+
+#define CUDA_ON_CPU_MATH(T, f)                                                                    \
+  inline T normcdf##f(T a) { return erfc(-a * T(M_SQRT1_2)) / 2; }                                \
+  inline T rcbrt##f(T a) { return 1 / cbrt(a); }                                                  \
+  inline T rhypot##f(T a, T b) { return 1 / hypot(a, b); }                                        \
+  inline T norm3d##f(T a, T b, T c) { return hypot(hypot(a, b), c); }                             \
+  inline T norm4d##f(T a, T b, T c, T d) { return hypot(hypot(a, b), hypot(c, d)); }              \
+  inline T rnorm3d##f(T a, T b, T c) { return 1 / norm3d##f(a, b, c); }                           \
+  inline T rnorm4d##f(T a, T b, T c, T d) { return 1 / norm4d##f(a, b, c, d); }                   \
+  inline void sincospi##f(T a, T* sine, T* cosine) { *sine = sinpi##f(a), *cosine = cospi##f(a); }
+CUDA_ON_CPU_MATH(float, f)
+CUDA_ON_CPU_MATH(double, )
+#undef CUDA_ON_CPU_MATH
+
 inline void sincos(float a, float* sine, float* cosine) { sincosf(a, sine, cosine); }
 inline float fdividef(float a, float b) { return a / b; }
 inline float __fdividef(float a, float b) { return a / b; }
 inline float __saturatef(float a) { return fminf(fmaxf(a, 0), 1); }
 inline float __frsqrt_rn(float a) { return rsqrtf(a); }
-inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
-inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
+inline float __fmaf_ieee_rn(float a, float b, float c) { return fmaf(a, b, c); }
 
-#define CUDA_ON_CPU_ROUNDED(letter, T)                     \
-  inline T __##letter##add_rn(T a, T b) { return a + b; }  \
-  inline T __##letter##sub_rn(T a, T b) { return a - b; }  \
-  inline T __##letter##mul_rn(T a, T b) { return a * b; }  \
-  inline T __##letter##div_rn(T a, T b) { return a / b; }  \
-  inline T __##letter##rcp_rn(T a) { return 1 / a; }       \
-  inline T __##letter##sqrt_rn(T a) { return sqrt(a); }
-CUDA_ON_CPU_ROUNDED(f, float)
-CUDA_ON_CPU_ROUNDED(d, double)
+#define CUDA_ON_CPU_ROUNDED(f, fused, T, mode)                                                \
+  inline T __##f##add_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a + b); }                \
+  inline T __##f##sub_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a - b); }                \
+  inline T __##f##mul_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a * b); }                \
+  inline T __##f##div_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a / b); }                \
+  inline T __##f##rcp_##mode(T a) { return CUDA_ON_CPU_IN(mode, 1 / a); }                     \
+  inline T __##f##sqrt_##mode(T a) { return CUDA_ON_CPU_IN(mode, sqrt(a)); }                  \
+  inline T __##fused##_##mode(T a, T b, T c) { return CUDA_ON_CPU_IN(mode, fma(a, b, c)); }
+#define CUDA_ON_CPU_CONVERT(name, T, mode)                                                    \
+  inline T __float2##name##_##mode(float a) { return cuda_on_cpu::mode.whole<T>(a); }         \
+  inline T __double2##name##_##mode(double a) { return cuda_on_cpu::mode.whole<T>(a); }       \
+  inline float __##name##2float_##mode(T a) { return CUDA_ON_CPU_IN(mode, float(a)); }        \
+  inline double __##name##2double_##mode(T a) { return CUDA_ON_CPU_IN(mode, double(a)); }
+#define CUDA_ON_CPU_IN(mode, value) cuda_on_cpu::mode.of([&] { return value; })
+#define CUDA_ON_CPU_MODE(mode)                       \
+  CUDA_ON_CPU_ROUNDED(f, fmaf, float, mode)          \
+  CUDA_ON_CPU_ROUNDED(d, fma, double, mode)          \
+  CUDA_ON_CPU_CONVERT(int, int, mode)                \
+  CUDA_ON_CPU_CONVERT(uint, unsigned, mode)          \
+  CUDA_ON_CPU_CONVERT(ll, long long, mode)           \
+  CUDA_ON_CPU_CONVERT(ull, unsigned long long, mode) \
+  inline float __double2float_##mode(double a) { return CUDA_ON_CPU_IN(mode, float(a)); }
+CUDA_ON_CPU_MODE(rn)
+CUDA_ON_CPU_MODE(rz)
+CUDA_ON_CPU_MODE(rd)
+CUDA_ON_CPU_MODE(ru)
+#undef CUDA_ON_CPU_MODE
+#undef CUDA_ON_CPU_IN
+#undef CUDA_ON_CPU_CONVERT
 #undef CUDA_ON_CPU_ROUNDED
 
-namespace cuda_on_cpu {
-template <typename T>
-T saturate(double a) {
-  using Limits = std::numeric_limits<T>;
-  return a != a ? 0 : a <= Limits::min() ? Limits::min() : a >= Limits::max() ? Limits::max() : T(a);
-}
-}  // namespace cuda_on_cpu
-
-#define CUDA_ON_CPU_CONVERT(name, To, From)                                        \
-  inline To name##_rn(From a) { return cuda_on_cpu::saturate<To>(rint(a)); }      \
-  inline To name##_rz(From a) { return cuda_on_cpu::saturate<To>(trunc(a)); }     \
-  inline To name##_rd(From a) { return cuda_on_cpu::saturate<To>(floor(a)); }     \
-  inline To name##_ru(From a) { return cuda_on_cpu::saturate<To>(ceil(a)); }
-CUDA_ON_CPU_CONVERT(__float2int, int, float)
-CUDA_ON_CPU_CONVERT(__float2uint, unsigned, float)
-CUDA_ON_CPU_CONVERT(__float2ll, long long, float)
-CUDA_ON_CPU_CONVERT(__double2int, int, double)
-CUDA_ON_CPU_CONVERT(__double2ll, long long, double)
-#undef CUDA_ON_CPU_CONVERT
-
-inline float __int2float_rn(int a) { return a; }
-inline float __uint2float_rn(unsigned a) { return a; }
-inline float __double2float_rn(double a) { return a; }
 inline int __float_as_int(float a) { return cuda_on_cpu::bit_cast<int>(a); }
 inline unsigned __float_as_uint(float a) { return cuda_on_cpu::bit_cast<unsigned>(a); }
 inline float __int_as_float(int a) { return cuda_on_cpu::bit_cast<float>(a); }
@@ -113,21 +132,10 @@ inline float __uint_as_float(unsigned a) { return cuda_on_cpu::bit_cast<float>(a
 inline long long __double_as_longlong(double a) { return cuda_on_cpu::bit_cast<long long>(a); }
 inline double __longlong_as_double(long long a) { return cuda_on_cpu::bit_cast<double>(a); }
 
-inline int __popc(unsigned a) { return __builtin_popcount(a); }
-inline int __popcll(unsigned long long a) { return __builtin_popcountll(a); }
-inline int __ffs(int a) { return __builtin_ffs(a); }
-inline int __ffsll(long long a) { return __builtin_ffsll(a); }
-inline int __clz(int a) { return a ? __builtin_clz(a) : 32; }
-inline int __clzll(long long a) { return a ? __builtin_clzll(a) : 64; }
-inline int __mul24(int a, int b) { return (a << 8 >> 8) * (b << 8 >> 8); }
-inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
-inline int __mulhi(int a, int b) { return int64_t(a) * b >> 32; }
-inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
-
-inline unsigned __brev(unsigned a) {
-  unsigned reversed = 0;
-  for (int bit = 0; bit < 32; ++bit) reversed |= (a >> bit & 1) << (31 - bit);
-  return reversed;
+inline int __double2hiint(double a) { return __double_as_longlong(a) >> 32; }
+inline int __double2loint(double a) { return __double_as_longlong(a); }
+inline double __hiloint2double(int high, int low) {
+  return __longlong_as_double(uint64_t(high) << 32 | uint32_t(low));
 }
 
 [[noreturn]] inline void __trap() { throw std::runtime_error("a kernel called __trap"); }

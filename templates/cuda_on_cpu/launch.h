@@ -102,4 +102,19 @@ inline cudaError_t cudaLaunchKernel(cuda_on_cpu::Erased kernel, dim3 grid, dim3 
   return cudaPeekAtLastError();
 }
 
+template <typename Kernel>
+cudaError_t cudaLaunchCooperativeKernel(Kernel kernel, dim3 grid, dim3 block, void** arguments,
+                                        size_t shared_bytes = 0, cudaStream_t = nullptr) {
+  return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes);
+}
+
+// Static variables and the dynamic memory lie in one library, so 32 bits reach all of them.
+inline size_t __cvta_generic_to_shared(const volatile void* address) {
+  return uint32_t(uintptr_t(address) - uintptr_t(cuda_on_cpu::dynamic_shared));
+}
+inline void* __cvta_shared_to_generic(size_t offset) {
+  return reinterpret_cast<void*>(uintptr_t(cuda_on_cpu::dynamic_shared) + int32_t(offset));
+}
+inline size_t __cvta_generic_to_global(const void* address) { return uintptr_t(address); }
+
 #pragma GCC visibility pop

@@ -4,15 +4,44 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define CUDART_VERSION 12000
+
 enum cudaError {
   cudaSuccess = 0,
   cudaErrorInvalidValue = 1,
   cudaErrorMemoryAllocation = 2,
+  cudaErrorInitializationError = 3,
+  cudaErrorCudartUnloading = 4,
   cudaErrorInvalidConfiguration = 9,
+  cudaErrorInvalidDeviceFunction = 98,
+  cudaErrorNoDevice = 100,
+  cudaErrorInvalidDevice = 101,
+  cudaErrorNotReady = 600,
+  cudaErrorIllegalAddress = 700,
+  cudaErrorLaunchOutOfResources = 701,
+  cudaErrorLaunchFailure = 719,
+  cudaErrorNotSupported = 801,
+  cudaErrorUnknown = 999,
+  cudaErrorApiFailureBase = 10000,
 };
 using cudaError_t = cudaError;
 using cudaStream_t = struct CUstream_st*;
 using cudaEvent_t = struct CUevent_st*;
+
+#define cudaStreamLegacy cudaStream_t(1)
+#define cudaStreamPerThread cudaStream_t(2)
+
+enum cudaDataType {
+  CUDA_R_32F = 0,
+  CUDA_R_64F = 1,
+  CUDA_R_16F = 2,
+  CUDA_R_8I = 3,
+  CUDA_C_32F = 4,
+  CUDA_C_64F = 5,
+  CUDA_R_32I = 10,
+  CUDA_R_16BF = 14,
+};
+using cudaDataType_t = cudaDataType;
 
 enum cudaMemcpyKind {
   cudaMemcpyHostToHost,
@@ -25,7 +54,18 @@ enum cudaFuncAttribute {
   cudaFuncAttributeMaxDynamicSharedMemorySize,
   cudaFuncAttributePreferredSharedMemoryCarveout,
 };
-enum cudaFuncCache { cudaFuncCachePreferNone, cudaFuncCachePreferShared, cudaFuncCachePreferL1 };
+enum cudaFuncCache {
+  cudaFuncCachePreferNone,
+  cudaFuncCachePreferShared,
+  cudaFuncCachePreferL1,
+  cudaFuncCachePreferEqual,
+};
+enum cudaSharedCarveout {
+  cudaSharedmemCarveoutDefault = -1,
+  cudaSharedmemCarveoutMaxL1 = 0,
+  cudaSharedmemCarveoutMaxShared = 100,
+};
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 enum cudaSharedMemConfig { cudaSharedMemBankSizeFourByte, cudaSharedMemBankSizeEightByte };
 enum cudaDeviceAttr {
   cudaDevAttrMaxThreadsPerBlock,
@@ -37,8 +77,17 @@ enum cudaDeviceAttr {
   cudaDevAttrComputeCapabilityMajor,
   cudaDevAttrComputeCapabilityMinor,
   cudaDevAttrMaxGridDimX,
+  cudaDevAttrMaxGridDimY,
+  cudaDevAttrMaxGridDimZ,
+  cudaDevAttrMaxBlockDimX,
+  cudaDevAttrMaxSharedMemoryPerMultiprocessor,
+  cudaDevAttrMaxRegistersPerBlock,
+  cudaDevAttrMaxBlocksPerMultiprocessor,
+  cudaDevAttrL2CacheSize,
+  cudaDevAttrCooperativeLaunch,
 };
 enum { cudaStreamDefault, cudaStreamNonBlocking, cudaEventDisableTiming };
+enum { cudaEventDefault, cudaEventBlockingSync, cudaHostAllocDefault = 0 };
 
 namespace cuda_on_cpu {
 constexpr int kMaxSharedBytes = 227 << 10;
@@ -54,11 +103,23 @@ struct cudaDeviceProp {
   int maxThreadsPerMultiProcessor = 2048;
   int maxThreadsDim[3] = {1024, 1024, 64};
   int maxGridSize[3] = {0x7fffffff, 65535, 65535};
-  int regsPerBlock = 65536;
+  int maxBlocksPerMultiProcessor = 32;
+  int regsPerBlock = 65536, regsPerMultiprocessor = 65536;
+  int l2CacheSize = 40 << 20;
+  int cooperativeLaunch = 0;
+  size_t totalConstMem = 64 << 10;
   size_t totalGlobalMem = size_t(16) << 30;
   size_t sharedMemPerBlock = 48 << 10;
   size_t sharedMemPerBlockOptin = cuda_on_cpu::kMaxSharedBytes;
   size_t sharedMemPerMultiprocessor = cuda_on_cpu::kMaxSharedBytes;
+};
+
+struct cudaFuncAttributes {
+  int maxThreadsPerBlock = 1024;
+  int numRegs = 32;
+  int binaryVersion = 80, ptxVersion = 80;
+  int maxDynamicSharedSizeBytes = cuda_on_cpu::kMaxSharedBytes;
+  size_t sharedSizeBytes = 0, constSizeBytes = 0, localSizeBytes = 0;
 };
 
 // Static, so that a CUDA runtime in the same process cannot take their place.
@@ -106,6 +167,20 @@ static inline cudaError_t cudaMemset(void* to, int byte, size_t size, cudaStream
   return cudaSuccess;
 }
 
+static inline cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from,
+                                       size_t from_pitch, size_t width, size_t height,
+                                       cudaMemcpyKind = cudaMemcpyDefault, cudaStream_t = nullptr) {
+  for (size_t row = 0; row < height; ++row) {
+    cudaMemcpy((char*)to + row * to_pitch, (const char*)from + row * from_pitch, width);
+  }
+  return cudaSuccess;
+}
+
+template <typename T>
+cudaError_t cudaHostAlloc(T** pointer, size_t size, unsigned /*flags*/) {
+  return cudaMalloc(pointer, size);
+}
+
 template <typename T>
 cudaError_t cudaMemcpyToSymbol(T& symbol, const void* from, size_t size, size_t offset = 0,
                                cudaMemcpyKind = cudaMemcpyDefault, cudaStream_t = nullptr) {
@@ -130,6 +205,7 @@ cudaError_t cudaGetSymbolAddress(void** address, T& symbol) {
 #define cudaFreeAsync cudaFree
 #define cudaFreeHost cudaFree
 #define cudaMemcpyAsync cudaMemcpy
+#define cudaMemcpy2DAsync cudaMemcpy2D
 #define cudaMemsetAsync cudaMemset
 #define cudaMemcpyToSymbolAsync cudaMemcpyToSymbol
 #define cudaMemcpyFromSymbolAsync cudaMemcpyFromSymbol
@@ -161,7 +237,56 @@ static inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr
     case cudaDevAttrComputeCapabilityMajor: *value = device.major; break;
     case cudaDevAttrComputeCapabilityMinor: *value = device.minor; break;
     case cudaDevAttrMaxGridDimX: *value = device.maxGridSize[0]; break;
+    case cudaDevAttrMaxGridDimY: *value = device.maxGridSize[1]; break;
+    case cudaDevAttrMaxGridDimZ: *value = device.maxGridSize[2]; break;
+    case cudaDevAttrMaxBlockDimX: *value = device.maxThreadsDim[0]; break;
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: *value = cuda_on_cpu::kMaxSharedBytes; break;
+    case cudaDevAttrMaxRegistersPerBlock: *value = device.regsPerBlock; break;
+    case cudaDevAttrMaxBlocksPerMultiprocessor: *value = device.maxBlocksPerMultiProcessor; break;
+    case cudaDevAttrL2CacheSize: *value = device.l2CacheSize; break;
+    case cudaDevAttrCooperativeLaunch: *value = device.cooperativeLaunch; break;
   }
+  return cudaSuccess;
+}
+
+template <typename Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel) {
+  *attributes = {};
+  return cudaSuccess;
+}
+
+template <typename Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, int, size_t) {
+  *blocks = 1;
+  return cudaSuccess;
+}
+
+template <typename Kernel>
+cudaError_t cudaOccupancyMaxPotentialBlockSize(int* grid, int* block, Kernel, size_t = 0,
+                                               int limit = 0) {
+  *grid = cudaDeviceProp().multiProcessorCount;
+  *block = limit > 0 && limit < 1024 ? limit : 1024;
+  return cudaSuccess;
+}
+
+static inline cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {
+  *available = *total = cudaDeviceProp().totalGlobalMem;
+  return cudaSuccess;
+}
+
+static inline cudaError_t cudaRuntimeGetVersion(int* version) {
+  *version = CUDART_VERSION;
+  return cudaSuccess;
+}
+#define cudaDriverGetVersion cudaRuntimeGetVersion
+
+static inline cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
+  *status = cudaStreamCaptureStatusNone;
+  return cudaSuccess;
+}
+
+static inline cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t, cudaEvent_t) {
+  *milliseconds = 0;
   return cudaSuccess;
 }
 
@@ -183,6 +308,14 @@ CUDA_ON_CPU_NOTHING_TO_DO(cudaEventCreateWithFlags)
 CUDA_ON_CPU_NOTHING_TO_DO(cudaEventDestroy)
 CUDA_ON_CPU_NOTHING_TO_DO(cudaEventRecord)
 CUDA_ON_CPU_NOTHING_TO_DO(cudaEventSynchronize)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaEventQuery)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaStreamQuery)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaStreamCreateWithPriority)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaDeviceReset)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaDeviceSetCacheConfig)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaDeviceSetSharedMemConfig)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaProfilerStart)
+CUDA_ON_CPU_NOTHING_TO_DO(cudaProfilerStop)
 CUDA_ON_CPU_NOTHING_TO_DO(cudaFuncSetAttribute)
 CUDA_ON_CPU_NOTHING_TO_DO(cudaFuncSetCacheConfig)
 CUDA_ON_CPU_NOTHING_TO_DO(cudaFuncSetSharedMemConfig)

@@ -98,7 +98,8 @@ Thread threads[kMaxThreads];
 uint64_t exchanged[kMaxThreads];
 int count, current;
 int host;  // the thread on the caller's stack
-int votes;
+int votes;  // how many threads offered something at the last barrier
+uint64_t offered[kMaxThreads];
 std::exception_ptr failure;
 
 // `forced` also releases lanes that wait for one that will never come.
@@ -138,7 +139,7 @@ bool release_barrier() {
     if (threads[i].state != State::kAtBarrier) continue;
     threads[i].state = State::kReady;
     released = true;
-    votes += int(threads[i].offer);
+    if (threads[i].offer) offered[votes++] = threads[i].offer;
   }
   return released;
 }
@@ -172,13 +173,15 @@ void yield(State state) {
   current = next_thread();
   threadIdx = threads[current].index;
   if (current != previous) threads[previous].context.switch_to(threads[current].context);
+  if (failure) std::rethrow_exception(failure);
 }
 
 void run_thread() {
   try {
     row(body);
   } catch (...) {
-    if (!failure) failure = std::current_exception();
+    failure = std::current_exception();
+    for (Thread& thread : threads) thread.state = State::kDone;  // so the host thread is next
   }
   yield(State::kDone);
 }
@@ -253,11 +256,11 @@ Starter starter_of(const void* kernel) {
       "cudaLaunchKernel got a kernel that was cast outside its own file, which needs a GPU");
 }
 
-int barrier(bool vote) {
+Offers barrier(uint64_t offer) {
   if (!cooperative) turn_cooperative();
-  threads[current].offer = vote;
+  threads[current].offer = offer;
   yield(State::kAtBarrier);
-  return votes;
+  return {offered, votes};
 }
 
 void step() {
@@ -304,7 +307,6 @@ void run_grid(const Configuration& configuration, void (*run_row)(const void*),
       for (unsigned x = 0; x < grid.x; ++x) {
         blockIdx = backwards ? uint3{grid.x - 1 - x, grid.y - 1 - y, grid.z - 1 - z} : uint3{x, y, z};
         run_block();
-        if (failure) std::rethrow_exception(failure);
       }
     }
   }

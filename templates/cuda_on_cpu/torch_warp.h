@@ -14,4 +14,12 @@ CUDA_ON_CPU_WARP(WARP_SHFL_DOWN, __shfl_down_sync)
 CUDA_ON_CPU_WARP(WARP_SHFL_XOR, __shfl_xor_sync)
 #undef CUDA_ON_CPU_WARP
 
+inline unsigned ACTIVE_MASK() { return __activemask(); }
+inline void WARP_SYNC(unsigned mask = ~0u) { __syncwarp(mask); }
+
+template <typename T>
+T doLdg(const T* address) {
+  return *address;
+}
+
 inline unsigned WARP_BALLOT(int vote, unsigned mask = ~0u) { return __ballot_sync(mask, vote); }

@@ -13,9 +13,14 @@ struct Exchange {
   int lane;
 };
 
+struct Offers {
+  const uint64_t* values;  // those that are not zero, in the order of the threads
+  int count;
+};
+
 constexpr unsigned kActiveLanes = 0;  // as a mask: whichever lanes get here
 
-int barrier(bool vote);  // returns the number of votes
+Offers barrier(uint64_t offer);
 Exchange exchange(unsigned mask, uint64_t value);
 void step();  // lets every other running thread take one step
 
@@ -52,11 +57,12 @@ inline unsigned lanes_with(const Exchange& all, uint64_t word) {
 }  // namespace cuda_on_cpu
 #pragma GCC visibility pop
 
-inline void __syncthreads() { cuda_on_cpu::barrier(false); }
-inline int __syncthreads_count(int vote) { return cuda_on_cpu::barrier(vote); }
+inline void __syncthreads() { cuda_on_cpu::barrier(0); }
+inline int __syncthreads_count(int vote) { return cuda_on_cpu::barrier(vote != 0).count; }
 inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
 inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
 inline void __syncwarp(unsigned mask = ~0u) { cuda_on_cpu::exchange(mask, 0); }
+inline void __nanosleep(unsigned) { cuda_on_cpu::step(); }
 inline void __threadfence() {}
 inline void __threadfence_block() {}
 inline void __threadfence_system() {}
@@ -75,6 +81,33 @@ unsigned __match_any_sync(unsigned mask, T value) {
   const uint64_t word = cuda_on_cpu::to_word(value);
   return cuda_on_cpu::lanes_with(cuda_on_cpu::exchange(mask, word), word);
 }
+
+template <typename T>
+unsigned __match_all_sync(unsigned mask, T value, int* same) {
+  const uint64_t word = cuda_on_cpu::to_word(value);
+  const cuda_on_cpu::Exchange all = cuda_on_cpu::exchange(mask, word);
+  *same = cuda_on_cpu::lanes_with(all, word) == all.present;
+  return *same ? mask : 0;
+}
+
+#define CUDA_ON_CPU_REDUCE(name, result)                                           \
+  template <typename T>                                                            \
+  auto __reduce_##name##_sync(unsigned mask, T value) {                            \
+    auto a = +value;                                                               \
+    const cuda_on_cpu::Exchange all = cuda_on_cpu::exchange(mask, a);              \
+    for (int lane = 0; lane < 32; ++lane) {                                        \
+      const decltype(a) b = all.values[lane];                                      \
+      if (lane != all.lane && all.present >> lane & 1) a = result;                 \
+    }                                                                              \
+    return a;                                                                      \
+  }
+CUDA_ON_CPU_REDUCE(add, a + b)
+CUDA_ON_CPU_REDUCE(min, b < a ? b : a)
+CUDA_ON_CPU_REDUCE(max, b > a ? b : a)
+CUDA_ON_CPU_REDUCE(and, a & b)
+CUDA_ON_CPU_REDUCE(or, a | b)
+CUDA_ON_CPU_REDUCE(xor, a ^ b)
+#undef CUDA_ON_CPU_REDUCE
 
 template <typename T>
 T __shfl_sync(unsigned mask, T value, int from, int width = 32) {
