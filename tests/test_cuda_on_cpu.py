@@ -154,9 +154,9 @@ def test_half_pairs_compile_among_foreign_operators():
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        (b"#include <thrust/sort.h>", "thrust"),
-        (b"__global__ void k(int* a) { *a = __vadd4(1, 2); }", "__vadd4"),
-        (b'__global__ void k(int* a) { asm("mov.u32 %0, %%laneid;" : "=r"(*a)); }', "asm"),
+        (b"#include <cutlass/cutlass.h>", "cutlass"),
+        (b"__global__ void k(int* a) { *a = __fns(1, 2, 3); }", "__fns"),
+        (b'__global__ void k() { asm("brkpt;"); }', "asm"),
     ],
 )
 def test_what_the_runtime_lacks_needs_a_gpu(text, named):
@@ -167,12 +167,12 @@ def test_what_the_runtime_lacks_needs_a_gpu(text, named):
 def test_a_unit_that_needs_a_gpu_spares_the_others():
     root = staging.stage(
         {
-            "sort.cu": b"#include <thrust/sort.h>\nvoid sort() {}",
+            "sort.cu": b"#include <cutlass/gemm.h>\nvoid sort() {}",
             "main.cc": b"""#include <cstring>
                 #include <stdexcept>
                 void sort();
                 extern "C" bool refused() {
-                  try { sort(); } catch (std::exception& e) { return strstr(e.what(), "thrust"); }
+                  try { sort(); } catch (std::exception& e) { return strstr(e.what(), "cutlass"); }
                   return false;
                 }""",
         }
@@ -181,7 +181,7 @@ def test_a_unit_that_needs_a_gpu_spares_the_others():
     names = ("sort.cu", "main.cc")
     units = [builder.Unit(n, (*host, *emulation.unit_flags(root, n, (), ()))) for n in names]
     objects, reasons = partial.compile_for_cpu(root, units, "", lambda _: ())
-    assert reasons == ["sort.cu uses thrust, which needs a GPU."]
+    assert reasons == ["sort.cu uses cutlass, which needs a GPU."]
     assert ctypes.CDLL(str(partial.link(list(objects.values()), [], reasons))).refused() & 1
 
 

@@ -3,44 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from porter.build import builder
-from porter.build.builder import BuildError, Unit
-from porter.build.staging import NeedsGpu, after_precompiled, read_tree, stage
+from porter.build import builder, narrowing, toolkit
+from porter.build.builder import BuildError
+from porter.build.staging import NeedsGpu, after_precompiled
 from porter.build.tokens import Tokens
-from porter.resources import TEMPLATES
+from porter.build.toolkit import runtime_folder as runtime_folder
+from porter.build.toolkit import runtime_object as runtime_object
 
-_CUDA_HEADERS = (
-    *("cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "cuda_fp16.h", "cuda_bf16.h"),
-    *("device_functions.h", "device_launch_parameters.h", "device_atomic_functions.h"),
-    *("driver_types.h", "vector_types.h", "vector_functions.h", "builtin_types.h"),
-    *("math_constants.h", "cuda_profiler_api.h"),
-)
-_TORCH_HEADERS = {
-    "torch.h": (
-        *(f"ATen/cuda/CUDA{name}.h" for name in ("Context", "ContextLight", "Utils")),
-        *(f"c10/cuda/CUDA{name}.h" for name in ("Guard", "Stream", "Exception", "Functions")),
-        *(f"c10/cuda/CUDA{name}.h" for name in ("Macros", "MathCompat", "CachingAllocator")),
-        "ATen/cuda/Exceptions.h",
-    ),
-    "torch_atomics.h": (
-        *("ATen/cuda/Atomic.cuh", "ATen/cuda/CUDAApplyUtils.cuh"),
-        "ATen/native/cuda/KernelUtils.cuh",
-    ),
-    "torch_warp.h": ("ATen/cuda/DeviceUtils.cuh",),
-}
-# Often included and never used. Code that does use them fails to compile, and so needs a GPU.
-_EMPTY_HEADERS = [
-    "cublas_v2.h",
-    "cusparse.h",
-    "curand.h",
-    "curand_kernel.h",
-    "ATen/cuda/CUDABlas.h",
-]
 # The project's own code must see a CUDA compiler; the frameworks' headers must not.
 _RENAMED = {
     "__CUDACC__": "CUDA_ON_CPU_CUDACC",
@@ -48,10 +21,8 @@ _RENAMED = {
     "__CUDA_ARCH__": "CUDA_ON_CPU_ARCH",
     "PADDLE_WITH_CUDA": "PORTER_CUDA_ON_CPU",
 }
-_BEYOND = re.compile(
-    r"\b(thrust|cub|cooperative_groups|nvcuda|wmma|mma\.h|cutlass|cu(blas|rand|dnn|fft|sparse)\w*"
-    r"|cuda[A-Z]\w+|tex[123]D\w*|asm|__\w*[a-z0-9](?=' was not declared))\b"
-    r"|(?<=error: )(cuda|ATen/cuda|c10/cuda)/[\w/.]+|\b(?<=of ')(at|c10)::cuda\b"
+_PTX = re.compile(
+    r"\.([bsuf](8|16|32|64)|bf16|pred|sync|async)|\b(membar|fence|bar|trap|exit|prefetch)[.; ]"
 )
 FLAGS = ("-fPIC", "-O1", "-w", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off")
 # For a short kernel, a call for each thread would cost more than its arithmetic.
@@ -82,6 +53,8 @@ def rewrite_kernels(tokens: Tokens) -> None:
             start = tokens.postfix_start(index)
             tokens.output[start] = f"__half({tokens.output[start]}"
             tokens.output[index - 1 : index + 3] = [""] * 4
+    for index in tokens.find("asm", "__asm__", "__asm"):
+        _refuse_ptx(tokens, index)
     for index in tokens.find("__noinline__"):
         if tokens[index - 1] != "(":
             tokens.output[index] = ""
@@ -132,6 +105,15 @@ def _note_cast(tokens: Tokens, name: int) -> None:
     before = "".join(tokens.words[max(start - 4, 0) : start])
     if before.endswith(("void*)", "void*)(", "void*>(")):
         tokens.output[start] = f"(void*)(::cuda_on_cpu::Erased){tokens.output[start]}"
+
+
+def _refuse_ptx(tokens: Tokens, index: int) -> None:
+    opener = index + 1 + ("volatile" in tokens[index + 1])
+    if tokens[opener] != "(" or not tokens[closer := tokens.partner(opener)]:
+        return
+    code = "".join(word[1:-1] for word in tokens.words[opener:closer] if word.startswith('"'))
+    if _PTX.search(code):  # the operands stay, as arguments that are dropped
+        tokens.output[index:opener] = ["CUDA_ON_CPU_PTX", *[""] * (opener - index - 1)]
 
 
 def _keep_to_unit(tokens: Tokens, index: int) -> None:
@@ -197,28 +179,6 @@ def _rewrite_shared(tokens: Tokens, index: int) -> None:
         tokens.output[end - 1] += " = ::cuda_on_cpu::DynamicShared()"
 
 
-@functools.cache
-def _runtime_files() -> dict[str, bytes]:
-    files = {
-        f"cuda_on_cpu/{name}": text for name, text in read_tree(TEMPLATES / "cuda_on_cpu").items()
-    }
-    files |= dict.fromkeys(_CUDA_HEADERS, b"#include <cuda_on_cpu/cuda.h>\n")
-    for own, names in _TORCH_HEADERS.items():
-        files |= dict.fromkeys(names, f"#include <cuda_on_cpu/{own}>\n".encode())
-    return files | dict.fromkeys(_EMPTY_HEADERS, b"")
-
-
-def runtime_folder() -> Path:
-    """Goes first on the include path, in place of the CUDA toolkit."""
-    return stage(_runtime_files())
-
-
-def runtime_object() -> Path:
-    command = (*builder.compiler(), "-std=c++17", "-fPIC", "-O2", "-fcf-protection=none")
-    unit = Unit("cuda_on_cpu/scheduler.cc", command)
-    return builder.compile_unit(runtime_folder(), unit, "", lambda _: ())
-
-
 def unit_flags(
     root: Path, source: str, include_dirs: Sequence[str], own: Iterable[str]
 ) -> list[str]:
@@ -229,11 +189,10 @@ def unit_flags(
     flags.append(f'-DCUDA_ON_CPU_LOCAL=__attribute__((abi_tag("u{tag}")))')
     if source.endswith(".cu"):
         flags += ["-DCUDA_ON_CPU_CUDACC", "-DCUDA_ON_CPU_ARCH=800", "-fpermissive", "-x", "c++"]
-        return [*flags, *_INLINING, f"-I{runtime_folder()}", "-include", "cuda_on_cpu/cuda.h"]
-    _, foreign = builder.included(root, source, include_dirs)
-    if any(name in _runtime_files() or re.search("cuda|THC", name) for name in foreign):
-        flags.append(f"-I{runtime_folder()}")
-    return flags
+        flags += _INLINING
+    names, foreign = builder.included(root, source, include_dirs)
+    text = b"\n".join((root / name).read_bytes() for name in sorted(names))
+    return flags + toolkit.include_flags(text, foreign, source.endswith(".cu"))
 
 
 def host_command(flags: Sequence[str]) -> list[str]:
@@ -246,10 +205,12 @@ def limits_explained() -> Iterator[None]:
         yield
     except BuildError as error:
         headline, _, detail = str(error).partition("\n")
-        found = _BEYOND.search(detail.partition("\n")[0])
-        feature = found[0] if found else "asm" if "Assembler messages" in error.log else None
+        feature = narrowing.feature_in(detail.partition("\n")[0])
+        feature = feature or ("asm" if "Assembler messages" in error.log else None)
         if not feature:
             raise
         source = headline.removesuffix(" does not compile:")
-        message = f"{source} uses {feature}, which needs a GPU.\n{detail}"
+        lacks_cccl = feature.startswith(("thrust", "cuda/")) and not toolkit.cccl_folder()
+        other_way = f" or the package {toolkit.CCCL_PACKAGE}" * lacks_cccl
+        message = f"{source} uses {feature}, which needs a GPU{other_way}.\n{detail}"
         raise NeedsGpu(message, error.log) from None

@@ -15,7 +15,7 @@ namespace cuda_on_cpu {
 
 }  // namespace cuda_on_cpu
 
-#define CUDA_ON_CPU_NEEDS_GPU(feature) ::cuda_on_cpu::needs_gpu(feature, __FILE__, __LINE__)
+#define CUDA_ON_CPU_PTX(...) ::cuda_on_cpu::needs_gpu("inline PTX", __FILE__, __LINE__)
 
 namespace nvcuda::wmma {}
 using cudaTextureObject_t = unsigned long long;
