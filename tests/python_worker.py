@@ -43,9 +43,11 @@ def same(layer):
 
 def described(value, found):
     if isinstance(value, framework.Tensor):
-        found.append(value)
+        real_view = framework.view_as_real if mode == "torch" else framework.as_real
+        found.append(real_view(value) if value.is_complex() else value)
         array = value.detach().numpy()
-        return {"dtype": str(array.dtype), "shape": array.shape, "values": array.ravel().tolist()}
+        values = np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
+        return {"dtype": str(array.dtype), "shape": array.shape, "values": values.ravel().tolist()}
     if isinstance(value, (tuple, list)):
         return [described(item, found) for item in value]
     return value.item() if isinstance(value, np.generic) else value

@@ -158,7 +158,12 @@ class Expressions:
             for member in owner.node.body:
                 if isinstance(member, ast.FunctionDef) and member.name == name:
                     return Definition(member, owner.module)
-            raise NotLowerable(f"`{owner.node.name}.{name}` is not a static method")
+            if (node := self.scopes.class_constant(owner.node, name)) is None:
+                raise NotLowerable(f"`{owner.node.name}.{name}` is no static method or constant")
+            value = self.at_import(node, owner.module, path := f"{owner.node.name}.{name}")
+            if owner.module.path and not self._importing:
+                self.module_variables += state.watched(owner.module, path, value)
+            return value
         if isinstance(owner, Scalar) and owner.type == "place":
             return library.device_attribute(owner, name)
         if isinstance(owner, Seq | Table | Const) or type_of(owner) in ("ints", "int_or_ints"):

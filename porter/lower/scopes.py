@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from porter.lower.state import PASS_IT
 from porter.lower.values import Const, Definition, Global, NotLowerable
 from porter.model.source import Binding, Origin, Package, Wrapper
-from porter.read.python.source import bound, parse
+from porter.read.python.source import bound, loaded, parse, same_scope
 
 
 @dataclass(frozen=True)
@@ -43,16 +43,20 @@ class Scopes:
         self.homes: dict[ast.AST, str] = {}  # the module of each node
         self._parents: dict[ast.AST, ast.AST] = {}
         self._changed: set[tuple[str, str]] = set()  # the globals that some function changes
+        self._changed_members: set[str] = set()  # the attributes that are set or changed anywhere
         for module in package.wrappers:
             self._index(module)
         self._comments: dict[str, dict[int, str]] = {}
 
     def _index(self, module: Wrapper) -> None:
         for statement in self.trees[module.name].body:
+            inner = (node for node in same_scope(statement) if isinstance(node, _DEFINITIONS))
+            defined = {name: node for node in inner for name in bound(node)}  # under ``if``, too
             for name in bound(statement):
-                self.stores[module.name, name].append(statement)
+                self.stores[module.name, name].append(defined.get(name, statement))
         for node in ast.walk(self.trees[module.name]):
             self._changed.update((module.name, name) for name in _changes(node))
+            self._changed_members.update(_changed_members(node))
             for child in ast.iter_child_nodes(node):
                 self.homes[child], self._parents[child] = module.name, node
                 if used := self.name_of(module, child):
@@ -68,11 +72,11 @@ class Scopes:
         return self.function_around(parent)
 
     def classes(self) -> Iterator[tuple[Wrapper, ast.ClassDef]]:
-        """The top-level subclasses of ``torch.autograd.Function``, and theirs."""
+        """The module-level subclasses of ``torch.autograd.Function``, and theirs."""
         every = [
             (self.modules[name], node)
             for name, tree in self.trees.items()
-            for node in tree.body
+            for node in same_scope(tree)
             if isinstance(node, ast.ClassDef)
         ]
         found = [node for module, node in every if self.is_direct(module, node)]
@@ -121,6 +125,17 @@ class Scopes:
                 return Assigned(value, module)
         raise NotLowerable(f"the global `{name}` has no single constant value", PASS_IT)
 
+    def class_constant(self, owner: ast.ClassDef, name: str) -> ast.expr | None:
+        """The value of a class's attribute, if the class's text sets it and nothing changes it."""
+        own = [each for statement in owner.body for each in bound(statement)]
+        if own.count(name) != 1 or name in self._changed_members:
+            return None
+        for statement in owner.body:
+            match statement:
+                case ast.Assign([ast.Name(target)], value) if target == name:
+                    return None if loaded([value]) & set(own) else value
+        return None
+
     def followed(self, found: Found) -> Found:
         """What an import from another wrapper leads to."""
         origin = found.origin if isinstance(found, Global) else None
@@ -160,6 +175,7 @@ class Scopes:
         return self._comments[module.name]
 
 
+_DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.Assign, ast.AnnAssign)
 _FUNCTION_BASES = ("torch.autograd.Function", "torch.autograd.function.Function")
 _MUTATORS = ("append", "extend", "update", "pop", "clear", "insert", "setdefault", "remove")
 
@@ -170,6 +186,15 @@ def _changes(node: ast.AST) -> list[str]:
         changes = not isinstance(node.ctx, ast.Load) or getattr(node, "attr", "") in _MUTATORS
         return [node.value.id] * changes
     return node.names if isinstance(node, ast.Global) else []
+
+
+def _changed_members(node: ast.AST) -> list[str]:
+    """The attributes, of any object, whose values it may change."""
+    if not isinstance(node, ast.Subscript | ast.Attribute):
+        return []
+    stored, name = not isinstance(node.ctx, ast.Load), getattr(node, "attr", "")
+    owner = getattr(node.value, "attr", "")
+    return [name] * stored + [owner] * (stored or name in _MUTATORS)
 
 
 def methods_of(node: ast.ClassDef) -> dict[str, ast.FunctionDef]:

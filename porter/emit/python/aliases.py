@@ -11,12 +11,16 @@ import ast
 _VIEWS = {
     "view", "view_as", "reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze",
     "transpose", "permute", "t", "T", "movedim", "expand", "expand_as", "narrow", "select", "split",
-    "chunk", "unbind", "diagonal", "broadcast_tensors", "meshgrid", "einsum",
+    "chunk", "unbind", "diagonal", "broadcast_tensors", "meshgrid", "einsum", "ravel", "swapaxes",
+    "swapdims", "moveaxis", "mT", "mH", "unfold", "tensor_split", "split_with_sizes", "real",
+    "imag", "view_as_real", "view_as_complex", "atleast_1d", "atleast_2d", "atleast_3d",
 }  # fmt: skip
 _MAY_RETURN_SELF = {
     "contiguous", "detach", "data", "to", "type", "type_as", "float", "double", "half", "int",
     "long", "bool", "cpu", "cuda", "numpy", "as_tensor", "from_numpy", "broadcast_to",
-    "requires_grad_", "bfloat16", "short", "byte", "new", "Tensor",
+    "requires_grad_", "bfloat16", "short", "byte", "new", "Tensor", "char", "cfloat", "cdouble",
+    "conj", "conj_physical", "resolve_conj", "to_dense", "sum_to_size", "pin_memory", "frombuffer",
+    "cartesian_prod",
 }  # fmt: skip
 ALIASING = frozenset(_VIEWS | _MAY_RETURN_SELF)
 

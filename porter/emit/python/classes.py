@@ -12,22 +12,35 @@ from porter.emit.python.rewrite import Report, code
 from porter.model.operator import Operator
 
 _AUTOGRAD_METHODS = ("forward", "backward", "setup_context", "jvp", "vmap")
+_BLOCKS = ("body", "orelse", "handlers", "finalbody")
+_FOR_TORCH = {
+    "symbolic": "the port exports with paddle.jit.save",
+    "jvp": "the port has no forward-mode differentiation",
+    "vmap": "the port has no vmap",
+}
 
 
 def shape_classes(
     module: cst.Module, lowered: Mapping[str, Operator], report: Report
 ) -> cst.Module:
-    """A lowered class only calls its operator, and every class loses its ONNX ``symbolic``.
+    """A lowered class only calls its operator, and every class loses the hooks of torch's tools.
 
     Whatever stays is the same node as before, so its position can still be looked up.
     """
-    body = [
-        _shaped(each, lowered.get(each.name.value), report)
-        if isinstance(each, cst.ClassDef)
-        else each
-        for each in module.body
-    ]
-    return module.with_changes(body=body)
+
+    def shaped(node: Any) -> Any:
+        if isinstance(node, cst.ClassDef):
+            return _shaped(node, lowered.get(node.name.value), report)
+        if isinstance(node, tuple | list):
+            parts = list(map(shaped, node))
+            return node if all(a is b for a, b in zip(parts, node, strict=True)) else parts
+        blocks = {name: getattr(node, name, None) for name in _BLOCKS}
+        if isinstance(node, cst.FunctionDef | cst.SimpleStatementLine):
+            return node
+        changes = {n: new for n, old in blocks.items() if old and (new := shaped(old)) is not old}
+        return node.with_changes(**changes) if changes else node
+
+    return shaped(module)
 
 
 def _shaped(node: cst.ClassDef, operator: Operator | None, report: Report) -> cst.ClassDef:
@@ -37,10 +50,11 @@ def _shaped(node: cst.ClassDef, operator: Operator | None, report: Report) -> cs
         return node
     replaced = operator is not None and not operator.keeps_class
     dropped = set(_AUTOGRAD_METHODS if replaced else ())
-    if "symbolic" in methods and methods["symbolic"].decorators:
-        effect = "the port exports with paddle.jit.save"
-        report("P505", methods["symbolic"].name, name="symbolic", effect=effect)
-        dropped.add("symbolic")
+    for name, effect in _FOR_TORCH.items():
+        is_hook = name == "symbolic" or "backward" in methods
+        if is_hook and name in methods and methods[name].decorators:
+            report("P505", methods[name].name, name=name, effect=effect)
+            dropped.add(name)
     body: list[cst.CSTNode] = []
     for statement in node.body.body:
         name = statement.name.value if isinstance(statement, cst.FunctionDef) else ""

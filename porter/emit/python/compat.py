@@ -18,6 +18,7 @@ _FILES = (
     "absent",
     "writes",
     "objects",
+    "devices",
     "creation",
     "shapes",
     "arithmetic",
@@ -28,9 +29,20 @@ _FILES = (
     "indexing",
     "functional",
     "images",
+    "special",
+    "complexes",
+    "arranging",
+    "algebra",
+    "losses",
     "layers",
+    "modules",
+    "sampling",
+    "sparse",
+    "optimizers",
+    "distributed",
     "autograd",
     "precision",
+    "library",
 )
 _ALWAYS = ("is_gpu", "gpu_place", "gpu_available", "cuda_version", "_mark_helpers")
 _COMPUTING = _FILES[_FILES.index("creation") : _FILES.index("layers")]
@@ -65,6 +77,55 @@ def _member_table(text: str) -> Helper:
     return Helper(source, ast.parse(source).body[0])
 
 
+def _name_table(text: str) -> Helper:
+    """The body of ``_names``: what lies in the modules of torch that ``text`` takes as objects."""
+    modules = set(re.findall(r"_compat\.Namespace\([\"']([\w.]+)", text))
+    rules = load_python_rules()
+    values = {name: rule.paddle for name, rule in rules.names.items() if "{" not in rule.paddle}
+    lines = [
+        f'        "{name}": {value.replace("_compat.", "")},\n'
+        for name, value in values.items()
+        if name.rpartition(".")[0] in modules
+    ]
+    source = f"@functools.cache\ndef _names():\n    return {{\n{''.join(lines)}    }}"
+    return Helper(source, ast.parse(source).body[0])
+
+
+def _library() -> Library:
+    return read_library("compat", _FILES)
+
+
+def _helper(replacement: str) -> Helper | None:
+    return _library().helpers.get(replacement.removeprefix("_compat."))
+
+
+def has_attribute(replacement: str, name: str) -> bool:
+    """Whether a helper is known to have it."""
+    helper = _helper(replacement)
+    body = helper.node.body if helper and isinstance(helper.node, ast.ClassDef) else []
+    own = [node.name for node in body if isinstance(node, ast.FunctionDef)]
+    return helper is not None and (name.startswith("__") or name in own)
+
+
+def defers(replacement: str, method: str) -> bool:
+    """Whether a helper calls this method of a receiver that is no tensor."""
+    helper = _helper(replacement)
+    if helper is None or replacement.removeprefix("_compat.") not in _spellings(method):
+        return False
+    return method in ("numpy", "type") or "_method" in _library().reach(_makers(helper.node))
+
+
+def _spellings(method: str) -> tuple[str, ...]:
+    return method, f"tensor_{method}", f"to_{method}"
+
+
+def _makers(node: ast.stmt) -> list[str]:
+    """The decorators of a function, or the function whose result a variable holds."""
+    value = getattr(node, "value", None)
+    makers = [value.func] if isinstance(value, ast.Call) else getattr(node, "decorator_list", [])
+    return list(map(ast.unparse, makers))
+
+
 def _keywords(node: ast.stmt) -> frozenset[str] | None:
     if not isinstance(node, ast.FunctionDef) or node.args.kwarg:
         return None
@@ -78,7 +139,7 @@ def _keywords(node: ast.stmt) -> frozenset[str] | None:
 
 def keywords(name: str) -> frozenset[str] | None:
     """The keywords that a helper takes; ``None`` if that is not known."""
-    helper = read_library("compat", _FILES).helpers.get(name)
+    helper = _helper(name)
     return _keywords(helper.node) if helper else None
 
 
@@ -93,8 +154,9 @@ def _autocasts(library: Library, used: set[str]) -> list[str]:
 
 
 def emit_compat(texts: Iterable[str]) -> str:
-    library, text = read_library("compat", _FILES), "\n".join(texts)
-    library = replace(library, helpers={**library.helpers, "_members": _member_table(text)})
+    text = "\n".join(texts)
+    tables = {"_members": _member_table(text), "_names": _name_table(text)}
+    library = replace(_library(), helpers={**_library().helpers, **tables})
     wanted = [*_ALWAYS, *re.findall(r"_compat\.(\w+)", text)]
     used = library.reach(wanted)
     casts = _autocasts(library, set(wanted))

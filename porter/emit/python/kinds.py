@@ -6,6 +6,9 @@ a parameter says nothing, because a caller may pass a tensor all the same.
 
 from __future__ import annotations
 
+import dataclasses
+import functools
+import re
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
@@ -32,8 +35,15 @@ _TYPES: dict[str, Kind] = {
 _SIZE_METHODS = {"view", "reshape", "expand", "new_zeros", "new_empty", "new_ones"}
 _SIZE_CALLS = {"range", "torch.zeros", "torch.empty", "torch.ones"}
 _TENSOR_METHODS = {"contiguous", "float", "double", "long", "unsqueeze", "clone", "permute"}
+_NO_TENSOR_FUNCTIONS = (  # how their names begin
+    "max", "min", "sort", "topk", "split", "chunk", "where", "nonzero", "is_", "mesh", "un", "get_",
+    "are_", "load", "compile", "aminmax", "cummax", "cummin", "median", "kthvalue", "std_mean",
+    "var_mean", "svd", "tensor_split", "atleast", "broadcast_shapes", "broadcast_tensors", "numel",
+    "result_type", "promote_types", "initial_seed",
+)  # fmt: skip
 _PLAIN_TORCH = {"torch.finfo", "torch.iinfo", "torch.device"}
 _LITERALS = (cst.BaseString, cst.BaseDict, cst.BaseSet, cst.BaseComp, cst.Lambda)
+_LAYOUT_FIELD = re.compile(r"whitespace|lines|^(header|footer|[lr]par|comma|dot|semicolon)$")
 
 
 def dotted(node: cst.CSTNode | None) -> str:
@@ -44,12 +54,30 @@ def dotted(node: cst.CSTNode | None) -> str:
     return node.value if isinstance(node, cst.Name) else ""
 
 
+@functools.cache
+def _fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
+    return tuple(f.name for f in dataclasses.fields(kind) if not _LAYOUT_FIELD.search(f.name))
+
+
+def children(node: cst.CSTNode) -> list[cst.CSTNode]:
+    """Without spaces and punctuation. libcst's own list costs a copy of the node."""
+    found: list[cst.CSTNode] = []
+    for name in _fields(type(node)):
+        value = getattr(node, name)
+        if isinstance(value, tuple | list):
+            found += value
+        elif hasattr(value, "visit"):
+            found.append(value)
+    return found
+
+
 def walk(node: cst.CSTNode, nested: bool = True) -> Iterator[cst.CSTNode]:
     """What lies below a node; without ``nested``, not inside functions and classes."""
-    for child in node.children:
-        yield child
+    pending = children(node)[::-1]
+    while pending:
+        yield (child := pending.pop())
         if nested or not isinstance(child, cst.FunctionDef | cst.ClassDef | cst.Lambda):
-            yield from walk(child, nested)
+            pending += children(child)[::-1]
 
 
 class Scope:
@@ -61,6 +89,7 @@ class Scope:
         self.node, self.parent, self.imports = node, parent, imports
         self.values: dict[str, list[tuple[Scope, cst.BaseExpression, bool] | Kind]] = {}
         self.shared: set[str] = set()  # declared global or nonlocal
+        self.cleared: set[str] = set()  # set to None somewhere, which ``values`` leaves out
         self._kinds: dict[tuple[Scope, str], Kind] = parent._kinds if parent else {}
         self._rebound: set[str] = parent._rebound if parent else set()  # by an inner function
         self._functions: dict[cst.CSTNode, Scope] = {}
@@ -120,7 +149,9 @@ class Scope:
                     self._bind(part.value, cst.Ellipsis(), False)
                 else:
                     self._bind(part.value, value, True)
-        elif (name := dotted(target)) and dotted(value) != "None":
+        elif dotted(value) == "None":
+            self.cleared.add(dotted(target))
+        elif name := dotted(target):
             owner = self.parent if name.startswith(("self.", "ctx.")) and self.parent else self
             owner.values.setdefault(name, []).append((self, value, element))
 
@@ -179,6 +210,15 @@ class Scope:
         entries = owner.values[dotted(node)] if owner else []
         return [entry[1] for entry in entries if not isinstance(entry, str)]
 
+    def only_value(self, node: cst.BaseExpression) -> cst.BaseExpression | None:
+        """The value of a variable that is assigned once."""
+        name = node.value if isinstance(node, cst.Name) else ""
+        owner = self._owner(name) if name and name not in self._rebound else None
+        match owner.values[name] if owner and name not in owner.cleared else []:
+            case [(_, value, False)]:
+                return value
+        return None
+
     def kind(self, node: cst.BaseExpression) -> Kind:
         if isinstance(node, cst.BaseNumber):
             return "number"
@@ -226,8 +266,8 @@ class Scope:
             kinds = {self.kind(argument.value) for argument in node.args}
             return "number" if kinds <= {"number", "sizes"} else "unknown"
         if full.startswith("torch.") and full.count(".") == 1:
-            several = ("max", "min", "sort", "topk", "split", "chunk", "where", "unique", "nonzero")
-            return "unknown" if full[6:].startswith((*several, "is_", "mesh", "un")) else "tensor"
+            other = full[6:].startswith(_NO_TENSOR_FUNCTIONS) or full[6].isupper()
+            return "unknown" if other and not full.endswith("Tensor") else "tensor"
         if isinstance(node.func, cst.Attribute):
             method = node.func.attr.value
             if method in ("size", "stride"):

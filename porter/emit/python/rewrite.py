@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import libcst as cst
 
-from porter.emit.python.compat import keywords
-from porter.emit.python.kinds import Scope, dotted, walk
+from porter.emit.python.compat import defers, has_attribute, keywords
+from porter.emit.python.kinds import Scope, dotted
 from porter.model.source import Wrapper
 from porter.rules.python.table import PythonRules, Rule
 
@@ -17,6 +18,10 @@ Report = Callable[..., None]
 """Takes a diagnostic's code, the original node, and the message's fields."""
 
 _Node = TypeVar("_Node", bound=cst.BaseExpression)
+_TYPE_TESTS = {
+    "is_floating_point": "_compat.is_floating_type",
+    "is_complex": "_compat.is_complex_type",
+}
 
 
 def code(node: cst.CSTNode) -> str:
@@ -32,7 +37,7 @@ def bare(node: _Node) -> _Node:
     needed = isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield | cst.NamedExpr)
     if needed:
         return node if node.lpar else _wrapped(node)
-    commented = any(isinstance(n, cst.Comment) for p in (*node.lpar, *node.rpar) for n in walk(p))
+    commented = any("#" in code(each) for each in (*node.lpar, *node.rpar))
     return node if commented else node.with_changes(lpar=(), rpar=())
 
 
@@ -65,7 +70,7 @@ class Rewriter(cst.CSTTransformer):
         ``borrowers`` are the bound functions that need the caller's own memory.
         """
         self.borrowers = borrowers
-        self.rules, self.defined, self.report = rules, defined, report
+        self.rules, self.defined, self._report = rules, defined, report
         self.scope = Scope(module, None, wrapper.imports)
         self._untouched: set[cst.CSTNode] = set()  # names that are not read as values
         self._callees: set[cst.CSTNode] = set()
@@ -73,6 +78,12 @@ class Rewriter(cst.CSTTransformer):
         self._deferred = 0  # above 0 in annotations
         self._literal = 0  # above 0 in f-strings and patterns, which cannot hold every call
         self._running = 0  # above 0 in code that does not run on import
+        self._ruled_out: set[cst.CSTNode | None] = set()  # branches that no run takes
+        self._dead = 0  # above 0 in these
+
+    def report(self, number: str, node: cst.CSTNode, **fields: object) -> None:
+        if not self._dead:
+            self._report(number, node, **fields)
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         starred = isinstance(node, cst.ImportFrom) and isinstance(node.names, cst.ImportStar)
@@ -119,11 +130,21 @@ class Rewriter(cst.CSTTransformer):
 
     # Names
 
-    def _rule(self, node: cst.CSTNode) -> Rule | None:
-        name = self.scope.qualified(node)
-        rule = self.rules.names.get(name)
+    def _lookup(self, name: str) -> Rule | None:
+        """``torch.Tensor.float`` is the method as a function, with its receiver first."""
+        owner, _, last = name.rpartition(".")
+        rule = self.rules.members.get(last) if owner == "torch.Tensor" else None
+        if rule and rule.paddle == "same":
+            return replace(rule, paddle=f"paddle.Tensor.{last}")
+        return rule or self.rules.names.get(name)
+
+    def _rule(self, node: cst.CSTNode, name: str = "") -> Rule | None:
+        name = name or self.scope.qualified(node)
+        rule = self._lookup(name)
         if rule and rule.ignored:
             self.report("P505", node, name=name, effect=rule.ignored)
+        if rule and rule.differs:
+            self.report("P513", node, name=name, difference=rule.differs)
         return rule
 
     def _unsupported(self, name: str) -> cst.Call:
@@ -141,15 +162,21 @@ class Rewriter(cst.CSTTransformer):
             return cst.Name("_")
         if name == "torch.Tensor" and self._deferred:
             return cst.parse_expression("paddle.Tensor")
-        if (rule := self._rule(node)) and "{" not in rule.paddle:
+        return self._value(name, node)
+
+    def _value(self, name: str, place: cst.CSTNode) -> cst.BaseExpression:
+        if (rule := self._rule(place, name)) and "{" not in rule.paddle:
             return cst.parse_expression(rule.paddle)
-        if isinstance(node, cst.Attribute) and self.scope.qualified(node.value) in self.rules.names:
-            owner = self.rules.names[self.scope.qualified(node.value)]
-            if owner.attribute:
-                return node.with_changes(value=cst.parse_expression(owner.paddle))
         if self._deferred:
             return cst.Name("object")
-        self.report("P502", node, name=name)
+        if name in self.rules.modules:
+            self.report("P512", place, name=name)
+            return call("_compat.Namespace", cst.SimpleString(f'"{name}"'))
+        prefix, _, last = name.rpartition(".")
+        owner = self.rules.names.get(prefix)
+        if owner and (owner.attribute or has_attribute(owner.paddle, last)):
+            return cst.parse_expression(f"{owner.paddle}.{last}")
+        self.report("P502", place, name=name)
         return self._unsupported(name)
 
     def leave_Name(self, original_node: cst.Name, updated_node: cst.Name) -> cst.BaseExpression:
@@ -191,8 +218,10 @@ class Rewriter(cst.CSTTransformer):
     def _type_attribute(self, old: cst.Attribute, new: cst.Attribute) -> cst.BaseExpression:
         """``x.dtype.is_floating_point``, which Paddle's types lack."""
         is_read = old not in self._untouched and old not in self._callees
-        if is_read and old.attr.value == "is_floating_point":
-            return call("_compat.is_floating_type", new.value)
+        if is_read and old.attr.value in _TYPE_TESTS:
+            return call(_TYPE_TESTS[old.attr.value], new.value)
+        if is_read and old.attr.value == "itemsize" and self.scope.kind(old.value) != "foreign":
+            return call("_compat.itemsize", new.value)
         return new
 
     def _method_value(
@@ -205,7 +234,7 @@ class Rewriter(cst.CSTTransformer):
         if self.scope.origin(old.value) and self.scope.kind(old.value) != "unknown":
             return new
         text = cst.SimpleString(f'"{name}"')
-        if name == "is_floating_point" and self.scope.kind(old.value) != "tensor":
+        if name in _TYPE_TESTS and self.scope.kind(old.value) != "tensor":
             return self._type_attribute(old, new)
         if "{" in rule.paddle:  # a pattern needs the arguments
             self.report("P506", old, name=f"Tensor.{name}")
@@ -222,6 +251,7 @@ class Rewriter(cst.CSTTransformer):
             if code(kinds.value) == "paddle.Tensor":  # which a static graph's values are not
                 return call("_compat.is_tensor", subject.value)
             text = re.sub(r"\bpaddle\.Tensor\b", "_compat.TENSOR_TYPES", code(kinds.value))
+            text = re.sub(r"\b_compat\.Parameter\b", "_compat.PARAMETER_TYPE", text)
             return updated_node.with_deep_changes(kinds, value=cst.parse_expression(text))
         if name == "torch.Tensor":
             return updated_node.with_changes(func=cst.parse_expression("_compat.FloatTensor"))
@@ -235,6 +265,11 @@ class Rewriter(cst.CSTTransformer):
             return updated_node.with_changes(func=function)
         if isinstance(callee, cst.Attribute) and isinstance(updated_node.func, cst.Attribute):
             rule = self._member(callee)
+            if rule and not rule.attribute and self._may_be_own(callee, rule):
+                name = cst.SimpleString(f'"{callee.attr.value}"')
+                helper = cst.parse_expression(rule.paddle)
+                bound = call("_compat.bound", updated_node.func.value, name, helper)
+                return updated_node.with_changes(func=bound)
             if rule and not rule.attribute:
                 receiver = cst.Arg(bare(updated_node.func.value))
                 opening = updated_node.whitespace_before_args
@@ -247,6 +282,13 @@ class Rewriter(cst.CSTTransformer):
                 method = updated_node.with_changes(args=[receiver, *spread])
                 return in_place_of(updated_node, self._apply(rule, callee, method))
         return updated_node
+
+    def _may_be_own(self, callee: cst.Attribute, rule: Rule) -> bool:
+        """Whether it may be a method of the package's own, which the helper would not call."""
+        name = callee.attr.value
+        if name not in self.defined or self.scope.kind(callee.value) == "tensor":
+            return False
+        return "{" not in rule.paddle and not defers(rule.paddle, name)
 
     def _apply(self, rule: Rule, place: cst.CSTNode, node: cst.Call) -> cst.BaseExpression:
         node = node.with_changes(lpar=(), rpar=())

@@ -12,16 +12,24 @@ from porter.emit.python.rewrite import bare, call
 from porter.emit.python.subscripts import WRITING_METHOD, SubscriptRewriter
 
 _BRANCHES = (cst.If, cst.For, cst.While)
+_LAYOUT = {
+    cst.SimpleWhitespace, cst.ParenthesizedWhitespace, cst.TrailingWhitespace, cst.EmptyLine,
+    cst.Comma, cst.Dot, cst.AssignEqual, cst.LeftSquareBracket, cst.RightSquareBracket,
+}  # fmt: skip
 
 
 class StatementRewriter(SubscriptRewriter):
     _branches = 0  # above 0 in a branch or a loop
 
     def on_visit(self, node: cst.CSTNode) -> bool:
+        if type(node) in _LAYOUT:
+            return False
         self._branches += isinstance(node, _BRANCHES)
         return super().on_visit(node)
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        if type(original_node) in _LAYOUT:
+            return updated_node
         self._branches -= isinstance(original_node, _BRANCHES)
         return super().on_leave(original_node, updated_node)
 
@@ -58,13 +66,27 @@ class StatementRewriter(SubscriptRewriter):
         self, original_node: cst.Assign, updated_node: cst.Assign
     ) -> cst.BaseSmallStatement:
         old, new = original_node.targets[0].target, updated_node.targets[0].target
+        if isinstance(self.scope.node, cst.ClassDef):
+            return updated_node.with_changes(
+                value=self._unbound(original_node.value, updated_node.value)
+            )
         if len(original_node.targets) > 1 or not isinstance(old, cst.Attribute):
             return updated_node
-        if isinstance(new, cst.Attribute) and self._may_be_tensor(old.value):
-            helper = {"data": "set_data", "requires_grad": "set_requires_grad"}.get(old.attr.value)
-            if helper:
-                return cst.Expr(call(f"_compat.{helper}", new.value, updated_node.value))
+        name = old.attr.value if self._may_be_tensor(old.value) else ""
+        if isinstance(new, cst.Attribute) and name in ("data", "grad", "requires_grad"):
+            return cst.Expr(call(f"_compat.set_{name}", new.value, updated_node.value))
         return updated_node
+
+    def _unbound(self, old: cst.BaseExpression, new: cst.BaseExpression) -> cst.BaseExpression:
+        """A class's attribute. Unlike a compiled function, the port's would become a method."""
+        if isinstance(old, cst.Tuple) and isinstance(new, cst.Tuple):
+            pairs = zip(old.elements, new.elements, strict=True)
+            parts = [b.with_changes(value=self._unbound(a.value, b.value)) for a, b in pairs]
+            return new.with_changes(elements=parts)
+        origin = self.scope.origin(old)
+        if origin and origin.kind == "extension" and (origin.attribute or "." in dotted(old)):
+            return call("staticmethod", new)
+        return new
 
     def leave_SimpleStatementLine(
         self, original_node: cst.SimpleStatementLine, updated_node: cst.SimpleStatementLine

@@ -5,13 +5,14 @@ Those are an index with tensors or lists in it, and a view that a write may go t
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 
 import libcst as cst
 
 from porter.emit.python.aliases import ALIASING, unobserved_writes
-from porter.emit.python.kinds import NO_TENSOR, dotted, walk
+from porter.emit.python.kinds import NO_TENSOR, children, dotted, walk
 from porter.emit.python.operators import OperatorRewriter
 from porter.emit.python.rewrite import call
 
@@ -32,7 +33,7 @@ class SubscriptRewriter(OperatorRewriter):
         if isinstance(node, cst.Module):
             self._unobserved = unobserved_writes(node.code, frozenset(self.rules.members))
             self._consumed, self._deleted, self._awkward = set(), set(), set()
-            self._has_writes = self._writes(node, iter(range(len(node.code))))
+            self._has_writes = self._writes(node, itertools.count())
         self._place += isinstance(node, _STATEMENTS)
         self._consumed.update(self._operands(node))
         if isinstance(node, cst.Del):
@@ -79,7 +80,7 @@ class SubscriptRewriter(OperatorRewriter):
         outer = self.scope
         if isinstance(node, cst.FunctionDef | cst.ClassDef | cst.Lambda):
             self.scope = outer.enter(node)
-        found = any(self._writes(child, places) for child in node.children)
+        found = any(self._writes(child, places) for child in children(node))
         self.scope = outer
         return found
 
@@ -107,7 +108,7 @@ class SubscriptRewriter(OperatorRewriter):
         if isinstance(node, cst.UnaryOperation | cst.FormattedStringExpression):
             return [node.expression]
         if isinstance(node, cst.Index | cst.Slice | cst.AugAssign | cst.If | cst.Assert):
-            return [c for c in node.children if c is not getattr(node, "target", None)]
+            return [c for c in children(node) if c is not getattr(node, "target", None)]
         if isinstance(node, cst.Tuple | cst.List) and node in self._consumed:
             return [element.value for element in node.elements]
         if isinstance(node, cst.Assign) and isinstance(node.targets[0].target, cst.Subscript):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from porter.model.names import snake_case
 from porter.model.source import Binding, Origin
+from porter.read.python.defined import redirect_defined
 from porter.read.python.loading import Relinker
 from porter.read.python.source import bound, dotted, same_scope
 
@@ -18,20 +19,22 @@ class Registration:
 
     file: Relinker
     name: str
-    lists: bool = False  # ``name`` is a function that calls it, and makes a list of its results
+    indirect: bool = False  # ``name`` is a function that calls it
 
     def callable(self, name: str) -> str:
-        return name if self.lists else f"{name}.apply"
+        return name if self.indirect else f"{name}.apply"
 
 
 def declare_functions(files: Iterable[Relinker]) -> dict[tuple[str, str], Registration]:
     """Replaces each ``register_autograd`` call by a class at the end of its file."""
-    found = {}
+    found, files = {}, list(files)
+    redirect_defined(files)
     for file in files:
         taken = set(file.source.globals)
-        for statement in file.source.tree.body:
-            call = statement.value if isinstance(statement, ast.Expr) else None
-            if not isinstance(call, ast.Call):
+        for statement in same_scope(file.source.tree):
+            if not isinstance(statement, ast.Expr):
+                continue
+            if not isinstance(call := statement.value, ast.Call):
                 continue
             if file.source.qualified(call.func) != "torch.library.register_autograd":
                 continue
@@ -44,20 +47,25 @@ def declare_functions(files: Iterable[Relinker]) -> dict[tuple[str, str], Regist
                 continue  # an autograd function gives the members of a list no gradient
             name = "".join(part.capitalize() for part in binding.name.split("_")) + "Function"
             name = _fresh(name, taken)
-            hooks, lines = _hooks(file, given, snake_case(name).strip("_"), taken)
+            certain = statement in file.source.tree.body
+            hooks, lines = _hooks(file, given, snake_case(name).strip("_"), taken, certain)
             file.edits.statement(statement, lines, comments=True)
             member = f"{file.alias(file.origin(binding.module))}.{binding.name}"
             plain = _fresh(f"_plain_{binding.name}", taken)
             file.edits.appended += f"\n\n{plain} = {member}\n"
             file.edits.appended += _function_class(file, name, binding, plain, hooks)
-            if lists := binding.returns == "list":
+            if indirect := binding.returns == "list" or not certain:
                 caller = _fresh(f"_{snake_case(name).strip('_')}", taken)
+                result = f"{name}.apply(*args, **kwargs)"
+                file.edits.appended += f"\n\ndef {caller}(*args, **kwargs):\n"
                 file.edits.appended += (
-                    f"\n\ndef {caller}(*args, **kwargs):\n"
-                    f"    return list({name}.apply(*args, **kwargs))\n"
-                )
+                    f'    if "{hooks["backward"]}" not in globals():  # it was not registered\n'
+                    f"        return {plain}(*args, **kwargs)\n"
+                ) * (not certain)
+                result = f"list({result})" if binding.returns == "list" else result
+                file.edits.appended += f"    return {result}\n"
                 name = caller
-            found[binding.module, binding.name] = registration = Registration(file, name, lists)
+            found[binding.module, binding.name] = registration = Registration(file, name, indirect)
             # Whoever looks the operator up, by whatever way, gets its gradient too.
             file.edits.appended += f"\n\n{member} = {registration.callable(name)}\n"
     return found
@@ -71,7 +79,7 @@ def _fresh(name: str, taken: set[str]) -> str:
 
 
 def _hooks(
-    file: Relinker, given: Mapping[str, ast.expr], stem: str, taken: set[str]
+    file: Relinker, given: Mapping[str, ast.expr], stem: str, taken: set[str], certain: bool
 ) -> tuple[dict[str, str], list[str]]:
     """Names that still mean the registered functions at the file's end, and lines to set them."""
     stores = [name for statement in file.source.tree.body for name in bound(statement)]
@@ -79,7 +87,7 @@ def _hooks(
     for role in ("backward", "setup_context"):
         text = ast.unparse(given[role]) if role in given else "None"
         if text != "None":
-            lasts = dotted(given[role]) and stores.count(text.partition(".")[0]) == 1
+            lasts = certain and dotted(given[role]) and stores.count(text.partition(".")[0]) == 1
             names[role] = text if lasts else _fresh(f"_{stem}_{role}", taken)
             lines += [f"{names[role]} = {text}"] * (not lasts)
     return names, lines

@@ -1,4 +1,4 @@
-"""How torch's Python names map to Paddle. The rows are data, in ``rows.toml``."""
+"""How torch's Python names map to Paddle. The rows are data, in the files beside this one."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ TORCH_VERSION = "2.13.0"
 
 @dataclass(frozen=True)
 class Rule:
-    """One row of ``rows.toml``, or a ``[[python]]`` table of ``porter.toml``.
+    """One shipped row, or a ``[[python]]`` table of ``porter.toml``.
 
     ``torch`` holds dotted names: ``torch.cat``, or ``Tensor.view`` for a method or attribute. A
     bare name stands for the function and the method together. ``paddle`` is the replacement: a
@@ -34,6 +34,7 @@ class Rule:
     sample: str = ""
     attribute: bool = False  # read, not called
     ignored: str = ""  # what is lost by replacing the name with something that does nothing
+    differs: str = ""  # how the replacement departs from torch
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,12 @@ class PythonRules:
     names: Mapping[str, Rule]  # by dotted name
     members: Mapping[str, Rule]  # by the name of a tensor's method or attribute
     torch_only: frozenset[str]  # tensor methods without a row, and unlike those of other objects
+    modules: frozenset[str]  # of torch, that hold some of the names
 
 
 def load_python_rules(config: Mapping[str, Any] | None = None) -> PythonRules:
     table = _shipped()
-    rows = tuple(_rule(row) for row in [*table["python"], *(config or {}).get("python", ())])
+    rows = (*_shipped_rows(), *map(_rule, (config or {}).get("python", ())))
     names, members = {}, {}
     for rule in rows:
         for name in rule.torch:
@@ -54,12 +56,25 @@ def load_python_rules(config: Mapping[str, Any] | None = None) -> PythonRules:
                 members[name.removeprefix("Tensor.")] = rule
             else:
                 names[name] = rule
-    return PythonRules(rows, names, members, frozenset(table["torch_only"].split()) - set(members))
+    owners = {name.rsplit(".", up)[0] for name in names for up in range(1, name.count(".") + 1)}
+    modules = frozenset(name for name in owners - set(names) if name.startswith("torch"))
+    torch_only = frozenset(table["torch_only"].split()) - set(members)
+    return PythonRules(rows, names, members, torch_only, modules)
 
 
 @functools.cache
 def _shipped() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("rows.toml").read_text(encoding="utf-8"))
+    return _read(Path(__file__).with_name("rows.toml"))
+
+
+@functools.cache
+def _shipped_rows() -> tuple[Rule, ...]:
+    paths = sorted(Path(__file__).parent.glob("*.toml"))
+    return tuple(_rule(row) for path in paths for row in _read(path)["python"])
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text(encoding="utf-8"))
 
 
 def autocast_types() -> dict[str, str | None]:
@@ -74,6 +89,7 @@ class _Row(Table):
     sample: Text = ""
     attribute: Flag = False
     ignored: Text = ""
+    differs: Text = ""
 
 
 def _rule(row: Mapping[str, Any]) -> Rule:
@@ -95,7 +111,7 @@ def _rule(row: Mapping[str, Any]) -> Rule:
             f"The [[python]] rule for `{row.get('torch', '')}` is invalid: {error}.",
             'A rule needs `torch = "torch.name"` and `paddle = "an expression"`.',
         ) from None
-    rest = {key: row[key] for key in ("sample", "attribute", "ignored") if key in row}
+    rest = {key: row[key] for key in ("sample", "attribute", "ignored", "differs") if key in row}
     return Rule(tuple(names), paddle, **rest)
 
 

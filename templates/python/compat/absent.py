@@ -2,6 +2,8 @@
 
 import importlib
 
+import paddle
+
 from .core import is_tensor
 
 
@@ -66,3 +68,8 @@ def if_installed(expression):
     except ImportError as error:
         return _Skipped(error)
     return _Skipped(value._error) if isinstance(value, _Absent) else value
+
+
+def dtype_named(name):
+    """An element type that only some releases of Paddle have. In others, no type equals it."""
+    return getattr(paddle, name) if hasattr(paddle, name) else f"{name}, which this Paddle lacks"

@@ -14,8 +14,10 @@ from .core import (
     _constant,
     _factors,
     _hollow,
+    _is_complex,
     _is_empty,
     _is_floating,
+    _is_inexact,
     _method,
     _moved,
     _Rejected,
@@ -38,10 +40,12 @@ _TYPE_ORDER = ("bool", *_INTEGERS, "float16", "bfloat16", "float32", "float64")
 
 
 def _category(name):
-    return 0 if name == "bool" else 2 if "float" in name else 1
+    return 0 if name == "bool" else 2 if "float" in name else 3 if "complex" in name else 1
 
 
 def _wider(a, b):
+    if "complex" in a + b:
+        return "complex128" if {a, b} & {"float64", "complex128"} else "complex64"
     special = {("int8", "uint8"): "int16", ("bfloat16", "float16"): "float32"}
     return special.get(tuple(sorted((a, b))), builtins.max(a, b, key=_TYPE_ORDER.index))
 
@@ -56,7 +60,11 @@ def _result_type(*values):
         rank = 2 if not is_tensor(value) else 0 if len(value.shape) else 1
         name = _type_name(_number_type(value))
         ranks[rank] = _wider(ranks[rank] or name, name)
-    return builtins.max(filter(None, ranks), key=_category)
+    names = list(filter(None, ranks))
+    found = builtins.max(names, key=_category)
+    if "complex" in found:  # of the precision of the first floating type
+        return _wider(next(filter(_is_inexact, names)), "complex64")
+    return found
 
 
 def _promoted(*values, dtype=None):
@@ -92,10 +100,10 @@ def _binary(function, a, b, kernel=None, result=None):
     if not (is_tensor(a) or is_tensor(b)):
         return function(a, b)
     a, b = _operand(a), _operand(b)
-    if not builtins.all(is_tensor(v) or isinstance(v, (int, float)) for v in (a, b)):
+    if not builtins.all(is_tensor(v) or isinstance(v, (int, float, complex)) for v in (a, b)):
         return function(a, b)
     dtype = _result_type(a, b)
-    if result == "float" and "float" not in dtype:
+    if result == "float" and not _is_inexact(dtype):
         dtype = paddle.get_default_dtype()
     result = "bool" if result == "bool" else dtype
     precise = "float16" in result and not (is_tensor(a) and is_tensor(b))  # the number stays whole
@@ -322,6 +330,8 @@ def _comparison(function, kernel=None):
 
 def _equal(a, b):
     """Paddle takes floats that differ by less than 1e-8 for equal."""
+    if _is_complex(a):
+        return _equal(paddle.real(a), paddle.real(b)) & _equal(paddle.imag(a), paddle.imag(b))
     return (a <= b) & (a >= b) if _is_floating(a) else a == b
 
 

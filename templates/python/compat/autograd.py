@@ -15,7 +15,6 @@ from .core import (
     _PADDLE2,
     _SAVED_TRAINABLE,
     _amp_set,
-    _cast,
     _function,
     _is_empty,
     _is_floating,
@@ -23,11 +22,10 @@ from .core import (
     _unwatched,
     data,
     device,
-    ignore,
     is_tensor,
     requires_grad_,
 )
-from .creation import _filled, clone
+from .creation import _filled, clone, to
 from .graphs import apart, untranslated
 from .reductions import sum
 from .shapes import Size, contiguous, reshape, size
@@ -56,6 +54,9 @@ class _Context:
 
     def save_for_backward(self, *tensors):
         self._saved = tensors
+
+    def save_for_forward(self, *tensors):
+        """For forward-mode differentiation, which a port does not have."""
 
     def mark_non_differentiable(self, *tensors):
         self._constant += tensors
@@ -142,6 +143,7 @@ class _Call:
             return grad
         if grad is None:
             return _filled(shape, 0, dtype, place)
+        grad = grad if is_tensor(grad) else grad.to_dense()  # a sparse one
         extra = len(grad.shape) - len(shape)
         known = [-1 if is_tensor(n) else n for n in shape]
         pairs = list(zip(known, list(grad.shape)[extra:], strict=False))
@@ -151,7 +153,7 @@ class _Call:
                 f"{list(grad.shape)} for an input of shape {known}."
             )
         axes = [*range(extra), *(extra + i for i, (n, m) in enumerate(pairs) if n == 1 != m)]
-        return _cast(reshape(sum(grad, axes), shape) if axes else grad, dtype)
+        return to(reshape(sum(grad, axes), shape) if axes else grad, dtype=dtype)
 
 
 def _traced(function):
@@ -386,33 +388,6 @@ def has_type(value, name):
     return isinstance(value, types.get(name, ()))
 
 
-class _CustomOp:
-    """A Python function that ``torch.library.custom_op`` made an operator of."""
-
-    def __init__(self, function):
-        self._forward = function
-        self._backward = self._setup_context = None
-
-    def register_fake(self, function):
-        return function
-
-    def register_autograd(self, backward, setup_context=None):
-        self._backward, self._setup_context = backward, setup_context
-
-    @apart
-    @paddle.jit.not_to_static
-    def __call__(self, *args, **kwargs):
-        methods = {"forward": self._forward, "setup_context": self._setup_context or ignore}
-        if self._backward:
-            methods["backward"] = self._backward
-        members = {name: staticmethod(method) for name, method in methods.items()}
-        return type(self._forward.__name__, (Function,), members).apply(*args, **kwargs)
-
-
-def custom_op(name, function=None, *, mutates_args=(), device_types=None, schema=None):
-    return _CustomOp(function) if function else _CustomOp
-
-
 def once_differentiable(backward):
     @functools.wraps(backward)
     def once(ctx, *grads):
@@ -436,3 +411,14 @@ def grad(outputs, inputs, grad_outputs=None, retain_graph=None, create_graph=Fal
             raise
         raise _BACKWARD_ERROR.pop() from None
     return tuple(found)
+
+
+def backward(tensors, grad_tensors=None, retain_graph=None):
+    paddle.autograd.backward(tensors, grad_tensors, bool(retain_graph))
+
+
+def inference_mode(mode=True):
+    """A context, or a decorator with or without arguments."""
+    if callable(mode):
+        return paddle.no_grad()(mode)
+    return paddle.no_grad() if mode else paddle.enable_grad()

@@ -120,14 +120,23 @@ def _type_name(dtype):
         return dtype
     if type(dtype) is type(paddle.float32) and dtype in _TYPE_NAMES:
         return _TYPE_NAMES[dtype]
-    if dtype in (float, int, bool):
-        return {float: "float64", int: "int64", bool: "bool"}[dtype]
+    if dtype in (float, int, bool, complex):
+        return {float: "float64", int: "int64", bool: "bool", complex: "complex128"}[dtype]
     name = paddle.base.data_feeder.convert_dtype(dtype)
     return "bfloat16" if name == "uint16" else name
 
 
+def _is_inexact(name):
+    return "float" in name or "complex" in name
+
+
 def _is_floating(x):
-    return "float" in _type_name(x.dtype)
+    """Complex numbers count too."""
+    return _is_inexact(_type_name(x.dtype))
+
+
+def _is_complex(x):
+    return "complex" in _type_name(x.dtype)
 
 
 def _constant(x):
@@ -146,8 +155,10 @@ def _cast(x, dtype):
         return x
     if _is_empty(x):
         return _hollow(x, x.shape, name)
+    if "complex" not in name and _is_complex(x):
+        raise NotImplementedError("This operation has not been ported for complex numbers.")
     # Paddle would keep integers in the graph, and then fail to sum their gradients.
-    differentiable = "float" in name and _is_floating(x)
+    differentiable = _is_inexact(name) and _is_floating(x)
     return (x if differentiable else _constant(x)).astype(name)
 
 
@@ -156,7 +167,7 @@ def _wide(x):
     name = _type_name(x.dtype)
     if name in ("bool", "uint8", "int8", "int16"):
         return _cast(x, "int32")
-    return _cast(x, "float32") if "16" in name and not paddle.is_compiled_with_cuda() else x
+    return _cast(x, "float32") if name.endswith("16") and not paddle.is_compiled_with_cuda() else x
 
 
 def _widely(function, x, *args, **kwargs):
@@ -172,7 +183,7 @@ def _hollow(like, sizes, dtype=None):
     sizes = [n if is_tensor(n) or n >= 0 else paddle.shape(like)[i] for i, n in enumerate(sizes)]
     with device_of(like):
         x = paddle.empty(sizes, name) if paddle.in_dynamic_mode() else paddle.full(sizes, 0, name)
-    x.stop_gradient = not (_tracked(like) and "float" in name)
+    x.stop_gradient = not (_tracked(like) and _is_inexact(name))
     return x if x.stop_gradient else paddle.assign(x)  # a leaf would refuse writes
 
 
@@ -238,10 +249,6 @@ def current_device():
 def set_device(device):
     if paddle.in_dynamic_mode() and paddle.is_compiled_with_cuda():
         paddle.set_device(f"gpu:{Device(device).index or 0}")
-
-
-def current_stream(device=None):
-    return paddle.device.current_stream() if paddle.is_compiled_with_cuda() else None
 
 
 def synchronize(device=None):
@@ -310,6 +317,15 @@ def set_requires_grad(x, value):
         x.requires_grad = value
 
 
+def set_grad(x, value):
+    if not is_tensor(x):
+        x.grad = value
+    elif value is None:
+        x.clear_gradient(False)
+    else:
+        x.grad = value
+
+
 @_attribute
 def data(x):
     """Unlike a write through ``detach()``, one through this does not count as a change of ``x``."""
@@ -359,9 +375,15 @@ def check(condition, message="Expected the condition to hold."):
         raise RuntimeError(message() if callable(message) else message)
 
 
-def never():
+def never(*args):
     return False
 
 
 def ignore(*args, **kwargs):
     return None
+
+
+def _by_parts(function, *values):
+    """A function that is linear in these tensors, where Paddle has no kernel for complex ones."""
+    parts = ([paddle.assign(part(x)) for x in values] for part in (paddle.real, paddle.imag))
+    return paddle.complex(*(function(*each) for each in parts))

@@ -7,13 +7,13 @@ import math
 import numpy
 import paddle
 
-from .arithmetic import _result_type, _wider, add, div, eq, lt, mul, sub
+from .arithmetic import _result_type, _wider, add, div, eq, lt, mul, ne, sub
 from .core import (
     Device,
     _cast,
     _hollow,
+    _is_complex,
     _is_empty,
-    _is_floating,
     _method,
     _moved,
     _place,
@@ -41,6 +41,9 @@ def _filled(sizes, value, dtype, device, requires_grad=False):
     with on_device(device):  # on Paddle 2.6, full() can put a tensor with no elements on the CPU
         if paddle.in_dynamic_mode() and 0 in sizes:
             x = paddle.empty(sizes, dtype)
+        elif "complex" in dtype:
+            part = "float64" if dtype == "complex128" else "float32"
+            x = paddle.complex(*(paddle.full(sizes, n, part) for n in (value.real, value.imag)))
         elif "int" in dtype and builtins.abs(value) > 2**24:  # full() may take it for a float
             x = paddle.zeros(sizes, "int64")
             for shift in (48, 32, 16, 0):
@@ -55,19 +58,32 @@ def _filled(sizes, value, dtype, device, requires_grad=False):
 def _number_type(value):
     if is_tensor(value):
         return value.dtype
-    kinds = {"b": "bool", "i": "int64", "u": "int64"}
+    kinds = {"b": "bool", "i": "int64", "u": "int64", "c": "complex64"}
     return kinds.get(numpy.asarray(value).dtype.kind, paddle.get_default_dtype())
 
 
-def zeros(*sizes, size=None, dtype=None, device=None, requires_grad=False, pin_memory=False):
+def zeros(
+    *sizes, size=None, dtype=None, device=None, requires_grad=False, pin_memory=False, layout=None
+):
     return _filled(_sizes(sizes) if size is None else size, 0, dtype, device, requires_grad)
 
 
-def ones(*sizes, size=None, dtype=None, device=None, requires_grad=False, pin_memory=False):
+def ones(
+    *sizes, size=None, dtype=None, device=None, requires_grad=False, pin_memory=False, layout=None
+):
     return _filled(_sizes(sizes) if size is None else size, 1, dtype, device, requires_grad)
 
 
-def empty(*sizes, size=None, dtype=None, device=None, requires_grad=False, pin_memory=False):
+def empty(
+    *sizes,
+    size=None,
+    dtype=None,
+    device=None,
+    requires_grad=False,
+    pin_memory=False,
+    layout=None,
+    memory_format=None,
+):
     sizes = _sizes(sizes if size is None else [size])
     if not paddle.in_dynamic_mode():
         return _filled(sizes, 0, dtype, device, requires_grad)
@@ -76,13 +92,16 @@ def empty(*sizes, size=None, dtype=None, device=None, requires_grad=False, pin_m
     return requires_grad_(x, requires_grad)
 
 
-def full(size, fill_value, *, dtype=None, device=None, requires_grad=False):
+def full(
+    size, fill_value, *, dtype=None, device=None, requires_grad=False, pin_memory=False, layout=None
+):
     return _filled(size, fill_value, dtype or _number_type(fill_value), device, requires_grad)
 
 
 def _like(x, options):
     """The options for a tensor that takes its type and device from ``x``."""
     options.pop("memory_format", None)
+    options.pop("layout", None)
     place = device(x) if options.get("device") is None else options["device"]
     return {**options, "dtype": options.get("dtype") or x.dtype, "device": place}
 
@@ -144,7 +163,7 @@ def _data_type(data, array):
     return functools.reduce(_wider, names) if names else _number_type(array)
 
 
-def tensor(data, dtype=None, device=None, requires_grad=False):
+def tensor(data, dtype=None, device=None, requires_grad=False, pin_memory=False):
     if is_tensor(data):
         x = to(data.detach(), device=device, dtype=dtype, copy=True)
     elif isinstance(data, (list, tuple)) and builtins.any(
@@ -192,6 +211,9 @@ IntTensor = _TensorType("int32", "cpu")
 LongTensor = _TensorType("int64", "cpu")
 ByteTensor = _TensorType("uint8", "cpu")
 BoolTensor = _TensorType("bool", "cpu")
+ShortTensor = _TensorType("int16", "cpu")
+CharTensor = _TensorType("int8", "cpu")
+BFloat16Tensor = _TensorType("bfloat16", "cpu")
 CudaFloatTensor = _TensorType("float32", "cuda")
 CudaDoubleTensor = _TensorType("float64", "cuda")
 CudaHalfTensor = _TensorType("float16", "cuda")
@@ -241,21 +263,30 @@ def eye(n, m=None, *, dtype=None, device=None, requires_grad=False):
 
 
 def _random(function, sizes, dtype, device, requires_grad):
-    sizes = _sizes([sizes])
+    sizes, dtype = _sizes([sizes]), _type_name(dtype or paddle.get_default_dtype())
     if builtins.any(not is_tensor(n) and n == 0 for n in sizes):
         return _filled(sizes, 0, dtype, device, requires_grad)
     with on_device(device):
         return requires_grad_(_cast(function(sizes), dtype), requires_grad)
 
 
-def rand(*sizes, size=None, dtype=None, device=None, requires_grad=False):
-    sizes = _sizes(sizes) if size is None else size
-    return _random(paddle.rand, sizes, dtype, device, requires_grad)
+def _pairs(draw, dtype, scale=1):
+    """For a complex type, draws both parts."""
+    if "complex" not in _type_name(dtype or "float32"):
+        return draw
+    return lambda sizes: paddle.complex(draw(sizes) * scale, draw(sizes) * scale)
 
 
-def randn(*sizes, size=None, dtype=None, device=None, requires_grad=False):
+def rand(*sizes, size=None, dtype=None, device=None, requires_grad=False, generator=None):
     sizes = _sizes(sizes) if size is None else size
-    return _random(paddle.randn, sizes, dtype, device, requires_grad)
+    draw = generator._drawing("random", dtype="float32") if generator else paddle.rand
+    return _random(_pairs(draw, dtype), sizes, dtype, device, requires_grad)
+
+
+def randn(*sizes, size=None, dtype=None, device=None, requires_grad=False, generator=None):
+    sizes = _sizes(sizes) if size is None else size
+    draw = generator._drawing("standard_normal") if generator else paddle.randn
+    return _random(_pairs(draw, dtype, math.sqrt(0.5)), sizes, dtype, device, requires_grad)
 
 
 def rand_like(input, **options):
@@ -266,16 +297,21 @@ def randn_like(input, **options):
     return randn(size(input), **_like(input, options))
 
 
-def randint(low=0, high=None, size=None, *, dtype=None, device=None, requires_grad=False):
+def randint(
+    low=0, high=None, size=None, *, dtype=None, device=None, requires_grad=False, generator=None
+):
     if size is None:
         low, high, size = 0, low, high
     elif high is None:
         low, high = 0, low
     draw = functools.partial(paddle.randint, low, high)
+    draw = generator._drawing("integers", low, high) if generator else draw
     return _random(draw, size, dtype or "int64", device, requires_grad)
 
 
-def randperm(n, *, dtype=None, device=None):
+def randperm(n, *, dtype=None, device=None, generator=None):
+    if generator:
+        return tensor(generator._source.permutation(int(n)), dtype, device)
     with on_device(device):
         return _cast(paddle.randperm(n), dtype)
 
@@ -291,7 +327,10 @@ def to(x, *args, device=None, dtype=None, non_blocking=False, copy=False, memory
             device = value
         elif value is not None and not isinstance(value, bool):
             dtype = value
-    result = _cast(_moved(x, device), dtype and _type_name(dtype))
+    name, source = dtype and _type_name(dtype), _moved(x, device)
+    if name and "complex" not in name and _is_complex(x):
+        source = ne(source, 0) if name == "bool" else paddle.assign(paddle.real(source))
+    result = _cast(source, name)
     return clone(result) if copy and result is x else result
 
 
@@ -306,6 +345,7 @@ to_bfloat16 = _conversion("bfloat16", "bfloat16")
 to_int = _conversion("int", "int32")
 to_long = _conversion("long", "int64")
 to_short = _conversion("short", "int16")
+to_char = _conversion("char", "int8")
 to_byte = _conversion("byte", "uint8")
 to_bool = _conversion("bool", "bool")
 
@@ -342,7 +382,7 @@ def tensor_type(x, dtype=None):
 
 @_method
 def is_floating_point(input):
-    return _is_floating(input)
+    return "float" in _type_name(input.dtype)
 
 
 @_method
@@ -366,10 +406,10 @@ def zero_(x):
 
 
 @_method
-def uniform_(x, a=0.0, b=1.0):
-    return _write(x, rand_like(x) * (b - a) + a)
+def uniform_(x, a=0.0, b=1.0, *, generator=None):
+    return _write(x, rand_like(x, generator=generator) * (b - a) + a)
 
 
 @_method
-def normal_(x, mean=0.0, std=1.0):
-    return _write(x, randn_like(x) * std + mean)
+def normal_(x, mean=0.0, std=1.0, *, generator=None):
+    return _write(x, randn_like(x, generator=generator) * std + mean)

@@ -28,6 +28,7 @@ from .core import (
     _cast,
     _constant,
     _hollow,
+    _is_complex,
     _is_empty,
     _is_floating,
     _method,
@@ -71,7 +72,7 @@ def _real(name, fragile=False):
 
     def real(input):
         x = _floating(input)
-        precise = fragile and not (paddle.is_compiled_with_cuda() and is_gpu(x))
+        precise = fragile and not (_is_complex(x) or paddle.is_compiled_with_cuda() and is_gpu(x))
         return _cast(_widely(function, _cast(x, "float64") if precise else x), x.dtype)
 
     return _method(real, name)
@@ -136,7 +137,13 @@ def round(input, *, decimals=0):
 
 
 def abs(input):
-    return _widely(paddle.abs, input) if is_tensor(input) else builtins.abs(input)
+    if not is_tensor(input):
+        return builtins.abs(input)
+    if _is_complex(input) and _is_empty(input):
+        return _hollow(
+            input, input.shape, "float32" if "64" in _type_name(input.dtype) else "float64"
+        )
+    return paddle.abs(input) if _is_complex(input) else _widely(paddle.abs, input)
 
 
 @_method

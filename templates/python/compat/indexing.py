@@ -1,6 +1,7 @@
 """Choosing and storing elements by index or mask."""
 
 import builtins
+import functools
 import numbers
 import operator
 
@@ -27,10 +28,12 @@ from .arithmetic import (
     update,
 )
 from .core import (
+    _by_parts,
     _cast,
     _constant,
     _function,
     _hollow,
+    _is_complex,
     _is_empty,
     _is_floating,
     _method,
@@ -81,6 +84,8 @@ def where(condition, input=None, other=None):
     condition, input, other = (_broadcast(x, sizes) for x in (condition, input, other))
     if _is_empty(input):
         return _hollow(input if _tracked(input) else other, sizes)
+    if _is_complex(input):
+        return _by_parts(functools.partial(where, condition), input, other)
     return _cast(paddle.where(condition, _wide(input), _wide(other)), input.dtype)
 
 
@@ -90,7 +95,7 @@ def nonzero(input, *, as_tuple=False):
     if _is_empty(input):
         found = _hollow(input, [0, rank], "int64")
     else:
-        mask = _cast(_constant(input), "bool")
+        mask = to(_constant(input), dtype="bool")
         found = paddle.nonzero(mask if rank else unsqueeze(mask, 0))
     if as_tuple:
         return unbind(found, 1)
@@ -155,6 +160,8 @@ def _scattered(x, dim, index, src, accumulate):
         src = new_full(x, size(index), src)
     elif len(src.shape) and list(src.shape) != list(index.shape):
         src = src[tuple(slice(0, n) for n in size(index) or [1])]
+    if _is_complex(x):
+        return _by_parts(lambda a, b: _scattered(a, dim, index, b, accumulate), x, src)
     flat, values = _wide(flatten(x)), _wide(flatten(src))
     offsets = _offsets(x, dim, index)
     if accumulate:

@@ -1,12 +1,13 @@
 """Layers. Parameters keep torch's names, layouts and initial distributions."""
 
+import collections
 import math
 
 import paddle
 
 from .arithmetic import div
-from .core import _place
-from .creation import fill_, normal_, ones, uniform_, zeros
+from .core import Device, _is_empty, _is_floating, device
+from .creation import fill_, normal_, ones, to, uniform_, zeros
 from .elementwise import sigmoid, tanh
 from .functional import (
     _repeated,
@@ -19,7 +20,6 @@ from .functional import (
     leaky_relu,
     linear,
     pad,
-    pair,
     relu,
     silu,
     single,
@@ -34,16 +34,24 @@ from .images import (
     max_pool2d,
     max_pool3d,
 )
+from .losses import group_norm
 from .reductions import softmax
-from .shapes import contiguous, reshape, size, unflatten, view_as
+from .shapes import contiguous, reshape
+
+PARAMETER_TYPE = paddle.base.framework.EagerParamBase
 
 
-def Parameter(data, requires_grad=True):
+def Parameter(data=None, requires_grad=True):
+    data = zeros(0) if data is None else data
     values = paddle.nn.initializer.Constant(0)
     parameter = paddle.create_parameter(list(data.shape), data.dtype, default_initializer=values)
-    parameter.set_value(contiguous(data.detach()).numpy())
+    if not _is_empty(data):
+        parameter.set_value(contiguous(data.detach()).numpy())
     parameter.trainable = requires_grad
     return parameter
+
+
+_Keys = collections.namedtuple("_Keys", "missing_keys unexpected_keys")
 
 
 class Module(paddle.nn.Layer):
@@ -64,11 +72,54 @@ class Module(paddle.nn.Layer):
     def named_modules(self):
         return self.named_sublayers(include_self=True)
 
+    def to(self, *args, blocking=None, **kwargs):
+        """Integer buffers keep their type."""
+        for x in (*self.parameters(), *self.buffers()):
+            new = to(x.detach(), *args, **kwargs)
+            new = new if _is_floating(x) else to(x.detach(), device(new))
+            if not _is_empty(x):
+                x.get_tensor()._share_data_with(new.get_tensor())
+        return self
+
     def cuda(self, device=None):
-        return self.to(device=_place("cuda" if device is None else device))
+        return self.to(Device("cuda" if device is None else device))
 
     def cpu(self):
-        return self.to(device=paddle.CPUPlace())
+        return self.to("cpu")
+
+    def half(self):
+        return self.to(dtype="float16")
+
+    def float(self):
+        return self.to(dtype="float32")
+
+    def double(self):
+        return self.to(dtype="float64")
+
+    def bfloat16(self):
+        return self.to(dtype="bfloat16")
+
+    def requires_grad_(self, requires_grad=True):
+        for parameter in self.parameters():
+            parameter.trainable = requires_grad
+        return self
+
+    def zero_grad(self, set_to_none=True):
+        for parameter in self.parameters():
+            parameter.clear_gradient(not set_to_none)
+
+    def register_forward_hook(self, hook):
+        return self.register_forward_post_hook(hook)
+
+    def load_state_dict(self, state_dict, strict=True):
+        own = self.state_dict()
+        missing = [name for name in own if name not in state_dict]
+        unexpected = [name for name in state_dict if name not in own]
+        if strict and (missing or unexpected):
+            raise RuntimeError(f"The state lacks {missing}, and has unexpected {unexpected}.")
+        for name in own.keys() & state_dict.keys():
+            own[name].set_value(to(state_dict[name], own[name]))
+        return _Keys(missing, unexpected)
 
     def train(self, mode=True):
         super().train() if mode else super().eval()
@@ -129,19 +180,25 @@ def kaiming_normal_(tensor, a=0, mode="fan_in", nonlinearity="leaky_relu"):
 
 
 class _Weighted(Module):
-    def _create(self, sizes, outputs, bias):
-        bound = 1 / math.sqrt(math.prod(sizes[1:]))
-        self.weight = Parameter(uniform_(zeros(sizes), -bound, bound))
-        self.bias = Parameter(uniform_(zeros(outputs), -bound, bound)) if bias else None
+    def _create(self, sizes, outputs, bias, dtype):
+        self.weight = Parameter(zeros(sizes, dtype=dtype))
+        self.bias = Parameter(zeros(outputs, dtype=dtype)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self):
+        bound = 1 / math.sqrt(_fans(self.weight)["fan_in"] or 1)
+        for parameter in (self.weight, self.bias):
+            if parameter is not None:
+                init_uniform_(parameter, -bound, bound)
 
 
 class Linear(_Weighted):
     """The weight is ``[out_features, in_features]``, the transpose of ``paddle.nn.Linear``'s."""
 
-    def __init__(self, in_features, out_features, bias=True):
+    def __init__(self, in_features, out_features, bias=True, device=None, dtype=None):
         super().__init__()
         self.in_features, self.out_features = in_features, out_features
-        self._create([out_features, in_features], out_features, bias)
+        self._create([out_features, in_features], out_features, bias, dtype)
 
     def forward(self, input):
         return linear(input, self.weight, self.bias)
@@ -159,6 +216,8 @@ class _Conv(_Weighted):
         groups=1,
         bias=True,
         padding_mode="zeros",
+        device=None,
+        dtype=None,
     ):
         super().__init__()
         sized = _repeated(self.rank)
@@ -166,7 +225,9 @@ class _Conv(_Weighted):
         self.kernel_size, self.stride, self.dilation = map(sized, (kernel_size, stride, dilation))
         self.padding = padding if isinstance(padding, str) else sized(padding)
         self.padding_mode = padding_mode
-        self._create([out_channels, in_channels // groups, *self.kernel_size], out_channels, bias)
+        self._create(
+            [out_channels, in_channels // groups, *self.kernel_size], out_channels, bias, dtype
+        )
 
     def forward(self, input):
         padding = self.padding
@@ -188,7 +249,7 @@ class Conv3d(_Conv):
     rank = 3
 
 
-class ConvTranspose2d(_Weighted):
+class _ConvTranspose(_Weighted):
     def __init__(
         self,
         in_channels,
@@ -200,45 +261,85 @@ class ConvTranspose2d(_Weighted):
         groups=1,
         bias=True,
         dilation=1,
+        *,
+        device=None,
+        dtype=None,
     ):
         super().__init__()
+        self.kernel_size = _repeated(self.rank)(kernel_size)
         self.options = (stride, padding, output_padding, groups, dilation)
-        self._create([in_channels, out_channels // groups, *pair(kernel_size)], out_channels, bias)
+        self._create(
+            [in_channels, out_channels // groups, *self.kernel_size], out_channels, bias, dtype
+        )
 
     def forward(self, input):
         return conv_transpose(input, self.weight, self.bias, *self.options)
 
 
+class ConvTranspose1d(_ConvTranspose):
+    rank = 1
+
+
+class ConvTranspose2d(_ConvTranspose):
+    rank = 2
+
+
+class ConvTranspose3d(_ConvTranspose):
+    rank = 3
+
+
 class BatchNorm(Module):
     """For any number of spatial dimensions. The running variance is unbiased, unlike Paddle's."""
 
-    def __init__(self, num_features, eps=1e-5, momentum=0.1, affine=True, track_running_stats=True):
+    def __init__(
+        self,
+        num_features,
+        eps=1e-5,
+        momentum=0.1,
+        affine=True,
+        track_running_stats=True,
+        device=None,
+        dtype=None,
+    ):
         super().__init__()
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
-        self.track_running_stats = track_running_stats
+        self.affine, self.track_running_stats = affine, track_running_stats
         self.weight = Parameter(ones(num_features)) if affine else None
         self.bias = Parameter(zeros(num_features)) if affine else None
         if track_running_stats:
             self.register_buffer("running_mean", paddle.zeros([num_features]))
             self.register_buffer("running_var", paddle.ones([num_features]))
             self.register_buffer("num_batches_tracked", paddle.zeros([], "int64"))
+        else:
+            self.running_mean = self.running_var = self.num_batches_tracked = None
+        self.to(dtype=dtype)
 
     def forward(self, input):
         tracks, share = self.track_running_stats, self.momentum
         if self.training and tracks:
             paddle.assign(self.num_batches_tracked + 1, self.num_batches_tracked)
             share = div(1, self.num_batches_tracked) if share is None else share
-        running = (self.running_mean, self.running_var) if tracks else (None, None)
+        running = self.running_mean, self.running_var
         training = self.training or not tracks
         return batch_norm(input, *running, self.weight, self.bias, training, share, self.eps)
 
 
-class LayerNorm(paddle.nn.LayerNorm):
-    def __init__(self, normalized_shape, eps=1e-5, elementwise_affine=True, bias=True):
+class LayerNorm(Module, paddle.nn.LayerNorm):
+    def __init__(
+        self,
+        normalized_shape,
+        eps=1e-5,
+        elementwise_affine=True,
+        bias=True,
+        device=None,
+        dtype=None,
+    ):
         scale = None if elementwise_affine else False
         shift = scale if bias else False
         super().__init__(normalized_shape, eps, weight_attr=scale, bias_attr=shift)
         self.normalized_shape, self.eps = single(normalized_shape), eps
+        self.elementwise_affine = elementwise_affine
+        self.to(dtype=dtype)
 
     def forward(self, input):
         own = (self.weight, self.bias)  # which Paddle keeps flat
@@ -246,18 +347,16 @@ class LayerNorm(paddle.nn.LayerNorm):
         return layer_norm(input, self.normalized_shape, weight, bias, self.eps)
 
 
-class GroupNorm(paddle.nn.GroupNorm):
-    def __init__(self, num_groups, num_channels, eps=1e-5, affine=True):
+class GroupNorm(Module, paddle.nn.GroupNorm):
+    def __init__(self, num_groups, num_channels, eps=1e-5, affine=True, device=None, dtype=None):
         used = None if affine else False
         super().__init__(num_groups, num_channels, eps, weight_attr=used, bias_attr=used)
         self.num_groups, self.eps, self.affine = num_groups, eps, affine
+        self.to(dtype=dtype)
 
     def forward(self, input):
-        """Paddle's own loses the variance of values that lie far from zero."""
-        groups = unflatten(input, 1, (self.num_groups, size(input, 1) // self.num_groups))
-        y = view_as(layer_norm(groups, size(groups)[2:], eps=self.eps), input)
-        channel = [-1] + [1] * (len(input.shape) - 2)
-        return y * reshape(self.weight, channel) + reshape(self.bias, channel) if self.affine else y
+        own = (self.weight, self.bias) if self.affine else (None, None)
+        return group_norm(input, self.num_groups, *own, self.eps)
 
 
 class Dropout(paddle.nn.Dropout):
@@ -271,10 +370,10 @@ def _layer(function):
     class Layer(Module):
         def __init__(self, *args, **kwargs):
             super().__init__()
-            self._call = lambda input: function(input, *args, **kwargs)
+            self._call = lambda *inputs: function(*inputs, *args, **kwargs)
 
-        def forward(self, input):
-            return self._call(input)
+        def forward(self, input, *others):
+            return self._call(input, *others)
 
     return Layer
 

@@ -72,6 +72,18 @@ def is_floating_type(value):
     return "float" in _type_name(value) if _is_dtype(value) else value.is_floating_point
 
 
+def is_complex_type(value):
+    return "complex" in _type_name(value) if _is_dtype(value) else value.is_complex
+
+
+def itemsize(value):
+    """The bytes in one element of a tensor or a type."""
+    if not (is_tensor(value) or _is_dtype(value)):
+        return value.itemsize
+    name = _type_name(value.dtype if is_tensor(value) else value)
+    return numpy.dtype(name.removeprefix("b") if name == "bfloat16" else name).itemsize
+
+
 def bound(x, name, helper):
     """A method that is taken as a value."""
     return functools.partial(helper, x) if is_tensor(x) else getattr(x, name)
@@ -144,3 +156,25 @@ def from_numpy(array):
     if array.flags.c_contiguous:
         return x.reshape(array.shape)
     return paddle.as_strided(x, array.shape, steps)
+
+
+def _names():
+    """porter fills this in: what stands for each name in the modules that ``Namespace`` offers."""
+    return {}
+
+
+class Namespace:
+    """A module of torch's, in which names are looked up as the program runs."""
+
+    def __init__(self, name):
+        self.__name__ = name
+
+    @property
+    def __dict__(self):
+        parts = ((*name.rpartition("."), value) for name, value in _names().items())
+        return {last: value for owner, _, last, value in parts if owner == self.__name__}
+
+    def __getattr__(self, name):
+        if name.startswith("__") or name not in vars(self):
+            raise AttributeError(f"{self.__name__}.{name} has not been ported to Paddle.")
+        return vars(self)[name]

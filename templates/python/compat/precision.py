@@ -8,7 +8,7 @@ from .autograd import _Context, _map_tensors, _traced
 from .core import _AMP_OFF, _amp, _amp_set, _cast, _type_name, is_autocast_enabled, is_gpu
 
 
-def autocast_inputs(values, dtype):
+def _eligible_cast(values, dtype):
     """Doubles keep their type, and so does what stays on the CPU of a program for the GPU."""
 
     def cast(x):
@@ -16,7 +16,11 @@ def autocast_inputs(values, dtype):
         eligible = _type_name(x.dtype) in ("float32", "float16", "bfloat16") and not left_behind
         return _cast(x, dtype) if eligible else x
 
-    return _map_tensors(cast, values) if is_autocast_enabled() else values
+    return _map_tensors(cast, values)
+
+
+def autocast_inputs(values, dtype):
+    return _eligible_cast(values, dtype) if is_autocast_enabled() else values
 
 
 def _call_cast(function, dtype, args, kwargs):
@@ -70,3 +74,13 @@ def autocast(device_type=None, dtype=None, enabled=True, cache_enabled=None):
     if isinstance(device_type, bool):  # torch.cuda.amp.autocast(enabled)
         enabled = device_type
     return paddle.amp.auto_cast(enable=enabled, dtype=_type_name(dtype or "float16"))
+
+
+def get_autocast_dtype(device_type="cuda"):
+    """Outside mixed precision, the type that it would have by default."""
+    unset = "bfloat16" if device_type == "cpu" else "float16"
+    return getattr(paddle, _amp()._amp_dtype if is_autocast_enabled() else unset)
+
+
+def cast_for_autocast(value, *device_type_and_dtype):
+    return _eligible_cast(value, device_type_and_dtype[-1])

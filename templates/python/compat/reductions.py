@@ -8,9 +8,11 @@ import paddle
 
 from .arithmetic import _floating, _sloped, _wider, add, div, eq, ne, pow, sub
 from .core import (
+    _by_parts,
     _cast,
     _constant,
     _function,
+    _is_complex,
     _is_empty,
     _is_floating,
     _method,
@@ -85,7 +87,8 @@ def var(input, dim=None, unbiased=True, keepdim=False, *, correction=None):
         return mean(input, dim, keepdim)
     count = math.prod(size(input, axis) for axis in _axes(input, dim))
     freedom = count - (int(unbiased) if correction is None else correction)
-    spread = sum(square(sub(input, mean(input, dim, True))), dim, keepdim)
+    gaps = sub(input, mean(input, dim, True))
+    spread = sum(square(abs(gaps) if _is_complex(gaps) else gaps), dim, keepdim)
     return div(spread, freedom if is_tensor(freedom) else builtins.max(freedom, 0))
 
 
@@ -105,6 +108,7 @@ def norm(input, p=2, dim=None, keepdim=False, *, dtype=None):
     if p == "nuc":
         raise NotImplementedError("The nuclear norm has not been ported to Paddle.")
     p, x = 2 if p in ("fro", None) else p, _cast(input, dtype)
+    x = abs(x) if _is_complex(x) else x
     if p in (math.inf, -math.inf):
         return (amax if p > 0 else amin)(abs(x), dim, keepdim) if numel(x) else sum(x, dim, keepdim)
     if p == 0:
@@ -214,6 +218,8 @@ def min(input, dim=None, keepdim=False, *, other=None):
 @_method
 def cumsum(input, dim, *, dtype=None):
     x = _accumulating(input, dtype)
+    if _is_complex(x):
+        return _by_parts(lambda part: cumsum(part, dim), x)
     return _widely(paddle.cumsum, x, dim) if len(x.shape) else clone(x)
 
 

@@ -224,9 +224,9 @@ def _overwrite(x, function, *args, **kwargs):
     return _write(x, function(*operands, **kwargs))
 
 
-def _in_place(function):
+def _in_place(function, name=None):
     """The form of a helper that stores its result in its first argument."""
-    name = f"{function.__name__}_"
+    name = name or f"{function.__name__}_"
     return _method(lambda x, *args, **kwargs: _overwrite(x, function, *args, **kwargs), name)
 
 

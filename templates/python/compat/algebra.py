@@ -1,0 +1,306 @@
+"""Linear algebra, and the rarer reductions."""
+
+import builtins
+import collections
+import math
+
+import paddle
+
+from .arithmetic import _sloped, add, div, gt, mul, sub
+from .arranging import mT
+from .core import (
+    _cast,
+    _constant,
+    _function,
+    _is_empty,
+    _method,
+    _tracked,
+    _wide,
+    device,
+    is_tensor,
+)
+from .creation import clone, eye, full_like, new_ones, new_zeros, zeros_like
+from .elementwise import abs, clamp, isnan, logical_not, reciprocal
+from .indexing import masked_fill, where
+from .matrices import addmm, addmm_, cross, inverse, matmul, tril, triu
+from .ordering import argsort, sort
+from .reductions import _axes, _chosen, amax, amin, cummax, mean, norm, prod, std, sum, var
+from .shapes import (
+    _broadcast,
+    _common_size,
+    contiguous,
+    movedim,
+    narrow,
+    reshape,
+    size,
+    squeeze,
+    unsqueeze,
+)
+
+_Extremes = collections.namedtuple("_Extremes", "min max")
+_Factors = collections.namedtuple("_Factors", "U S Vh")
+_OldFactors = collections.namedtuple("_OldFactors", "U S V")
+_Spectrum = collections.namedtuple("_Spectrum", "eigenvalues eigenvectors")
+_Triangular = collections.namedtuple("_Triangular", "Q R")
+
+
+@_method
+def aminmax(input, *, dim=None, keepdim=False):
+    return _Extremes(amin(input, dim, keepdim), amax(input, dim, keepdim))
+
+
+def _with_mean(spread):
+    def both(input, dim=None, unbiased=True, keepdim=False, *, correction=None):
+        centre = mean(input, None if isinstance(dim, bool) else dim, keepdim)
+        return spread(input, dim, unbiased, keepdim, correction=correction), centre
+
+    return _function(both)
+
+
+var_mean = _with_mean(var)
+std_mean = _with_mean(std)
+
+
+@_method
+def nansum(input, dim=None, keepdim=False, *, dtype=None):
+    return sum(masked_fill(input, isnan(input), 0), dim, keepdim, dtype=dtype)
+
+
+@_method
+def nanmean(input, dim=None, keepdim=False, *, dtype=None):
+    count = sum(logical_not(isnan(input)), dim, keepdim)
+    return div(nansum(input, dim, keepdim, dtype=dtype), count)
+
+
+@_method
+def cummin(input, dim):
+    if _is_empty(input) or not len(input.shape):
+        return cummax(input, dim)
+    return _chosen(input, paddle.cummin(_wide(_constant(input)), dim)[1], dim, True)
+
+
+@_method
+def kthvalue(input, k, dim=-1, keepdim=False):
+    if not len(input.shape):
+        return sort(input)
+    return _chosen(input, narrow(argsort(input, dim), dim, k - 1, 1), dim, keepdim)
+
+
+@_method
+def dist(input, other, p=2):
+    return norm(sub(input, other), p)
+
+
+@_method
+def inner(input, other):
+    if not (len(input.shape) and len(other.shape)):
+        return mul(input, other)
+    return tensordot(input, other, ([-1], [-1]))
+
+
+@_function
+def tensordot(a, b, dims=2):
+    dims = dims.tolist() if is_tensor(dims) else dims
+    left, right = (range(-dims, 0), range(dims)) if isinstance(dims, int) else dims
+    count = len(left)
+    a, b = (
+        movedim(a, list(left), list(range(-count, 0))),
+        movedim(b, list(right), list(range(count))),
+    )
+    rows, columns = size(a)[: len(a.shape) - count], size(b)[count:]
+    shared = _common_size(new_zeros(a, size(a)[len(rows) :]), new_zeros(b, size(b)[:count]))
+    a = reshape(_broadcast(a, [*rows, *shared]), math.prod(rows), math.prod(shared))
+    b = reshape(_broadcast(b, [*shared, *columns]), math.prod(shared), math.prod(columns))
+    return reshape(matmul(a, b), (*rows, *columns))
+
+
+@_method
+def kron(input, other):
+    rank = len(_common_size(new_zeros(input, [1] * len(input.shape)), other))
+    left, right = ((1,) * (rank - len(x.shape)) + size(x) for x in (input, other))
+    a = reshape(input, [each for n in left for each in (n, 1)])
+    b = reshape(other, [each for n in right for each in (1, n)])
+    return reshape(mul(a, b), [m * n for m, n in zip(left, right, strict=True)])
+
+
+@_method
+def addmv(input, mat, vec, *, beta=1, alpha=1):
+    return addmm(input, mat, vec, beta=beta, alpha=alpha)
+
+
+@_function
+def linalg_cross(input, other, *, dim=-1):
+    return cross(input, other, dim)
+
+
+@_function
+def matrix_norm(A, ord="fro", dim=(-2, -1), keepdim=False, *, dtype=None):
+    if ord == "fro":
+        return norm(A, 2, dim, keepdim, dtype=dtype)
+    x = movedim(_cast(A, dtype), dim, (-2, -1))
+    if ord in ("nuc", 2, -2):
+        found = {"nuc": sum, 2: amax, -2: amin}[ord](svdvals(x), -1)
+    else:
+        found = (amax if ord > 0 else amin)(sum(abs(x), -2 if ord in (1, -1) else -1), -1)
+    for axis in sorted(_axes(A, dim)) if keepdim else ():
+        found = unsqueeze(found, axis)
+    return found
+
+
+@_function
+def linalg_norm(A, ord=None, dim=None, keepdim=False, *, dtype=None):
+    axes = _axes(A, dim)
+    if ord is not None and len(axes) == 2:
+        return matrix_norm(A, ord, axes, keepdim, dtype=dtype)
+    return norm(A, ord, dim, keepdim, dtype=dtype)
+
+
+def _batch(function, *matrices):
+    """Calls it with one batch dimension, and gives its results those that the matrices share."""
+    sizes = _common_size(*(new_zeros(x, size(x)[:-2]) for x in matrices))
+    flat = [reshape(_broadcast(x, [*sizes, *size(x)[-2:]]), -1, *size(x)[-2:]) for x in matrices]
+    found = function(*map(contiguous, flat))
+    results = [reshape(y, (*sizes, *size(y)[1:])) for y in ([found] if is_tensor(found) else found)]
+    return results[0] if is_tensor(found) else results
+
+
+def _cofactors(x):
+    """The gradient of the determinant. Paddle's own is zero wherever the determinant is small."""
+    u, s, vh = paddle.linalg.svd(x)
+    same = _cast(eye(size(s, -1), device=device(s)), "bool")
+    others = prod(masked_fill(_broadcast(unsqueeze(s, -2), size(u)), same, 1), -1)
+    turn = reshape(paddle.linalg.det(u) * paddle.linalg.det(vh), -1, 1, 1)
+    return mul(turn, matmul(mul(u, unsqueeze(others, -2)), vh))
+
+
+@_method
+def det(input):
+    def kernel(x):
+        found = reshape(paddle.linalg.det(_constant(x)), -1)
+        if not _tracked(x):
+            return found
+        return add(found, sum(_sloped(zeros_like(x), (x, _cofactors(_constant(x)))), (1, 2)))
+
+    return new_ones(input, size(input)[:-2]) if _is_empty(input) else _batch(kernel, input)
+
+
+@_function
+def solve(A, B, *, left=True):
+    if not left:
+        return mT(solve(mT(A), mT(B)))
+    if len(B.shape) == 1 or size(B) == size(A)[:-1]:
+        return squeeze(solve(A, unsqueeze(B, -1)), -1)
+    if _is_empty(A) or _is_empty(B):
+        return matmul(A, B)
+    return _batch(paddle.linalg.solve, A, B)
+
+
+@_function
+def solve_triangular(A, B, *, upper, left=True, unitriangular=False):
+    part = (triu if upper else tril)(A, int(unitriangular) * (1 if upper else -1))
+    if unitriangular:
+        part = add(part, eye(size(A, -1), dtype=A.dtype, device=device(A)))
+    return solve(part, B, left=left)
+
+
+def _symmetric(x, upper):
+    """The matrix that one triangle of ``x`` stands for, with a symmetric gradient."""
+    half = tril(mT(_constant(x)) if upper else _constant(x))
+    whole = add(half, mT(tril(half, -1)))
+    return _sloped(whole, (x, full_like(x, 0.5)), (mT(x), full_like(x, 0.5)))
+
+
+@_method
+def cholesky(input, upper=False):
+    if _is_empty(input):
+        return clone(input)
+    lower = _batch(paddle.linalg.cholesky, _symmetric(input, upper))
+    return mT(lower) if upper else lower
+
+
+@_method
+def cholesky_inverse(input, upper=False):
+    lower = tril(mT(input) if upper else input)
+    return inverse(matmul(lower, mT(lower)))
+
+
+def _decomposed(x, full):
+    x = _batch(lambda each: paddle.linalg.svd(each, full), x)
+    return _Factors(*x)
+
+
+@_function
+def linalg_svd(A, full_matrices=True, *, driver=None):
+    return _decomposed(A, full_matrices and size(A, -1) != size(A, -2))
+
+
+@_function
+def svdvals(A, *, driver=None):
+    u, s, vh = _decomposed(_constant(A), False)
+    if not _tracked(A):
+        return s
+    return add(s, sum(mul(u, matmul(sub(A, _constant(A)), mT(vh))), -2))
+
+
+@_method
+def svd(input, some=True, compute_uv=True):
+    u, s, vh = linalg_svd(input, not (some and compute_uv))
+    return (
+        _OldFactors(u, s, mT(vh)) if compute_uv else _OldFactors(zeros_like(u), s, zeros_like(vh))
+    )
+
+
+@_function
+def eigh(A, UPLO="L"):
+    return _Spectrum(*_batch(paddle.linalg.eigh, _symmetric(A, UPLO == "U")))
+
+
+@_function
+def eigvalsh(A, UPLO="L"):
+    return eigh(A, UPLO).eigenvalues
+
+
+@_function
+def qr(A, mode="reduced"):
+    if mode == "r":
+        return _Triangular(new_zeros(A, 0), qr(A).R)
+    return _Triangular(*_batch(lambda each: paddle.linalg.qr(each, mode), A))
+
+
+@_function
+def pinv(A, rcond=None, hermitian=False, *, atol=None, rtol=None):
+    """Its gradient follows from the result, since that of the factors fails at equal values."""
+    if _is_empty(A):
+        return clone(mT(A))
+    x = _constant(_symmetric(A, False) if hermitian else A)
+    u, s, vh = _decomposed(x, False)
+    rtol = rcond if rtol is None else rtol
+    if rtol is None:
+        rtol = 0 if atol else paddle.finfo(x.dtype).eps * builtins.max(x.shape[-2:])
+    rtol, atol = (unsqueeze(v, -1) if is_tensor(v) else v for v in (rtol, atol or 0))
+    kept = gt(s, clamp(mul(amax(s, -1, True), rtol), min=atol))
+    found = matmul(mul(mT(vh), unsqueeze(where(kept, reciprocal(s), 0), -2)), mT(u))
+    if not _tracked(A):
+        return found
+    change = sub(A, _constant(A))  # zero, with the gradient of ``A``
+    left = matmul(matmul(found, mT(found)), sub(mT(change), matmul(mT(change), matmul(x, found))))
+    right = matmul(sub(mT(change), matmul(matmul(found, x), mT(change))), matmul(mT(found), found))
+    return add(sub(found, matmul(matmul(found, change), found)), add(left, right))
+
+
+@_method
+def pinverse(input, rcond=1e-15):
+    return pinv(input, rcond)
+
+
+@_method
+def matrix_power(input, n):
+    found = _broadcast(eye(size(input, -1), dtype=input.dtype, device=device(input)), size(input))
+    base = inverse(input) if n < 0 else input
+    for digit in bin(n).lstrip("-0b"):
+        found = matmul(found, found)
+        found = matmul(found, base) if digit == "1" else found
+    return clone(found)
+
+
+baddbmm_ = _method(addmm_, "baddbmm_")

@@ -1,0 +1,243 @@
+"""Losses, and the rarer functions behind layers."""
+
+import math
+
+import paddle
+
+from .arithmetic import _sloped, _wider, add, div, eq, ge, gt, le, lt, mul, sub
+from .arranging import _gathered, mT, take
+from .core import _cast, _constant, _function, _is_floating, _method, _tracked, _type_name
+from .creation import ones_like
+from .elementwise import abs, clamp, exp, expm1, log, log1p, neg, rsqrt, sigmoid, square, tanh
+from .functional import _activation, dropout, layer_norm, logsigmoid, relu, single, softplus
+from .indexing import _along, _is_mask, gather, masked_fill, where
+from .matrices import _offset_from_diagonal, matmul
+from .reductions import all, log_softmax, mean, norm, softmax, sum
+from .shapes import (
+    broadcast_tensors,
+    chunk,
+    numel,
+    repeat_interleave,
+    reshape,
+    size,
+    squeeze,
+    unflatten,
+    unsqueeze,
+    view_as,
+)
+from .special import xlogy
+
+
+def _reduced(losses, reduction, size_average=None, reduce=None):
+    if size_average is not None or reduce is not None:  # how it was once said
+        reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
+    if reduction not in ("none", "mean", "sum"):
+        raise ValueError(f"{reduction} is not a valid value for reduction.")
+    return losses if reduction == "none" else (mean if reduction == "mean" else sum)(losses)
+
+
+@_function
+def mse_loss(input, target, size_average=None, reduce=None, reduction="mean"):
+    return _reduced(square(sub(input, target)), reduction, size_average, reduce)
+
+
+@_function
+def l1_loss(input, target, size_average=None, reduce=None, reduction="mean"):
+    return _reduced(abs(sub(input, target)), reduction, size_average, reduce)
+
+
+def _huber(input, target, delta):
+    gap = abs(sub(input, target))
+    return where(lt(gap, delta), mul(square(gap), 0.5), mul(sub(gap, delta / 2), delta))
+
+
+@_function
+def huber_loss(input, target, reduction="mean", delta=1.0):
+    return _reduced(_huber(input, target, delta), reduction)
+
+
+@_function
+def smooth_l1_loss(input, target, size_average=None, reduce=None, reduction="mean", beta=1.0):
+    losses = div(_huber(input, target, beta), beta) if beta else abs(sub(input, target))
+    return _reduced(losses, reduction, size_average, reduce)
+
+
+def _binary_loss(log_yes, log_no, target, weight):
+    losses = neg(add(mul(target, log_yes), mul(sub(1, target), log_no)))
+    return losses if weight is None else mul(losses, weight)
+
+
+@_function
+def binary_cross_entropy(
+    input, target, weight=None, size_average=None, reduce=None, reduction="mean"
+):
+    x = _constant(input)
+    logs = (clamp(each, min=-100) for each in (log(x), log1p(neg(x))))
+    slope = div(sub(x, _constant(target)), clamp(mul(x, sub(1, x)), min=1e-12))
+    losses = _sloped(_binary_loss(*logs, target, None), (input, slope))
+    losses = losses if weight is None else mul(losses, weight)
+    return _reduced(losses, reduction, size_average, reduce)
+
+
+@_function
+def binary_cross_entropy_with_logits(
+    input, target, weight=None, size_average=None, reduce=None, reduction="mean", pos_weight=None
+):
+    log_yes = logsigmoid(input) if pos_weight is None else mul(logsigmoid(input), pos_weight)
+    losses = _binary_loss(log_yes, logsigmoid(neg(input)), target, weight)
+    return _reduced(losses, reduction, size_average, reduce)
+
+
+def _by_class(logs, weight):
+    return logs if weight is None else mul(logs, _along(weight, int(len(logs.shape) > 1), logs))
+
+
+def _class_loss(logs, target, weight, ignore_index, reduction, smoothing):
+    dim, skipped = int(len(logs.shape) > 1), eq(target, ignore_index)
+    classes = _cast(masked_fill(target, skipped, 0), "int64")
+    logs = _by_class(logs, weight)
+    index = reshape(classes, (*size(logs)[:dim], 1, *size(logs)[dim + 1 :]))
+    losses = neg(squeeze(gather(logs, dim, index), dim))
+    if smoothing:
+        losses = sub(mul(losses, 1 - smoothing), mul(mean(logs, dim), smoothing))
+    losses = masked_fill(losses, view_as(skipped, losses), 0)
+    if reduction != "mean":
+        return _reduced(losses, reduction)
+    shares = ones_like(classes) if weight is None else take(weight, classes)
+    return div(sum(losses), sum(masked_fill(shares, skipped, 0)))
+
+
+@_function
+def nll_loss(input, target, weight=None, *, ignore_index=-100, reduction="mean"):
+    return _class_loss(input, target, weight, ignore_index, reduction, 0)
+
+
+@_function
+def cross_entropy(
+    input, target, weight=None, *, ignore_index=-100, reduction="mean", label_smoothing=0.0
+):
+    dim = int(len(input.shape) > 1)
+    logs = log_softmax(input, dim)
+    if not _is_floating(target):
+        return _class_loss(logs, target, weight, ignore_index, reduction, label_smoothing)
+    shares = add(mul(target, 1 - label_smoothing), label_smoothing / size(input, dim))
+    return _reduced(neg(sum(mul(_by_class(logs, weight), shares), dim)), reduction)
+
+
+@_function
+def kl_div(input, target, *, reduction="mean", log_target=False):
+    if log_target:
+        losses = mul(exp(target), sub(target, input))
+    else:
+        losses = sub(xlogy(target, target), mul(target, input))
+    if reduction == "batchmean":
+        return div(sum(losses), size(input, 0) if len(input.shape) else 1)
+    return _reduced(losses, reduction)
+
+
+@_function
+def cosine_similarity(x1, x2, dim=1, eps=1e-8):
+    def unit(x):
+        length = norm(x, 2, dim, True)  # torch bounds its value, but not its gradient
+        return div(x, add(length, relu(sub(eps, _constant(length)))))
+
+    return sum(mul(*map(unit, broadcast_tensors(x1, x2))), dim)
+
+
+@_function
+def pairwise_distance(x1, x2, p=2.0, eps=1e-6, keepdim=False):
+    return norm(add(sub(x1, x2), eps), p, -1, keepdim)
+
+
+@_function
+def embedding(input, weight, padding_idx=None):
+    found = _gathered(weight, 0, input)
+    if padding_idx is None or not _tracked(weight):
+        return found
+    return where(unsqueeze(eq(input, padding_idx % size(weight, 0)), -1), _constant(found), found)
+
+
+@_function
+def rms_norm(input, normalized_shape, weight=None, eps=None):
+    x = _cast(input, _wider(_type_name(input.dtype), "float32"))
+    eps = paddle.finfo(x.dtype).eps if eps is None else eps
+    axes = list(range(-len(single(normalized_shape)), 0))
+    y = mul(x, rsqrt(add(mean(square(x), axes, True), eps)))
+    return _cast(y if weight is None else mul(y, weight), input.dtype)
+
+
+@_function
+def group_norm(input, num_groups, weight=None, bias=None, eps=1e-5):
+    """Paddle's own loses the variance of values that lie far from zero."""
+    groups = unflatten(input, 1, (num_groups, size(input, 1) // num_groups))
+    y = view_as(layer_norm(groups, size(groups)[2:], eps=eps), input)
+    channel = [size(input, 1)] + [1] * (len(input.shape) - 2)
+    y = y if weight is None else mul(y, reshape(weight, channel))
+    return y if bias is None else add(y, reshape(bias, channel))
+
+
+@_function
+def scaled_dot_product_attention(
+    query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False
+):
+    if enable_gqa:
+        key, value = (
+            repeat_interleave(x, size(query, -3) // size(x, -3), -3) for x in (key, value)
+        )
+    scores = mul(matmul(query, mT(key)), size(query, -1) ** -0.5 if scale is None else scale)
+    if is_causal:
+        scores = masked_fill(scores, gt(_offset_from_diagonal(scores), 0), -math.inf)
+    if attn_mask is not None:
+        scores = (
+            where(attn_mask, scores, -math.inf) if _is_mask(attn_mask) else add(scores, attn_mask)
+        )
+    hidden = all(eq(scores, -math.inf), -1, True)  # such a row attends to nothing
+    shares = masked_fill(softmax(masked_fill(scores, hidden, 0), -1), hidden, 0)
+    return matmul(dropout(shares, dropout_p), value)
+
+
+@_activation
+def hardtanh(input, min_val=-1.0, max_val=1.0):
+    return masked_fill(masked_fill(input, le(input, min_val), min_val), ge(input, max_val), max_val)
+
+
+@_activation
+def relu6(input):
+    return hardtanh(input, 0, 6)
+
+
+@_activation
+def hardsigmoid(input):
+    return div(add(hardtanh(input, -3, 3), 3), 6)
+
+
+@_activation
+def hardswish(input):
+    return mul(input, hardsigmoid(input))
+
+
+@_activation
+def mish(input):
+    return mul(input, tanh(softplus(input)))
+
+
+@_activation
+def celu(input, alpha=1.0):
+    positive = gt(input, 0)
+    return where(positive, input, mul(expm1(div(masked_fill(input, positive, 0), alpha)), alpha))
+
+
+def softsign(input):
+    return div(input, add(abs(input), 1))
+
+
+@_function
+def glu(input, dim=-1):
+    values, gates = chunk(input, 2, dim)
+    return mul(values, sigmoid(gates))
+
+
+@_method
+def prelu(input, weight):
+    slope = reshape(weight, [numel(weight)] * (len(input.shape) > 1) + [1] * (len(input.shape) - 2))
+    return where(gt(input, 0), input, mul(input, slope))
