@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from porter.analyze.bindings import analyze_bindings, exposed_bindings
-from porter.analyze.selection import select_bindings
+from porter.analyze.selection import select_bindings, used_bindings
 from porter.diagnostics import PorterError
 from porter.emit.cpp.rewrite import rewrite
 from porter.emit.output.paddle3d import operators_folder, write_paddle3d
@@ -23,14 +23,17 @@ from porter.model.manifest import (
     OperatorEntry,
     ParameterEntry,
 )
+from porter.model.native import Native
 from porter.model.operator import Operator
 from porter.model.source import Binding, Package, Project
 from porter.read.cpp.native import read_native
+from porter.read.project.copies import with_own_copies
 from porter.read.project.find import read_project
+from porter.read.project.setup.scripts import is_named
 from porter.read.python.package import read_package
 from porter.read.text import source_digest
 from porter.read.tree import relative
-from porter.rules.cpp.table import load_cpp_rules
+from porter.rules.cpp.table import CppRules, load_cpp_rules
 
 _CHOICES = {"autograd": ("auto", "pylayer"), "target": ("package", "paddle3d")}
 
@@ -75,29 +78,34 @@ def _validate(**options: str) -> None:
 def _translate(
     source: Path, autograd: str, only: Sequence[str], may_write: bool
 ) -> tuple[Manifest, dict[str, str], Project]:
-    project = read_project(source)
-    rules = load_cpp_rules(project.config)
-    native = read_native(project, rules, rewrite, may_write)
-    if not native.bindings and not any(each.severity == "error" for each in native.diagnostics):
+    original = read_project(source, only)
+    rules = load_cpp_rules(original.config)
+    project, native = _read_native(original, rules, may_write)
+    has_failed = any(each.severity == "error" for each in native.diagnostics)
+    if project.extensions and not native.bindings and not has_failed:
         raise PorterError(
             f"The sources in {source} bind no function.",
             "Name the folder that holds the PYBIND11_MODULE or TORCH_LIBRARY block.",
         )
+    lean = bool(only and project.left_out) and all(_extension_names(project, only))
     facts = analyze_bindings(native, rules, project.config)
-    package = read_package(project, facts.bindings, facts.derived)
+    package = read_package(project, facts.bindings, facts.derived, lean=lean)
     if exposed := exposed_bindings(facts, package):
         facts = analyze_bindings(native, rules, project.config, exposed)
-        package = read_package(project, facts.bindings, facts.derived)
+        package = read_package(project, facts.bindings, facts.derived, lean=lean)
     bindings = facts.bindings
-    if only:
-        chosen = select_bindings(package, bindings, only)
-        package = read_package(project, bindings, facts.derived, only=sorted(chosen))
+    chosen = _chosen(project, native, package, bindings, only)
+    if chosen is not None:
+        named = sorted(chosen) if only else ()
+        package = read_package(project, bindings, facts.derived, named, lean)
         package = replace(package, left_out=tuple(b for b in bindings if b.name not in chosen))
         bindings = tuple(binding for binding in bindings if binding.name in chosen)
     package = replace(package, enumerations=native.enumerations)
-    plan = plan_operators(
-        package, bindings, rules, facts.places, project.config, autograd == "auto"
-    )
+    lower = autograd == "auto" and bool(project.extensions)
+    plan = plan_operators(package, bindings, rules, facts.places, project.config, lower)
+    if not project.extensions:
+        entries = (replace(each, reason="the source has no C++") for each in plan.autograd)
+        plan = replace(plan, autograd=tuple(entries))
     files, emitted = emit_package(project, native, facts, package, plan)
 
     blockers = [blocker for binding in plan.bindings for blocker in binding.blockers]
@@ -109,7 +117,7 @@ def _translate(
         base=".",
         autograd=autograd,
         only=tuple(only),
-        extensions=project.extensions,
+        extensions=original.extensions,
         modules=tuple(_modules(package, plan)),
         operators=tuple(map(_operator_entry, plan.operators)),
         functions=tuple(_function_entry(b) for b in plan.bindings if not b.internal),
@@ -117,20 +125,65 @@ def _translate(
         diagnostics=tuple(sorted(found, key=lambda each: (each.location, each.code, each.message))),
         versions=dict(project.versions),
         sources=_digests(project, [*native.files, *(each.path for each in package.wrappers)]),
+        generated=tuple(sorted(relative(path, project.base) for path in original.generated)),
+        environment=dict(project.environment),
+        selective=chosen is not None,
     )
     return manifest, files, project
+
+
+def _read_native(project: Project, rules: CppRules, may_write: bool) -> tuple[Project, Native]:
+    """Where extensions cannot share a file in one library, each gets a copy of its own."""
+    native = read_native(project, rules, rewrite, may_write)
+    if disputed := {each.location.file for each in native.diagnostics if each.code == "P220"}:
+        project = with_own_copies(project, disputed)
+        native = read_native(project, rules, rewrite, may_write)
+    return project, native
+
+
+def _extension_names(project: Project, only: Sequence[str]) -> list[list[str]]:
+    return [[e.name for e in project.extensions if is_named(e.name, [name])] for name in only]
+
+
+def _chosen(
+    project: Project,
+    native: Native,
+    package: Package,
+    bindings: Sequence[Binding],
+    only: Sequence[str],
+) -> set[str] | None:
+    """The names of the bound functions that are asked for. None stands for whole extensions."""
+    places = [e.location.file for e in project.extensions]
+    places += [relative(path, project.root) for path in native.files]
+    if not only:  # a folder of wrappers asks for what they call
+        is_borrowed = bool(bindings) and all(place.startswith("../") for place in places)
+        return used_bindings(package, bindings) if is_borrowed else None
+    offered = {
+        name: {binding.name for binding in bindings if native.extension_of(binding) in names}
+        for extension in project.extensions
+        for name in (extension.name, extension.name.rpartition(".")[2])
+        if (names := _extension_names(project, [name])[0])
+    }
+    chosen = select_bindings(package, bindings, only, offered)
+    is_whole = all(name in offered for name in only) and chosen == {b.name for b in bindings}
+    return None if is_whole else chosen
 
 
 def _digests(project: Project, names: Iterable[str]) -> dict[str, str]:
     """Of the files that the port was made from, by which ``verify`` tells that it is stale."""
     paths = {project.base / name for name in names} | {project.root / "porter.toml"}
+    origins = {place.file for made in project.generated.values() for place in made.places}
+    paths |= {project.root / name for name in origins}
     return {relative(p, project.base): source_digest(p) for p in sorted(paths) if p.is_file()}
 
 
 def _modules(package: Package, plan: Plan) -> Iterable[ModuleEntry]:
     for wrapper in package.wrappers:
         if wrapper.name:
-            yield ModuleEntry(wrapper.name, wrapper.port_name, wrapper.path, wrapper.public)
+            omitted = wrapper.omitted_lines, wrapper.omitted_names
+            yield ModuleEntry(
+                wrapper.name, wrapper.port_name, wrapper.path, wrapper.public, *omitted
+            )
     for name, port_name in package.extension_modules.items():
         public = tuple(
             op.function for op in plan.plain if op.module == name and op.function[0] != "_"

@@ -125,7 +125,7 @@ def test_what_is_left_out_is_reported(tmp_path):
     script = f"""
         setup(ext_modules=[
             CUDAExtension('m', {BOTH}, define_macros=[('V', compute())], libraries=['cublas'],
-                          include_dirs=['/usr/include']),
+                          include_dirs=['/usr/include'], extra_compile_args=['-fstrange']),
             CUDAExtension('lost', ['generated.cu']),
             CUDAExtension('vague', compute()),
         ])

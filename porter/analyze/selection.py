@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
 from porter.diagnostics import PorterError
@@ -13,8 +14,16 @@ from porter.read.python.source import parse
 _DIRECTIONS = ("", "_forward", "_backward", "_fwd", "_bwd", "_grad")
 
 
-def select_bindings(package: Package, bindings: Sequence[Binding], only: Sequence[str]) -> set[str]:
-    """A name is a function or class of a wrapper, a binding, or a forward and backward's stem."""
+def select_bindings(
+    package: Package,
+    bindings: Sequence[Binding],
+    only: Sequence[str],
+    extensions: Mapping[str, set[str]],
+) -> set[str]:
+    """A name is a function or class of a wrapper, a binding, or a forward and backward's stem.
+
+    Failing that, it is one of the ``extensions``, which are given with their functions.
+    """
     bound = {binding.name for binding in bindings}
     uses = [_uses(wrapper.text) for wrapper in package.wrappers]
     selected: set[str] = set()
@@ -24,13 +33,24 @@ def select_bindings(package: Package, bindings: Sequence[Binding], only: Sequenc
             callers = [words for module in uses for words in module.values() if words & found]
             found |= bound & {word for words in callers for word in words}
         found |= bound & _reach(name, uses, bound)
+        if name in extensions and (name not in bound or not found):
+            defined = rf"(?m)^(def|class) {re.escape(name)}\b"
+            if not found or not any(re.search(defined, each.text) for each in package.wrappers):
+                found = extensions[name]
         if not found:
-            known = sorted(bound.union(*uses))
+            known = sorted(bound.union(*uses, extensions))
             similar = get_close_matches(name, known, 5)
             hint = f"Similar names: {', '.join(similar)}." if similar else "See `porter inspect`."
             raise PorterError(f"No operator is called {name!r}.", hint)
         selected |= found
     return selected
+
+
+def used_bindings(package: Package, bindings: Sequence[Binding]) -> set[str]:
+    """Those that the wrappers name. All, if they name none, and so look them up in another way."""
+    bound = {binding.name for binding in bindings}
+    words = {word for wrapper in package.wrappers for word in re.findall(r"\w+", wrapper.text)}
+    return bound & words or bound
 
 
 def _uses(text: str) -> dict[str, set[str]]:

@@ -29,6 +29,8 @@ def load(out: str | os.PathLike[str], device: str = "cpu") -> types.ModuleType:
     manifest = read_manifest(port)
     mode: Mode = "host" if device == "host" else choose_mode(device, probe("paddle"))
     with _lock:
+        for name, value in manifest.environment.items():
+            os.environ.setdefault(name, value)
         built = build_port(port, manifest, mode)
         alias = f"{manifest.package}_{builder.digest(built.path)[:8]}"
         if alias not in sys.modules:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import contextlib
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -13,13 +11,14 @@ from porter.build import builder, emulation, partial, shims, staging
 from porter.build.builder import Unit
 from porter.build.claims import claim_cuda
 from porter.build.frameworks import Framework, Mode, probe
+from porter.build.gather import gather
 from porter.build.staging import Built, Progress
 from porter.build.tokens import Tokens
 from porter.build.watch import Watch
 from porter.diagnostics import PorterError
 from porter.model.manifest import Manifest
 from porter.model.source import Extension
-from porter.read.text import read_source
+from porter.read.tree import absolute_link_flags
 
 _UMBRELLAS = [
     f"torch/{name}.h" for name in ("extension", "torch", "all", "script", "serialize/tensor")
@@ -52,93 +51,34 @@ def build_original(
     claim = mode == "emulated" and staging.has_cuda(manifest)
     libraries = {}
     with staging.environment_checked():
-        files = _wrappers(base, manifest)
-        sources = _read_sources(base, manifest.extensions)
+        files, sources = gather(port, base, manifest)
+        if not manifest.extensions:
+            return Built(staging.stage(_with_packages(files)), {})
         notes = shims.notes(sources.values())
         if mode != "gpu":
             sources = {name: _emulate(text, claim) for name, text in sources.items()}
         root = staging.stage(sources)
         watch = Watch(bounds=frozenset(name for name in sources if Path(name).name in checked))
         toolchain = _Toolchain(torch, root, mode == "gpu", watch, progress or (lambda _: None))
-        wanted = _wanted(port / manifest.package, sources) if manifest.only else sources
-        for name, library in toolchain.build(manifest.extensions, wanted).items():
+        is_partial = manifest.only or manifest.selective
+        wanted = _wanted(port / manifest.package, sources) if is_partial else sources
+        for name, library in toolchain.build(manifest.extensions, wanted, base).items():
             libraries[name] = name.replace(".", "/") + ".so"
             files[libraries[name]] = library.read_bytes()
-        for name in list(files):
-            for package in Path(name).parents[:-1]:
-                if f"{package}.py" not in files and f"{package}.so" not in files:
-                    files.setdefault(f"{package}/__init__.py", b"")
         for name, version in manifest.versions.items():
             metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
             files[f"{name}-0.dist-info/METADATA"] = metadata.encode()
-        folder = staging.stage(files)
+        folder = staging.stage(_with_packages(files))
     notes += toolchain.left_out
     if mode != "gpu" and staging.has_cuda(manifest):
         notes.append(emulation.NOTE)
     return Built(folder, {name: folder / path for name, path in libraries.items()}, tuple(notes))
 
 
-def _require(path: Path) -> Path:
-    if not path.is_file():
-        raise PorterError(
-            f"The original's file {path} is missing.",
-            "Put the torch sources back where the port was converted from, or convert again.",
-        )
-    return path
-
-
-def _wrappers(base: Path, manifest: Manifest) -> dict[str, bytes]:
-    """The wrappers and their top-level packages, less the ``__init__`` files that lead to them."""
-    paths = {}
-    for module in manifest.modules:
-        if module.path:
-            ending = "/__init__.py" if Path(module.path).name == "__init__.py" else ".py"
-            paths[module.name.replace(".", "/") + ending] = _require(base / module.path)
-    packages = {
-        name.partition("/")[0]: path.parents[name.count("/") - 1]
-        for name, path in paths.items()
-        if "/" in name and name.count("/") <= len(path.parents)
-    }
-    outer = {f"{package}/__init__.py" for name in paths for package in Path(name).parents}
-    files = {name: read_source(path).encode() for name, path in paths.items()}
-    if manifest.only:
-        for name in outer & files.keys():
-            files[name] = _without_other_modules(name, files)
-    for package, folder in packages.items():
-        for path in folder.rglob("*.py"):
-            name = f"{package}/{path.relative_to(folder)}"
-            if name not in files and name not in outer:
-                with contextlib.suppress(PorterError):
-                    files[name] = read_source(path).encode()
-    return files
-
-
-def _without_other_modules(name: str, wrappers: dict[str, bytes]) -> bytes:
-    """An ``__init__`` file without its re-exports from modules that the port left out."""
-    try:
-        tree = ast.parse(wrappers[name])
-    except SyntaxError:
-        return wrappers[name]
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-
-    def is_needed(statement: ast.stmt) -> bool:
-        if not (isinstance(statement, ast.ImportFrom) and statement.level == 1):
-            return True
-        stem = Path(name).parent.joinpath(*(statement.module or "").split("."))
-        names = {alias.asname or alias.name for alias in statement.names}
-        return bool({f"{stem}.py", f"{stem}/__init__.py"} & wrappers.keys() or names & used)
-
-    tree.body = list(filter(is_needed, tree.body))
-    return ast.unparse(tree).encode()
-
-
-def _read_sources(base: Path, extensions: Sequence[Extension]) -> dict[str, bytes]:
-    names: set[str] = set()
-    for extension in extensions:
-        for source in extension.build.sources:
-            _require(base / source)
-            names |= builder.included(base, source, extension.build.include_dirs)[0]
-    return {name: read_source(base / name).encode() for name in names}
+def _with_packages(files: dict[str, bytes]) -> dict[str, bytes]:
+    folders = {package for name in files for package in Path(name).parents[:-1]}
+    free = [each for each in folders if f"{each}.py" not in files and f"{each}.so" not in files]
+    return {**{f"{package}/__init__.py": b"" for package in free}, **files}
 
 
 def _wanted(package: Path, sources: dict[str, bytes]) -> set[str]:
@@ -187,7 +127,9 @@ class _Toolchain:
         else:
             self.host = emulation.host_command(self.flags)
 
-    def build(self, extensions: Sequence[Extension], wanted: Collection[str]) -> dict[str, Path]:
+    def build(
+        self, extensions: Sequence[Extension], wanted: Collection[str], base: Path
+    ) -> dict[str, Path]:
         units = {
             one.name: [self._unit(one, source) for source in one.build.sources if source in wanted]
             for one in extensions
@@ -208,7 +150,9 @@ class _Toolchain:
                 reasons = self.left_out or ["Only the files that --only selected were built."]
             linked += [] if self.gpu else [emulation.runtime_object()]
             if units[one.name]:
-                libraries[one.name] = partial.link(linked, self._libraries(), reasons)
+                own = absolute_link_flags(one.build.link_flags, base)
+                flags = builder.library_flags(self.root, units[one.name], own, self.gpu)
+                libraries[one.name] = partial.link(linked, [*self._libraries(), *flags], reasons)
         return libraries
 
     def _is_first_build(self) -> bool:

@@ -40,8 +40,10 @@ def build_port(
     objects: list[Path] = []
     fallback = None
     with staging.environment_checked():
-        plan = builder.read_plan(port / package)
         files = staging.read_tree(port / package)
+        if not manifest.extensions:
+            return _stage_python(package, files)
+        plan = builder.read_plan(port / package)
         if suffix:
             files = {
                 name: _rename(name, text, plan["operators"], suffix) for name, text in files.items()
@@ -71,6 +73,12 @@ def build_port(
         folder = staging.stage({f"{package}/{name}": text for name, text in files.items()})
     libraries = {package: folder / package / _LIBRARY}
     return Built(folder, libraries, tuple(notes), bool(fallback), tuple(marks), tuple(objects))
+
+
+def _stage_python(package: str, files: dict[str, bytes]) -> Built:
+    """A port without C++ has no library to load."""
+    files["_build.py"] = b"def load_library():\n    pass\n"
+    return Built(staging.stage({f"{package}/{name}": text for name, text in files.items()}), {})
 
 
 def _append(files: dict[str, bytes], name: str, text: str) -> None:
@@ -145,8 +153,6 @@ def _build_emulated(
 
     objects, reasons = partial.compile_for_cpu(root, units, paddle.identity, starting)
     linked = [*objects.values(), emulation.runtime_object()]
-    return (
-        partial.link(linked, [*paddle.link_flags(), *watch.link_flags()], reasons),
-        linked,
-        reasons,
-    )
+    libraries = builder.library_flags(root, units, plan["link_flags"], cuda=False)
+    flags = [*paddle.link_flags(), *libraries, *watch.link_flags()]
+    return partial.link(linked, flags, reasons), linked, reasons

@@ -13,10 +13,12 @@ def emit_packaging(manifest: Manifest) -> dict[str, str]:
     builder = resources.files("porter").joinpath("build/builder.py").read_text(encoding="utf-8")
     # Distribution names are ASCII, and begin and end with a letter or digit.
     distribution = package.encode("ascii", "ignore").decode().strip("_").replace("_", "-")
-    return {
-        f"{package}/_build.py": builder,
-        "setup.py": render("package/setup.py.j2", package=package),
+    files = {
         "pyproject.toml": render(
             "package/pyproject.toml.j2", package=package, distribution=distribution or "custom"
-        ),
+        )
     }
+    if manifest.extensions:
+        files[f"{package}/_build.py"] = builder
+        files["setup.py"] = render("package/setup.py.j2", package=package)
+    return files

@@ -18,6 +18,7 @@ from porter.lower.plan import Plan
 from porter.model.manifest import Manifest
 from porter.model.native import Native
 from porter.model.source import Package, Project
+from porter.read.tree import absolute_link_flags
 from porter.resources import render
 
 _BUILD_FORMAT = 1
@@ -27,6 +28,10 @@ def emit_package(
     project: Project, native: Native, facts: Facts, package: Package, plan: Plan
 ) -> tuple[dict[str, str], tuple[Diagnostic, ...]]:
     """The files of the port's Python package, by their path in it."""
+    if not project.extensions:
+        python = emit_python(package, {}, project.config)
+        used = {name: text for name, text in python.files.items() if name != "_runtime.py"}
+        return used, python.diagnostics
     keep = list(dict.fromkeys(binding for op in plan.operators for binding in op.bindings))
     cpp = emit_cpp(project, native, facts.dropped, keep)
     glue = emit_glue(
@@ -47,10 +52,17 @@ def emit_package(
         "cuda": _units(cpp.cuda, own),
         "cpu": _units(cpp.cpu, [name for name in own if not name.endswith(".cu")]),
     }
+    if linked := _link_flags(project):
+        build["link_flags"] = linked
     files = {f"csrc/{name}": text for name, text in {**sources, **helpers}.items()}
     files |= {**calls, **python.files}
     files["build.json"] = json.dumps(build, indent=1, ensure_ascii=False) + "\n"
     return files, (*cpp.diagnostics, *python.diagnostics)
+
+
+def _link_flags(project: Project) -> list[str]:
+    flags = (flag for each in project.extensions for flag in each.build.link_flags)
+    return list(dict.fromkeys(absolute_link_flags(flags, project.base)))
 
 
 def _units(units: Iterable[Mapping[str, Any]] | None, own: list[str]) -> list[Any] | None:
@@ -60,17 +72,17 @@ def _units(units: Iterable[Mapping[str, Any]] | None, own: list[str]) -> list[An
 
 def emit_port(manifest: Manifest, package_files: Mapping[str, str]) -> dict[str, str]:
     """The package with its README and install files, by their path in the port."""
-    build = json.loads(package_files["build.json"])
+    build = json.loads(package_files.get("build.json", "{}"))
     findings = [
         f"`{each.location.file}:{each.location.line}` {each.code}: {each.message} {each.remedy}"
         for each in manifest.diagnostics
         if each.severity != "note"
     ]
     readme = render(
-        "readme/README.md.j2",
+        "readme/README.md.j2" if build else "readme/python_only.md.j2",
         package=manifest.package,
-        cuda=build["cuda"],
-        cpu=build["cpu"],
+        cuda=build.get("cuda"),
+        cpu=build.get("cpu"),
         operators=manifest.operators,
         modules=[module for module in manifest.modules if module.path and module.public],
         findings=[" ".join(line.split()).replace("<", "&lt;") for line in findings],

@@ -22,6 +22,8 @@ class ModuleEntry:
     port_name: str
     path: str  # a wrapper's file, relative to ``Manifest.base``; empty for the others
     public: tuple[str, ...] = ()
+    omitted_lines: tuple[int, ...] = ()  # of the top-level statements that the port leaves out
+    omitted_names: tuple[str, ...] = ()  # that the original imports, and the port does not
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ class Manifest:
     files: dict[str, str] = field(default_factory=dict)  # generated path -> SHA-256
     versions: dict[str, str] = field(default_factory=dict)  # of the original's distributions
     sources: dict[str, str] = field(default_factory=dict)  # path below ``base`` -> its digest
+    generated: tuple[str, ...] = ()  # files below ``base`` that only the original's build writes
+    environment: dict[str, str] = field(default_factory=dict)  # that the wrappers were read with
+    selective: bool = False  # of the extensions' functions, only some were asked for
 
     @property
     def complete(self) -> bool:

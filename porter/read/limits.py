@@ -9,3 +9,4 @@ MAX_PARENT_FOLDERS = 8  # how far above the source folder a setup.py is looked f
 MAX_SCRIPT_STEPS = 300_000  # expressions evaluated in one build script
 MAX_SCRIPT_VALUE = 1_000_000  # length of a string or list that a build script computes
 MAX_SCRIPT_CALL_DEPTH = 20
+MAX_OTHER_MODULES = 25  # that a port takes although no wrapper needs them

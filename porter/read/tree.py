@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from porter.diagnostics import PorterError
@@ -65,3 +65,13 @@ def list_files(root: Path) -> list[Path]:
 
 def relative(path: Path | str, folder: Path | str) -> str:
     return Path(os.path.relpath(path, folder)).as_posix()
+
+
+def absolute_link_flags(flags: Iterable[str], base: Path) -> list[str]:
+    """The flags of a ``Variant``, whose folders and files may be relative to ``base``."""
+    return [
+        flag
+        if flag.startswith("-l")
+        else "-L" * flag.startswith("-L") + os.path.normpath(base / flag.removeprefix("-L"))
+        for flag in flags
+    ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from porter.diagnostics import PorterError
@@ -27,7 +28,9 @@ def staleness(target: Target) -> str:
     manifest = target.manifest
     changed = differing(manifest.sources, current_digests(target)) if manifest.sources else []
     try:
-        if _settings(read_project(target.source).extensions) != _settings(manifest.extensions):
+        now = read_project(target.source, manifest.only).extensions
+        linked = any(each.build.link_flags for each in manifest.extensions)
+        if _settings(now, linked) != _settings(manifest.extensions, linked):
             changed.append("how its extensions are built")
     except PorterError as error:
         changed.append(f"it cannot be read now ({error.message})")
@@ -52,5 +55,10 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
 
 
-def _settings(extensions: tuple[Extension, ...]) -> list[object]:
-    return [(each.name, each.build, each.cpu_build) for each in extensions]
+def _settings(extensions: tuple[Extension, ...], linked: bool) -> list[object]:
+    """Without ``linked``, libraries do not count: older ports did not record them."""
+    return [
+        (each.name, build if linked or not build else replace(build, link_flags=()))
+        for each in extensions
+        for build in (each.build, each.cpu_build)
+    ]

@@ -208,6 +208,9 @@ class Sides:
                     worker.wrapper, worker.environment = watch.compute_sanitizer(), _NO_POOLS
                 elif purpose.startswith(CHECKER):
                     worker.environment = watch.sanitizer_environment(self.frameworks[framework])
+                expected = self.target.manifest.environment
+                unset = {name: value for name, value in expected.items() if name not in os.environ}
+                worker.environment = {**unset, **worker.environment}
                 self._workers[key] = worker
         self._workers[key].spawn()
         return self._workers[key]

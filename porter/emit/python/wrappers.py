@@ -64,7 +64,7 @@ def emit_python(
                     "Simplify its longest expressions, or upgrade libcst.",
                 ) from None
             text = wrap_lines(text, set(wrapper.text.split("\n")))
-            diagnostics += _third_party(wrapper, text, package.name)
+            diagnostics += _third_party(wrapper, text, package)
             parts = wrapper.port_name.split(".")[1:] + ["__init__"] * wrapper.is_package
             files["/".join(parts) + ".py"] = text
     calls = list(glue)
@@ -133,15 +133,17 @@ def _rewritten(
     return module
 
 
-def _third_party(wrapper: Wrapper, text: str, package: str) -> list[Diagnostic]:
+def _third_party(wrapper: Wrapper, text: str, package: Package) -> list[Diagnostic]:
     used = names_read(text)
     found = {}
     for node in ast.walk(ast.parse(wrapper.text)):
         if isinstance(node, ast.alias):
             local = node.asname or node.name.partition(".")[0]
             origin = wrapper.imports.get(local)
-            if origin and local in used and is_third_party(origin, package):
+            if origin and local in used and is_third_party(origin, package.name):
                 name = origin.module.partition(".")[0]
                 code = "P507" if "torch" in name else "P503"
                 found[name] = diagnose(code, _location(wrapper, node.lineno), name=name)
+    if any(each.code in ("P119", "P120") for each in package.diagnostics):
+        found.pop("triton", None)  # which has its one message already
     return list(found.values())

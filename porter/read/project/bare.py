@@ -52,6 +52,23 @@ def bare_recipes(root: Path, files: list[Path], default_name: str) -> list[Recip
     return recipes
 
 
+def completed(root: Path, files: list[Path], targets: list[Recipe], name: str) -> list[Recipe]:
+    """CMake's libraries that bind functions, with the names and folders that the code shows."""
+    code = {path: read_code(path) for path in files if path.suffix in UNITS + HEADERS}
+    mains = {
+        target.name: found
+        for target in targets
+        if (found := [path for path in target.sources if REGISTRATION.search(code.get(path, ""))])
+    }
+    recipes = [target for target in targets if target.name in mains]
+    for recipe in recipes:
+        main = code[mains[recipe.name][0]]
+        is_free = len(recipes) == 1 and not ("TORCH_EXTENSION_NAME" in main and "LIBRARY" in main)
+        recipe.name = _module_name(main, files, f"{name}_ext" if is_free else recipe.name)
+        recipe.include_dirs += _include_dirs(root, code)
+    return recipes
+
+
 def _kinship(main: Path, source: Path) -> tuple[int, int]:
     folders = os.path.commonpath([main.parent, source.parent])
     return len(folders), len(os.path.commonprefix([main.name, source.name]))

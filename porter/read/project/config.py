@@ -39,6 +39,7 @@ class _Config(Table):
     python: Tables = []
     shapes: _Named = {}
     operators: _Named = {}
+    environment: dict[str, str] = Field({}, description="a table of strings")
 
 
 class _Extension(Table):
@@ -50,6 +51,7 @@ class _Extension(Table):
     cuda_defines: Strings = []
     cxx_flags: Strings = []
     nvcc_flags: Strings = []
+    link_flags: Strings = []
 
 
 class _Operator(Table):
@@ -103,6 +105,7 @@ def configured_recipes(root: Path, row: dict[str, Any]) -> tuple[Recipe, Recipe 
         place = (root / FILE_NAME, 0)
         result = Recipe(row["name"], place, paths(sources), paths("include_dirs"), defines)
         result.add_flags(row.get("cxx_flags", []), row.get("nvcc_flags", []), root)
+        result.add_link_flags(row.get("link_flags", []), root)
         return result
 
     build = recipe("sources", row.get("defines", []) + row.get("cuda_defines", []))

@@ -4,252 +4,233 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
-from porter.diagnostics import Diagnostic, Location, PorterError, describe, diagnose
-from porter.model.names import canonical_name
-from porter.model.source import Extension, Project, Variant
+from porter.diagnostics import PorterError, describe
+from porter.model.source import Extension, Generated, Project, Variant
 from porter.read.limits import MAX_PARENT_FOLDERS, MAX_SOURCES
-from porter.read.project.bare import REGISTRATION, bare_recipes, read_code
+from porter.read.project import cmake, hub
+from porter.read.project.bare import bare_recipes, completed
 from porter.read.project.config import configured_recipes, read_config
-from porter.read.project.setup.interpreter import Place
-from porter.read.project.setup.recipes import Recipe, read_script
-from porter.read.python.layout import identifier
-from porter.read.text import read_source
-from porter.read.tree import HEADERS, UNITS, list_files, relative
+from porter.read.project.environment import expected_settings
+from porter.read.project.search import Search, as_identifier, mentions
+from porter.read.project.setup.recipes import Recipe
+from porter.read.project.setup.scripts import is_named
+from porter.read.python.roles import defines_function, is_skipped, is_training_program
+from porter.read.python.source import Source, read_module
+from porter.read.tree import list_files, relative
 
-_DEVICE_SUFFIX = re.compile(r"_?(cpu|cuda|gpu)$", re.IGNORECASE)
-_GENERIC_FOLDERS = ("csrc", "src", "cuda", "cpp")
-_OUTSIDE_LEVELS = 3  # how far above its script an include folder still belongs to the project
-
-
-@dataclass
-class _Search:
-    root: Path
-    found: list[tuple[Recipe, Recipe | None]] = field(default_factory=list)  # CUDA, CPU
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    distribution: str = ""
-    versions: dict[str, str] = field(default_factory=dict)
-
-    def locate(self, place: Place) -> Location:
-        return Location(relative(place[0], self.root), place[1])
-
-    def report(self, code: str, place: Place, **fields: object) -> None:
-        self.diagnostics.append(diagnose(code, self.locate(place), **fields))
-
-    def read(self, path: Path) -> None:
-        script = read_script(path)
-        if script.over_limit:
-            self.report("P101", (path, 0))
-        before = len(self.found)
-        without_cuda = {r.name: r for r in script.without_cuda if not r.needs_cuda}
-        for recipe in sorted(script.with_cuda, key=lambda recipe: not recipe.needs_cuda):
-            if self._concerns_us(recipe):
-                self.add(recipe, without_cuda.get(recipe.name))
-        if len(self.found) == before:
-            return
-        if script.distribution and script.version:
-            self.versions[canonical_name(script.distribution)] = script.version
-        for place, value in script.guesses.items():
-            self.report("P102", place, value=str(value).lower())
-        for name, setting in script.switches.items():
-            self.report("P103", (path, 0), name=name, value=setting)
-        if path.parent == self.root or self.root.name in _GENERIC_FOLDERS:
-            self.distribution = self.distribution or script.distribution
-
-    def _concerns_us(self, recipe: Recipe) -> bool:
-        if recipe.kind == "Extension":  # setuptools' own class also builds Cython and plain C
-            code = [read_code(path) for path in recipe.sources if _is_unit(path)]
-            if not any(re.search("torch/|ATen/", text) for text in code):
-                return False
-        if recipe.kind == "load" and not recipe.name and not recipe.sources:
-            return False  # a helper that loads whatever its callers name
-        ours = recipe.place[0].is_relative_to(self.root)
-        return ours or any(source.is_relative_to(self.root) for source in recipe.sources)
-
-    def add(self, recipe: Recipe, cpu: Recipe | None) -> None:
-        if self._merge(recipe) or not self._usable(recipe):
-            return
-        for argument in dict.fromkeys(recipe.unknown):
-            self.report("P107", recipe.place, name=recipe.name, argument=argument)
-        if recipe.ignored:
-            flags = " ".join(dict.fromkeys(recipe.ignored))
-            self.report("P108", recipe.place, name=recipe.name, flags=flags)
-        if cpu and not (all(map(_is_unit, cpu.sources)) and _stands_alone(cpu, recipe)):
-            cpu = None
-        self.found.append((recipe, cpu or (None if recipe.needs_cuda else recipe)))
-
-    def _merge(self, recipe: Recipe) -> bool:
-        """Whether this is a known extension again: its JIT fallback, or its twin for the CPU."""
-        sources = set(recipe.sources)
-        for index, (other, _) in enumerate(self.found):
-            within = bool(sources) and sources <= set(other.sources)
-            stems = {_DEVICE_SUFFIX.sub("", name) for name in (recipe.name, other.name)}
-            if within and len(stems) == 1 and other.needs_cuda and not recipe.needs_cuda:
-                self.found[index] = (other, recipe if _stands_alone(recipe, other) else None)
-                return True
-            if within and (recipe.place[0] != other.place[0] or recipe.name == other.name):
-                return True
-            if recipe.name == other.name:
-                self.report("P110", recipe.place, name=recipe.name)
-                return True
-        return False
-
-    def _usable(self, recipe: Recipe) -> bool:
-        recipe.sources = [path for path in recipe.sources if path.suffix not in HEADERS]
-        missing = [relative(path, self.root) for path in recipe.sources if not _is_unit(path)]
-        if recipe.kind == "load_inline":
-            self.report("P104", recipe.place)
-        elif not recipe.name or not recipe.sources or "sources" in recipe.unknown:
-            self.report("P105", recipe.place)
-        elif missing:
-            self.report("P106", recipe.place, name=recipe.name, files=", ".join(missing))
-        else:
-            parts = re.findall(r"[^./]+", recipe.name) or [""]
-            recipe.name = ".".join(map(_identifier, parts))
-            return True
-        return False
-
-    def include_dirs(self, recipe: Recipe) -> list[Path]:
-        """Those that are part of the project, as opposed to this machine's."""
-        kept = []
-        for folder in dict.fromkeys(recipe.include_dirs):
-            shared = Path(os.path.commonpath([folder, recipe.place[0].parent]))
-            near = shared in recipe.place[0].parents[: _OUTSIDE_LEVELS + 1]
-            if not near or shared == shared.parent:
-                self.report("P109", recipe.place, name=recipe.name, folder=folder.name)
-            elif os.path.isdir(folder):
-                kept.append(folder)
-        return kept
+_LOADS = r"""cpp_extension|\.(cpp|cu)['"]"""
 
 
-def read_project(src: Path) -> Project:
-    """Looks in ``porter.toml``, then ``setup.py``, then JIT ``load`` calls, then the bare files."""
+def read_project(src: Path, only: Collection[str] = ()) -> Project:
+    """Looks in ``porter.toml``, then the build files, then JIT ``load`` calls, then the bare files.
+
+    If all of ``only`` are names of extensions, the others are left out.
+    """
     if not os.path.isdir(src):
         problem = "is not a folder" if os.path.exists(src) else "does not exist"
         raise PorterError(f"{src} {problem}.", "Name the folder that holds the extension.")
     root = Path(src).resolve()
     config = read_config(root)
-    search = _Search(root)
-    for row in config.get("extension", []):
-        search.add(*configured_recipes(root, row))
-    if not config.get("extension"):
-        _discover(search, list_files(root))
-    if not search.found:
+    files = list_files(root) if only or not config.get("extension") else []
+    search = _search(root, config, files, only, ())
+    names = [recipe.name for recipe, _ in search.found]
+    if only and all(any(is_named(name, [each]) for name in names) for each in only):
+        definition = rf"(?m)^(def|class) ({'|'.join(map(re.escape, only))})\b"
+        if not any(path.suffix == ".py" and mentions(path, definition) for path in files):
+            search = _search(root, config, files, only, only)
+    has_failed = any(each.severity == "error" for each in search.diagnostics)
+    if not search.found and (has_failed or not any(map(_has_python_work, _modules(root, files)))):
         reasons = "".join(f"\n{describe(diagnostic)}" for diagnostic in search.diagnostics)
         raise PorterError(
             f"{src} holds no PyTorch extension that porter can read.{reasons}",
             ""
             if reasons
-            else "It looks for setup.py, cpp_extension.load, and C++ files with PYBIND11_MODULE, "
-            "TORCH_LIBRARY or RegisterOperators.",
+            else "It looks for setup.py, build.toml, CMakeLists.txt, cpp_extension.load, C++ files "
+            "with PYBIND11_MODULE or TORCH_LIBRARY, and subclasses of torch.autograd.Function.",
         )
+    return _project(search, config)
+
+
+def _search(
+    root: Path,
+    config: Mapping[str, Any],
+    files: list[Path],
+    asked: Collection[str],
+    only: Collection[str],
+) -> Search:
+    search = Search(root, dict(config.get("environment", {})), asked, only)
+    for row in config.get("extension", []):
+        search.add(*configured_recipes(root, row))
+    if not config.get("extension"):
+        _discover(search, files)
+    return search
+
+
+def _project(search: Search, config: Mapping[str, Any]) -> Project:
+    root = search.root
     recipes = [recipe for pair in search.found for recipe in pair if recipe]
     if len({source for recipe in recipes for source in recipe.sources}) > MAX_SOURCES:
-        raise PorterError(f"{src} has more than {MAX_SOURCES:,} sources.", "Convert it in parts.")
+        raise PorterError(f"{root} has more than {MAX_SOURCES:,} sources.", "Convert it in parts.")
     folders = [root]
     for recipe in recipes:
         recipe.include_dirs = search.include_dirs(recipe)
         folders += [path.parent for path in (recipe.place[0], *recipe.sources)]
         folders += recipe.include_dirs
     base = Path(os.path.commonpath(folders))
-    extensions = tuple(
-        Extension(
-            build.name,
-            _variant(build, base),
-            _variant(cpu, base) if cpu else None,
-            build.kind == "load",
-            search.locate(build.place),
-        )
-        for build, cpu in sorted(search.found, key=lambda pair: pair[0].name)
+
+    def extension(build: Recipe, cpu: Recipe | None) -> Extension:
+        variants = _variant(build, base), _variant(cpu, base) if cpu else None
+        return Extension(build.name, *variants, build.is_jit, search.locate(build.place))
+
+    ported = {recipe.name for recipe in recipes}
+    return Project(
+        root,
+        base,
+        as_identifier(config.get("name") or search.distribution or root.name),
+        tuple(extension(*pair) for pair in sorted(search.found, key=lambda pair: pair[0].name)),
+        config,
+        tuple(dict.fromkeys(search.diagnostics)),
+        search.versions,
+        generated={
+            str(path): Generated(text.content, tuple(map(search.locate, text.places)))
+            for recipe in reversed(recipes)
+            for path, text in recipe.generated.items()
+        },
+        environment=search.environment,
+        pinned={recipe.name: recipe.pinned for recipe, _ in search.found if recipe.pinned},
+        left_out=tuple(extension(r, None) for n, r in search.others.items() if n not in ported),
     )
-    name = _identifier(config.get("name") or search.distribution or root.name)
-    diagnostics = tuple(dict.fromkeys(search.diagnostics))
-    return Project(root, base, name, extensions, config, diagnostics, search.versions)
 
 
-def _discover(search: _Search, files: list[Path]) -> None:
+def _discover(search: Search, files: list[Path]) -> None:
     root = search.root
     scripts = [path for path in files if path.name == "setup.py"]
     for path in scripts:
-        if path.parent == root or _mentions(path, "torch"):
+        if path.parent == root or mentions(path, "torch"):
             search.read(path)
     if root / "setup.py" not in scripts or not search.found:
-        for path in _outer_scripts(root):
-            try:
-                search.read(path)
-            except PorterError:  # it may belong to an unrelated project
-                continue
+        _read_outer_scripts(search)
     for path in files:
-        is_test = any(re.match(r"tests?\b|test_", part) for part in path.relative_to(root).parts)
-        is_module = path.suffix == ".py" and path not in scripts and not is_test
-        if is_module and _mentions(path, r"""cpp_extension|\.(cpp|cu)['"]"""):
-            try:
-                search.read(path)
-            except PorterError:
-                if not search.found and _mentions(path, "cpp_extension"):
-                    raise
-    if not search.found and all(item.code != "P106" for item in search.diagnostics):
-        recipes = bare_recipes(root, files, _identifier(root.name))
-        if recipes:  # these stand in for what the scripts would not tell
-            search.diagnostics = [item for item in search.diagnostics if item.code != "P105"]
-        for recipe in recipes:
-            search.report("P111", recipe.place, name=recipe.name, count=len(recipe.sources))
-            search.add(recipe, None)
+        if path.name == hub.FILE_NAME and (found := hub.hub_recipes(path)):
+            search.add(*found[:2])
+            if found[2]:
+                search.report("P115", (path, 0), backends=", ".join(found[2]))
+    _read_loaders(search, files)
+    if search.found:
+        return
+    if all(item.code != "P106" for item in search.diagnostics):
+        _read_bare(search, files)
+    if not search.found and not search.diagnostics:
+        modules = list(_modules(root, files))
+        search.is_used = lambda recipe: any(_uses(module, recipe) for module in modules)
+        _read_outer_scripts(search)
 
 
-def _outer_scripts(root: Path) -> list[Path]:
-    """The ``setup.py`` files above ``root``, nearest first, up to the top of its repository."""
-    scripts = []
+def _read_outer_scripts(search: Search) -> None:
+    for folder in _outer_folders(search.root):
+        try:
+            if os.path.isfile(folder / "setup.py"):
+                search.read(folder / "setup.py")
+        except PorterError:  # it may belong to an unrelated project
+            continue
+
+
+def _outer_folders(root: Path) -> Iterator[Path]:
+    """The folders above ``root``, nearest first, up to the top of its repository."""
     for inner, folder in pairwise([root, *root.parents[:MAX_PARENT_FOLDERS]]):
         if os.path.exists(inner / ".git"):
             break
-        if os.path.isfile(folder / "setup.py"):
-            scripts.append(folder / "setup.py")
-    return scripts
+        yield folder
 
 
-def _mentions(path: Path, pattern: str) -> bool:
-    try:
-        return bool(re.search(pattern, read_source(path)))
-    except PorterError:
-        return False
-
-
-def _stands_alone(cpu: Recipe, build: Recipe) -> bool:
-    """Whether the build without CUDA can link. Many scripts offer one that cannot.
-
-    It can if it has a source of its own, if the sources that it lacks register themselves, or if
-    the code tests a macro that tells the two builds apart.
-    """
-    lacking = [path for path in build.sources if path not in cpu.sources]
-    if not lacking or not set(cpu.sources) <= set(build.sources):
-        return True
-    if any(REGISTRATION.search(read_code(path)) for path in lacking):
-        return True
-    macros = [
-        re.escape(define.partition("=")[0]) for define in set(build.defines) ^ set(cpu.defines)
+def _read_loaders(search: Search, files: list[Path]) -> None:
+    """A training program that loads an extension for itself counts only where no module does."""
+    root = search.root
+    loaders = [
+        path
+        for path in files
+        if path.suffix == ".py"
+        and path.name != "setup.py"
+        and not any(re.match(r"tests?\b|test_", part) for part in path.relative_to(root).parts)
+        and mentions(path, _LOADS)
     ]
-    folders = {path.parent for path in cpu.sources} | set(cpu.include_dirs)
-    headers = [path for folder in folders for path in folder.glob("*") if path.suffix in HEADERS]
-    return any(_mentions(path, macro) for path in cpu.sources + headers for macro in macros)
+    programs = [p for p in loaders if (source := read_module(p)) and is_training_program(source)]
+    for group in ([path for path in loaders if path not in programs], programs):
+        for path in group:
+            inner = [folder for folder in path.parents[1:] if folder.is_relative_to(root)]
+            try:
+                _read_loader(search, path, files, [*inner, *_outer_folders(root)])
+            except PorterError:
+                if not search.found and mentions(path, "cpp_extension"):
+                    raise
+        names = [recipe.name for recipe, _ in search.found if recipe.is_jit]
+        unmet = "|".join(re.escape(name) for name in search.asked if name not in names)
+        if names and not any(unmet and mentions(p, f"""['"]({unmet})['"]""") for p in programs):
+            break
 
 
-def _is_unit(path: Path) -> bool:
-    return path.suffix in UNITS and os.path.isfile(path)
+def _read_loader(search: Search, path: Path, files: list[Path], folders: list[Path]) -> None:
+    settings = expected_settings(path, files) if mentions(path, "cpp_extension") else {}
+    settings = {name: found for name, found in settings.items() if name not in search.environment}
+    search.environment |= {name: value for name, (value, _) in settings.items()}
+    if not search.read(path, folders):
+        search.environment = {k: v for k, v in search.environment.items() if k not in settings}
+    elif settings:
+        listed = ", ".join(f'{name}="{value}"' for name, (value, _) in sorted(settings.items()))
+        scripts = sorted({relative(script, search.root) for _, script in settings.values()})
+        search.report("P116", (path, 0), settings=listed, scripts=" and ".join(scripts))
 
 
-def _identifier(text: str) -> str:
-    return identifier(text) if re.search("[A-Za-z0-9]", text) else "extension"
+def _read_bare(search: Search, files: list[Path]) -> None:
+    root, name = search.root, as_identifier(search.root.name)
+    lists = sorted((p for p in files if p.name == cmake.FILE_NAME), key=lambda p: len(p.parts))
+    targets = completed(root, files, cmake.cmake_recipes(lists[0]), name) if lists else []
+    is_known = bool(targets) and all(r.has(source) for r in targets for source in r.sources)
+    recipes = targets if is_known else bare_recipes(root, files, name)
+    if recipes:  # these stand in for what the scripts would not tell
+        search.diagnostics = [item for item in search.diagnostics if item.code != "P105"]
+    for recipe in recipes:
+        if not search.only or is_named(recipe.name, search.only):
+            code = "P117" if is_known else "P111"
+            search.report(code, recipe.place, name=recipe.name, count=len(recipe.sources))
+        search.add(recipe, None)
+
+
+def _modules(root: Path, files: list[Path]) -> Iterator[Source]:
+    for path in files:
+        is_module = path.suffix == ".py" and not is_skipped(path.relative_to(root))
+        if is_module and (source := read_module(path)):
+            yield source
+
+
+def _has_python_work(module: Source) -> bool:
+    return defines_function(module) or "triton" in module.packages
+
+
+def _uses(module: Source, recipe: Recipe) -> bool:
+    """Whether a module imports an extension, or calls the operators that it registers."""
+    if recipe.name.rpartition(".")[2] in module.imported_words:
+        return True
+    spaces = "|".join(sorted(module.attributes.get("torch.ops", set()) - {"load_library"}))
+    block = rf'TORCH_LIBRARY\w*\(\s*({spaces})\s*,|"({spaces})::'
+    return bool(spaces) and any(mentions(source, block) for source in recipe.sources)
 
 
 def _variant(recipe: Recipe, base: Path) -> Variant:
+    def moved(flag: str) -> str:
+        path = Path(flag.removeprefix("-L"))
+        return flag.replace(str(path), relative(path, base)) if path.is_relative_to(base) else flag
+
     return Variant(
         tuple(relative(path, base) for path in recipe.sources),
         tuple(relative(path, base) for path in recipe.include_dirs),
         tuple(dict.fromkeys(recipe.defines)),
         tuple(recipe.host_flags),
         tuple(recipe.nvcc_flags),
+        tuple(dict.fromkeys(map(moved, recipe.link_flags))),
     )

@@ -23,7 +23,9 @@ def identifier(text: str) -> str:
 class Layout:
     def __init__(self, linker: Linker, selection: Selection, derived: Collection[str]) -> None:
         self._linker = linker
-        files = sorted({**selection.whole, **selection.indexes})
+        inside = [path for path in selection.parts if path.is_relative_to(selection.root)]
+        inside = [path for path in inside if str(path) not in linker.generated]
+        files = sorted({*selection.whole, *selection.indexes, *inside})
         self._reached = self._relative_reach(selection)
         folder, name = self._home(selection.root, files)
         self.package = identifier(name)
@@ -44,7 +46,7 @@ class Layout:
         }
         self.packages |= {name for path, name in self.modules.items() if path.stem == "__init__"}
         self._taken |= self.packages
-        for path in sorted(selection.parts):
+        for path in sorted(selection.parts.keys() - set(inside)):
             stem = path.parent.name if path.stem == "__init__" else path.stem
             self.modules[path] = self._claim(f"{self.package}.{identifier(stem)}")
         self.extensions = {
@@ -78,7 +80,7 @@ class Layout:
         """The folders that relative imports treat as packages."""
         return {
             source.path.parents[node.level - 1]
-            for source in selection.whole.values()
+            for source in filter(None, map(self._linker.source, (*selection.whole, *selection.cut)))
             for node in source.imports
             if isinstance(node, ast.ImportFrom) and 0 < node.level < len(source.path.parents)
         }
@@ -111,7 +113,8 @@ class Layout:
         for folder in path.parents:
             within = folder.is_relative_to(self._linker.top) and folder != self._linker.top
             marked = (folder / "__init__.py").is_file() or folder.name in heads
-            if (within and marked) or folder in self._reached:
+            shown = folder in self._reached or folder in self._linker.namespace_packages
+            if (within and marked) or shown:
                 top = folder
         parts = path.relative_to(top.parent).with_suffix("").parts
         return ".".join(identifier(part) for part in parts if part != "__init__")

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from porter.model.source import Binding, Extension, Project
-from porter.read.python.source import Source, dotted, local_name, strings
+from porter.read.python.source import Source, bound, dotted, local_name, strings
 from porter.read.text import read_source
+from porter.read.tree import UNITS
 
 LOADERS = ("torch.utils.cpp_extension.load", "torch.utils.cpp_extension.load_inline")
+_IMPORT = "importlib.import_module"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Linker:
         self.functions.update({module: {} for module in derived})
         for binding in bindings:
             self.functions.setdefault(binding.module, {})[binding.name] = binding
+        self.ported = set(self.functions)
+        self.functions.update({each.name: {} for each in project.left_out if each.name})
+        self.generated = project.generated
+        self.namespace_packages: set[Path] = set()  # folders that imports show to be packages
         self.top = project.base
         while (self.top / "__init__.py").is_file() and self.top.parent != self.top:
             self.top = self.top.parent
@@ -43,7 +49,8 @@ class Linker:
     def source(self, path: Path) -> Source | None:
         if path not in self._sources:
             try:
-                self._sources[path] = Source(path, read_source(path))
+                made = self.generated.get(str(path))
+                self._sources[path] = Source(path, made.text if made else read_source(path))
             except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
                 self.broken[path] = error
                 self._sources[path] = None
@@ -62,7 +69,10 @@ class Linker:
         return {name for name in names if name.startswith("torch.ops.") and name in self.functions}
 
     def loaded_by(self, source: Source, call: ast.Call) -> str | None:
-        """The extension that a call of torch's JIT loader builds."""
+        """The extension that a call of torch's JIT loader builds, or that a call imports."""
+        match call.args:
+            case [ast.Constant(str(name))] if source.qualified(call.func) == _IMPORT:
+                return name if name in self.functions else None
         if source.qualified(call.func) not in LOADERS:
             return None
         words = strings(call)
@@ -74,8 +84,9 @@ class Linker:
             on_line = call.lineno <= entry.location.line <= (call.end_lineno or 0)
             return here and on_line, len(shared), entry.name.rpartition(".")[2] in words, here
 
-        best = max(self.project.extensions, key=evidence, default=None)
-        return best.name if best and any(evidence(best)) else None
+        best = max((*self.project.extensions, *self.project.left_out), key=evidence, default=None)
+        names_files = any(PurePosixPath(file).suffix in UNITS for file in files)
+        return best.name if best and any(evidence(best)[: 3 if names_files else 4]) else None
 
     def _load(self, source: Source, node: ast.Assign) -> Link | None:
         """``name = load(...)``, also through a helper, which shows in how ``name`` is used."""
@@ -83,7 +94,7 @@ class Linker:
         if others or not isinstance(target, ast.Name) or not isinstance(node.value, ast.Call):
             return None
         extension = self.loaded_by(source, node.value)
-        if extension is None:
+        if extension is None and source.qualified(node.value.func) not in LOADERS:
             used = source.attributes.get(target.id, set())
             words = {word.rpartition(".")[2] for word in strings(node.value)}
             named = [name for name in self.functions if name.rpartition(".")[2] in words]
@@ -107,10 +118,20 @@ class Linker:
             whole = self._module(source, node, local, node.level, [*parts, alias.name])
             if whole:
                 return whole
+        if owner and (namespace := self._stands_for(owner, alias.name)):
+            return Link(node, local, extension=namespace)
         if owner:
             return Link(node, local, file=owner, attribute=alias.name)
         extension = self._extension(source, node.level, parts, {a.name for a in node.names})
         return Link(node, local, extension=extension, attribute=alias.name) if extension else None
+
+    def _stands_for(self, file: Path, name: str) -> str | None:
+        """The ``torch.ops.<namespace>`` that a generated module offers under this name."""
+        source = self.source(file) if str(file) in self.generated else None
+        for statement in source.tree.body if source else ():
+            if source and isinstance(statement, ast.Assign) and bound(statement) == [name]:
+                return source.qualified(statement.value)
+        return None
 
     def _defines(self, package: Path, name: str, asker: Source) -> bool:
         """Whether a module binds ``name`` to something other than its own submodule."""
@@ -142,15 +163,24 @@ class Linker:
         if parts[0] in sys.stdlib_module_names or parts[0] in ("torch", "numpy"):
             return []
         inside = [folder for folder in parents if folder.is_relative_to(self.top)]
-        return [*reversed(inside), self.project.base / "src"]
+        above = [folder.parent for folder in parents if folder.name == parts[0]]
+        return [*reversed(inside), self.project.base / "src", *above]
 
     def _find(self, source: Source, level: int, parts: list[str]) -> Path | None:
         for root in self._roots(source, level, parts):
             stem = root.joinpath(*parts)
             for path in (stem / "__init__.py", *([Path(f"{stem}.py")] if parts else [])):
-                if path.is_file() and path.is_relative_to(self.top):
+                is_file = path.is_file() or str(path) in self.generated
+                if is_file and (path.is_relative_to(self.top) or self._is_ours(path, source, root)):
+                    folders = [f for f in path.parents if f.is_relative_to(root) and f != root]
+                    self.namespace_packages.update(folders * (not level))
                     return path
         return None
+
+    def _is_ours(self, path: Path, importer: Source, root: Path) -> bool:
+        """Whether a file beyond the project lies in the namespace package of its importer."""
+        package = root / path.relative_to(root).parts[0]
+        return importer.path.is_relative_to(package) and not (package / ".git").exists()
 
     def _extension(
         self, source: Source, level: int, parts: list[str], used: set[str]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import json
+import os
+import re
 from collections.abc import Collection
 
 from porter.model.names import canonical_name
@@ -19,6 +21,7 @@ from porter.read.python.source import (
     local_name,
     parse,
     same_scope,
+    strings,
 )
 from porter.rules.python.table import import_line
 
@@ -41,13 +44,16 @@ class Relinker:
         self.origins: dict[str, Origin] = {}
         self.pruned: set[str] = set()  # names imported from files that stay behind
         self.absent: list[tuple[int, str]] = []  # the line and name of each import of nothing
+        self.unported: list[tuple[int, str]] = []  # the same for extensions that are left out
         self.port_name = port_name
         self._links = linker.links(source)
 
     def relink(self, wanted: Collection[str] | None = None) -> None:
         """Rewrites the imports; ``wanted`` limits the names that they bind."""
+        self._refuse_other_builds()
         for statement in self.source.tree.body:
-            self._collapse(statement)
+            if not self.edits.touched(statement):
+                self._collapse(statement)
         for node in self.source.imports:
             self._import(node, wanted)
         for link in self._links:
@@ -63,9 +69,50 @@ class Relinker:
                 module = self.linker.loaded_by(self.source, child)
                 if module in self.layout.extensions:
                     self.edits.expression(child, self.alias(self.origin(module)))
-                elif module:
+                elif module in self.linker.ported:
                     self.edits.expression(child, "None")
+                elif module:
+                    self.edits.expression(child, self._stand_in(child, module))
         self._prune_exports()
+        self._check_environment()
+
+    def _stand_in(self, node: ast.stmt | ast.expr, extension: str) -> str:
+        self.unported.append((node.lineno, f"the extension {extension}"))
+        return f"_compat.unsupported({json.dumps(f'The extension {extension}')})"
+
+    def _refuse_other_builds(self) -> None:
+        """A branch that loads another extension, for other environment variables, raises."""
+        for node in self.source.nodes:
+            if not isinstance(node, ast.If) or self.edits.touched(node):
+                continue
+            if not re.search(r"\b(environ|getenv)\b", ast.unparse(node.test)):
+                continue
+            for branch in (node.body, node.orelse):
+                steps = (getattr(statement, "value", None) for statement in branch)
+                calls = [c for c in steps if isinstance(c, ast.Call)]
+                calls = [c for c in calls if self.source.qualified(c.func) in LOADERS]
+                if calls and not any(self.linker.loaded_by(self.source, c) for c in calls):
+                    name = f"the extension {next(iter(strings(calls[0])), '')}".strip()
+                    self.unported.append((calls[0].lineno, name))
+                    text = json.dumps(f"These environment variables select {name}, not ported.")
+                    self.edits.block(branch, f"raise NotImplementedError({text})")
+
+    def _check_environment(self) -> None:
+        """The original compiles for the variables as they are. The port was compiled for these."""
+        project = self.linker.project
+        pinned: dict[str, str | None] = {}
+        for extension in project.extensions:
+            if os.path.normpath(project.root / extension.location.file) == str(self.source.path):
+                pinned.update(project.pinned.get(extension.name, {}))
+        if pinned and self.source.absolute.get("os") != "os":
+            self.edits.appended += "\n\nimport os\n"
+        for name, value in sorted(pinned.items()):
+            setting = f"without {name}" if value is None else f"for {name}={value}"
+            text = json.dumps(f"The operators were compiled {setting}.")
+            self.edits.appended += (
+                f"\n\nif os.environ.get({name!r}, {value!r}) != {value!r}:\n"
+                f"    raise RuntimeError({text})\n"
+            )
 
     def _own_version(self, node: ast.expr) -> str | None:
         """What a wrapper learns by asking pip about the original, which the port is not."""
@@ -99,6 +146,8 @@ class Relinker:
         elif link.extension in self.layout.extensions and link.extension:
             module = self.layout.extensions[link.extension]
             origin = self.origin(link.extension, link.attribute)
+        elif link.extension and link.extension not in self.linker.ported and self._is_used(link):
+            return [f"{link.local} = {self._stand_in(link.node, link.extension)}"]
         else:
             self.pruned.add(link.local)
             return []
@@ -114,6 +163,10 @@ class Relinker:
             self.origins.setdefault(link.local, origin)
         is_package = self.port_name in self.layout.packages
         return [import_line(self.port_name, is_package, module, link.attribute, link.local)]
+
+    def _is_used(self, link: Link) -> bool:
+        names = (node for node in self.source.nodes if isinstance(node, ast.Name))
+        return any(node.id == link.local and not self.edits.touched(node) for node in names)
 
     def _star(self, link: Link) -> list[str]:
         if link.extension:
@@ -159,7 +212,7 @@ class Relinker:
     def _assignment(self, node: ast.Assign, link: Link) -> None:
         if self.edits.touched(node):
             return
-        if link.extension not in self.layout.extensions:  # it only registers torch.ops
+        if link.extension in self.linker.ported - {*self.layout.extensions}:  # only torch.ops
             used = link.local in loaded([self.source.tree])
             self.edits.statement(node, [f"{link.local} = None"] if used else [])
         else:
@@ -200,6 +253,8 @@ class Relinker:
             if isinstance(statement, ast.If) and "is_available" in ast.unparse(statement.test):
                 return
         elif not self._loads_library(statement) and not self._checks_torch_build(statement):
+            return
+        if any(link.extension not in self.linker.ported for link in links):
             return
         others = set(bound(statement)) - {link.local for link in links}
         outside = [other for other in self.source.tree.body if other is not statement]

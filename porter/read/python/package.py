@@ -9,17 +9,19 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model.names import is_python_name
 from porter.model.source import Binding, Origin, Package, Project, Wrapper
+from porter.read.python import omissions
 from porter.read.python.layout import Layout
 from porter.read.python.library import declare_functions, redirect_operators
 from porter.read.python.links import Linker
 from porter.read.python.loading import Relinker
-from porter.read.python.select import needed, select
-from porter.read.python.source import Source, bound, parse
+from porter.read.python.select import select
+from porter.read.python.source import Source, bound, parse, same_scope
 from porter.read.tree import relative
 from porter.rules.python.table import import_line
 
@@ -29,11 +31,15 @@ def read_package(
     bindings: Sequence[Binding],
     derived: Mapping[str, str] | None = None,
     only: Collection[str] = (),
+    lean: bool = False,
 ) -> Package:
-    """``only`` limits the wrappers to the files that name one of these bound functions."""
+    """``only`` limits the wrappers to the files that name one of these bound functions.
+
+    With ``lean``, the other modules give only what the wrappers need.
+    """
     derived = derived or {}
     linker = Linker(project, bindings, derived)
-    selection = select(linker, only)
+    selection = select(linker, only, lean)
     layout = Layout(linker, selection, derived)
     files = {
         path: Relinker(linker, layout, source, name)
@@ -41,29 +47,26 @@ def read_package(
         if (source := linker.source(path))
     }
     functions = declare_functions(files.values())
-    for path, file in files.items():
-        wanted = None
-        if path in selection.parts:
-            kept, wanted = needed(file.source, selection.parts[path])
-            for index, statement in enumerate(file.source.tree.body):
-                if statement not in kept:
-                    file.edits.statement(statement, [], comments=index > 0)
-        file.relink(wanted)
+    for file in files.values():
+        file.relink(omissions.leave_out(file, selection))
         redirect_operators(file, functions)
     wrappers, diagnostics = [], _unreadable(linker, files.values())
+    diagnostics += omissions.report(linker, selection, files)
     for path, file in files.items():
         name = layout.original(path)
-        file.sweep({*(file.source.exported or ()), *_asked_of(name, files.values())})
+        asked = _asked_of(name, files.values()) | omissions.spared(file, selection)
+        file.sweep({*(file.source.exported or ()), *asked})
         place, location = relative(path, project.base), Location(relative(path, project.root))
-        diagnostics += [
-            diagnose("P509", Location(location.file, line), name=name) for line, name in file.absent
-        ]
+        for code, found in (("P509", file.absent), ("P118", file.unported)):
+            diagnostics += [diagnose(code, Location(location.file, n), name=x) for n, x in found]
         text = file.edits.text()
-        public = () if path in selection.parts else _public(Source(path, text), file.origins)
         is_package = file.port_name in layout.packages
-        wrappers.append(
-            Wrapper(name, file.port_name, place, location, text, is_package, file.origins, public)
-        )
+        only_lends = path in selection.parts and path not in selection.cut
+        only_lends &= not (file.source.is_package and path.is_relative_to(selection.root))
+        public = () if only_lends else _public(Source(path, text), file.origins)
+        lines, names = omissions.omitted(file, selection, files.values())
+        wrapper = Wrapper(name, file.port_name, place, location, text, is_package, file.origins)
+        wrappers.append(replace(wrapper, public=public, omitted_lines=lines, omitted_names=names))
     wrappers += [_derived(linker, layout, module, text) for module, text in derived.items()]
     if not any(wrapper.public for wrapper in wrappers if wrapper.path):
         wrappers = _with_exports(linker, layout, wrappers)
@@ -86,6 +89,8 @@ def _public(source: Source, origins: Mapping[str, Origin]) -> tuple[str, ...]:
     """``__all__``, the module's own definitions, and the functions that it passes on."""
     own = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
     names = [name for s in source.tree.body if isinstance(s, own) for name in bound(s)]
+    inner = same_scope(source.tree)  # some stand under a condition
+    names += [node.name for node in inner if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     names += [
         name
         for name, origin in origins.items()

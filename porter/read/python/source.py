@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
+from porter.diagnostics import PorterError
+from porter.read.text import read_source
 from porter.rules.python.table import GAP
 
 
@@ -91,6 +94,21 @@ class Source:
                     names.setdefault(local_name(alias), f"{node.module}.{alias.name}")
         return names
 
+    @cached_property
+    def packages(self) -> set[str]:
+        """The top-level packages of the absolute imports."""
+        return {name.partition(".")[0] for name in self.absolute.values()}
+
+    @cached_property
+    def imported_words(self) -> set[str]:
+        """Each part of what is imported, by a statement or by a call that is given the name."""
+        names = [alias.name for node in self.imports for alias in node.names]
+        names += [getattr(node, "module", None) or "" for node in self.imports]
+        for node in self.nodes:
+            if isinstance(node, ast.Call) and re.search("import|load", dotted(node.func) or ""):
+                names += [word for argument in node.args[:1] for word in strings(argument)]
+        return {word for name in names for word in name.split(".")}
+
     def qualified(self, node: ast.AST) -> str:
         """What an expression such as ``F.pad`` stands for; empty if it is no imported name."""
         head, dot, rest = (dotted(node) or "").partition(".")
@@ -114,6 +132,14 @@ class Source:
     @cached_property
     def globals(self) -> list[str]:
         return list(dict.fromkeys(name for s in self.tree.body for name in bound(s)))
+
+
+def read_module(path: Path) -> Source | None:
+    """None if the file is not Python."""
+    try:
+        return Source(path, read_source(path))
+    except (PorterError, SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
 
 
 class Edits:
@@ -171,6 +197,11 @@ class Edits:
             lines = [*lines[: room - 1], "; ".join(lines[room - 1 :])]
         padded = [GAP] * (room - len(lines)) + lines
         self._add(start, end, ("\n" + before.decode()).join(padded))
+
+    def block(self, statements: list[ast.stmt], line: str) -> None:
+        """Puts one simple statement in the place of several that follow each other."""
+        start, end = self._span(statements[0])[0], self._span(statements[-1])[1]
+        self._add(start, end, line + f"\n{GAP}" * self._data.count(b"\n", start, end))
 
     def text(self) -> str:
         data = self._data

@@ -13,17 +13,28 @@ import re
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from porter.diagnostics import PorterError
 from porter.read.limits import MAX_SCRIPT_CALL_DEPTH, MAX_SCRIPT_STEPS, MAX_SCRIPT_VALUE
+from porter.read.project.setup.objects import (
+    DECLARATIONS,
+    Bound,
+    Class,
+    Declaration,
+    Function,
+    Instance,
+    Place,
+    Scope,
+    member,
+)
 from porter.read.project.setup.values import (
     UNKNOWN,
     WIDE_FORMAT,
     Machine,
     Method,
+    Opened,
     OverLimit,
     Ref,
     ScriptRaise,
@@ -33,21 +44,6 @@ from porter.read.project.setup.values import (
 from porter.read.python.source import parse
 from porter.read.text import read_source
 
-Scope = ChainMap[str, Any]
-Place = tuple[Path, int]
-
-_SETUP = ("name", "sources", "include_dirs", "define_macros")
-_LOAD = ("name", "sources", "extra_cflags", "extra_cuda_cflags", "extra_ldflags")
-_DECLARATIONS = {
-    "torch.utils.cpp_extension.CUDAExtension": _SETUP,
-    "torch.utils.cpp_extension.CppExtension": _SETUP,
-    "torch.utils.cpp_extension.load": (*_LOAD, "extra_include_paths"),
-    "torch.utils.cpp_extension.load_inline": ("name",),
-    "setuptools.Extension": _SETUP,
-    "setuptools.extension.Extension": _SETUP,
-    "distutils.core.Extension": _SETUP,
-    "distutils.extension.Extension": _SETUP,
-}
 _INSTALLED = {*sys.stdlib_module_names, "distutils", "numpy", "setuptools", "torch", "packaging"}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -68,24 +64,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.In: lambda item, items: item in items,
     ast.NotIn: lambda item, items: item not in items,
 }
+_MAX_IMPORT_DEPTH = 2
 _FAILURES = (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError)
-
-
-@dataclass(eq=False)
-class Declaration:
-    """A call of ``CUDAExtension``, ``load`` or the like; ``kind`` is that name."""
-
-    kind: str
-    arguments: dict[str, Any]
-    place: Place
-
-
-@dataclass(eq=False)
-class _Function:
-    node: ast.FunctionDef | ast.Lambda
-    scope: Scope
-    defaults: dict[str, Any]
-    called: bool = False
 
 
 class _Jump(Exception):
@@ -111,20 +91,29 @@ class Interpreter:
         self.setup: dict[str, Any] = {}  # the keywords of setup()
         self.undecided: dict[Place, None] = {}
         self._assumed_true = assumed_true
-        self._functions: list[_Function] = []
+        self._functions: list[Function] = []
         self._modules: dict[Path, Scope] = {}
         self._steps = self._calls = self._tries = 0
-        self._importing = False
+        self._importing = 0
+        self._as_main = True
 
     def run(self, path: Path, tree: ast.Module, *, as_main: bool) -> None:
         """Evaluates the module. Unless ``as_main``, also the functions that load lazily."""
         scope = ChainMap({"__file__": path.as_posix(), "__name__": "__main__" if as_main else ""})
+        self._as_main = as_main
         with contextlib.suppress(ScriptRaise, _Jump):
             self._block(tree.body, scope)
         for function in [] if as_main else list(self._functions):
             if not function.called and re.search(r"load|\.cpp|\.cu\b", ast.unparse(function.node)):
                 with contextlib.suppress(ScriptRaise):
-                    self._call_function(function, [], {})
+                    self._call_unasked(function)
+
+    def _call_unasked(self, function: Function) -> None:
+        callee: Any = function
+        if function.owner and isinstance(function.node, ast.FunctionDef):
+            callee = member(self._instance(function.owner, [], {}), function.node.name)
+        if not function.called and isinstance(callee, (Function, Bound)):
+            self._call(callee, [], {}, (Path(), 0))
 
     def _step(self, count: int = 1) -> None:
         self._steps += count
@@ -168,16 +157,18 @@ class Interpreter:
                             return
                 self._block(orelse, scope)
             case ast.With(items, body):
-                for name in filter(None, (item.optional_vars for item in items)):
-                    self._assign(name, UNKNOWN, scope)
+                for entered in items:
+                    if entered.optional_vars:
+                        file = self._value(entered.context_expr, scope)
+                        file = file if isinstance(file, Opened) else UNKNOWN
+                        self._assign(entered.optional_vars, file, scope)
                 self._block(body, scope)
             case ast.Try():
                 self._try(node, scope)
             case ast.FunctionDef(name=function):
                 scope[function] = self._define(node, scope)
-            case ast.ClassDef(name=kind, body=body):
-                self._block(body, scope.new_child())
-                scope[kind] = UNKNOWN
+            case ast.ClassDef(name=kind):
+                scope[kind] = self._class(node, scope)
             case ast.Import() | ast.ImportFrom():
                 self._import(node, scope)
             case ast.Return(value):
@@ -192,6 +183,22 @@ class Interpreter:
                 for child in ast.walk(node):
                     if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Store):
                         scope[child.id] = UNKNOWN
+
+    def _class(self, node: ast.ClassDef, scope: Scope) -> Class:
+        bases = [base.members for base in self._values(node.bases, scope) if type(base) is Class]
+        inner = scope.new_child()
+        self._block(node.body, inner)
+        made = Class(dict(ChainMap(inner.maps[0], *bases)), dict(ChainMap(*bases)))
+        for method in inner.maps[0].values():
+            if isinstance(method, Function) and method.scope is inner:
+                method.scope, method.owner = scope, made
+        return made
+
+    def _instance(self, kind: Class, args: list[Any], named: dict[str, Any]) -> Instance:
+        made = Instance(kind)
+        if isinstance(start := member(made, "__init__"), Bound):
+            self._call_function(start.function, [made, *args], named)
+        return made
 
     def _try(self, node: ast.Try, scope: Scope) -> None:
         self._tries += 1
@@ -212,30 +219,46 @@ class Interpreter:
                 name = alias.name if alias.asname else alias.name.partition(".")[0]
                 scope[alias.asname or name] = self._module(name, 0, scope)
                 continue
-            module = self._module(node.module or alias.name, node.level, scope)
+            module = self._module(node.module or alias.name, node.level, scope, alias.name)
             if alias.name != "*":
                 value = self._attribute(module, alias.name) if node.module else module
+                inner = f"{node.module}.{alias.name}"
+                if isinstance(value, Ref) and node.module and self._file(inner, node.level, scope):
+                    value = self._module(inner, node.level, scope)
                 scope[alias.asname or alias.name] = value
             elif isinstance(module, Ref):
-                for full in (*_DECLARATIONS, "setuptools.setup"):
+                for full in (*DECLARATIONS, "setuptools.setup"):
                     if full.rpartition(".")[0] == module.name:
                         scope[full.rpartition(".")[2]] = Ref(full)
 
-    def _module(self, name: str, level: int, scope: Scope) -> Any:
-        """A helper module beside the script is evaluated; its own local imports are not."""
+    def _file(self, name: str, level: int, scope: Scope) -> Path | None:
+        """A module beside the script, or in a package that the script lies in."""
+        parents, head = Path(scope["__file__"]).parents, name.partition(".")[0]
+        if not level and head in _INSTALLED:
+            return None
+        folders = [parents[max(level - 1, 0)]]
+        if not level:
+            folders += [self.machine.folder, *(f.parent for f in parents if f.name == head)]
+            folders += [f.parent for f in parents if (f / "__init__.py").is_file()][-1:]
+        paths = (folder.joinpath(*name.split(".")).with_suffix(".py") for folder in folders)
+        return next(filter(Path.is_file, paths), None)
+
+    def _module(self, name: str, level: int, scope: Scope, wanted: str = "*") -> Any:
+        """A helper module is evaluated, and so are its own; theirs are not."""
         if not level and name.partition(".")[0] in _INSTALLED:
             return Ref(name)
-        folder = Path(scope["__file__"]).parents[max(level - 1, 0)]
-        path = folder.joinpath(*name.split(".")).with_suffix(".py")
-        if path not in self._modules and path.is_file() and not self._importing:
+        path = self._file(name, level, scope)
+        if path and path not in self._modules and self._importing < _MAX_IMPORT_DEPTH:
             self._modules[path] = ChainMap({"__file__": path.as_posix(), "__name__": name})
-            self._importing = True
+            self._importing += 1
             with contextlib.suppress(PorterError, ScriptRaise, _Jump):
                 self._block(parse_script(path).body, self._modules[path])
-            self._importing = False
-        if path not in self._modules and self._tries:
+            self._importing -= 1
+        if path and path in self._modules:
+            return self._modules[path]
+        if self._tries and not self._file(f"{name}.{wanted}", level, scope):
             raise ScriptRaise  # an optional package, or an extension that is not built yet
-        return self._modules.get(path, Ref(name))
+        return Ref(name)
 
     def _assign(self, target: ast.expr, value: Any, scope: Scope) -> None:
         match target:
@@ -252,13 +275,16 @@ class Interpreter:
                 if isinstance(items := self._value(container, scope), (list, dict)):
                     items[self._value(key, scope)] = value
                     known(items)
+                elif items == Ref("os.environ"):
+                    self.machine.stored[self._value(key, scope)] = value
             case ast.Attribute(owner, name):
-                if isinstance(declaration := self._value(owner, scope), Declaration):
-                    declaration.arguments[name] = value
+                match self._value(owner, scope):
+                    case Declaration(_, table) | Instance(_, table) | Class(table):
+                        table[name] = value
 
     def _truth(self, node: ast.expr, scope: Scope) -> bool:
         value = self._value(node, scope)
-        if not isinstance(value, (Ref, Method)):
+        if not isinstance(value, (Ref, Method, Instance)):
             return bool(value)
         place = (Path(scope["__file__"]), node.lineno)
         self.undecided[place] = None
@@ -313,6 +339,9 @@ class Interpreter:
                 return "".join(self._values(pieces, scope))
             case ast.FormattedValue(inner, -1 | 115, None):
                 return self.machine.call("str", [value(inner)], {})
+            case ast.FormattedValue(inner, -1, spec):
+                template = Method("{:" + value(spec) + "}", "format")
+                return self.machine.call_method(template, [value(inner)], {})
             case ast.BinOp(left, op, right):
                 return self._binary(op, value(left), value(right))
             case ast.Compare(left, ops, rights):
@@ -340,7 +369,7 @@ class Interpreter:
                 return value(owner)[value(lower) : value(upper) : value(step)]
             case ast.Subscript(owner, key):
                 if (container := value(owner)) == Ref("os.environ"):
-                    return self.machine.getenv(value(key), UNKNOWN)
+                    return self._variable(value(key))
                 return container[value(key)]
             case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops):
                 return [self._value(item, inner) for inner in self._loop(loops, scope.new_child())]
@@ -349,6 +378,9 @@ class Interpreter:
                 return {self._value(key, inner): self._value(item, inner) for inner in scopes}
             case ast.Lambda():
                 return self._define(node, scope)
+            case ast.Call(ast.Name("super")):
+                owner, receiver = scope["<method>"]
+                return Instance(Class(owner.inherited, {}), receiver.attributes)
             case ast.Call(function, args, keywords):
                 callee, positional = value(function), self._values(args, scope)
                 named: dict[str, Any] = {}
@@ -358,6 +390,14 @@ class Interpreter:
                         named.update({keyword.arg: given} if keyword.arg else given)
                 return self._call(callee, positional, named, (Path(scope["__file__"]), node.lineno))
         return UNKNOWN
+
+    def _variable(self, name: str) -> Any:
+        """``os.environ[name]``. A module may catch the error, to give it a value."""
+        setting = self.machine.getenv(name, UNKNOWN)
+        is_unset = setting == UNKNOWN and name not in self.machine.environment
+        if is_unset and self._tries and not self._as_main:
+            raise ScriptRaise
+        return setting
 
     def _loop(self, loops: list[ast.comprehension], scope: Scope) -> Iterator[Scope]:
         if not loops:
@@ -373,7 +413,11 @@ class Interpreter:
             return owner.get(name, UNKNOWN)
         if isinstance(owner, Declaration):
             return owner.arguments.setdefault(name, [])
-        return self.machine.attribute(owner, name)
+        if not isinstance(owner, (Class, Instance)):
+            return self.machine.attribute(owner, name)
+        found = member(owner, name)
+        is_property = isinstance(found, Bound) and found.function.is_a("property")
+        return self._call_function(found.function, [owner], {}) if is_property else found
 
     def _binary(self, op: ast.AST, left: Any, right: Any) -> Any:
         self._step(weight([left, right]))
@@ -394,25 +438,29 @@ class Interpreter:
         except _FAILURES:
             return UNKNOWN
 
-    def _define(self, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> _Function:
+    def _define(self, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> Function:
         spec = node.args
         pairs = [
             *zip(reversed(spec.posonlyargs + spec.args), reversed(spec.defaults), strict=False),
             *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
         ]
         defaults = {name.arg: self._value(default, scope) for name, default in pairs if default}
-        self._functions.append(_Function(node, scope, defaults))
+        self._functions.append(Function(node, scope, defaults))
         return self._functions[-1]
 
     def _call(self, callee: Any, args: list[Any], named: dict[str, Any], place: Place) -> Any:
-        if isinstance(callee, _Function):
+        if isinstance(callee, Function):
             return self._call_function(callee, args, named)
+        if isinstance(callee, Bound):
+            return self._call_function(callee.function, [callee.receiver, *args], named)
+        if isinstance(callee, Class):
+            return self._instance(callee, args, named)
         if isinstance(callee, Method):
             return self.machine.call_method(callee, args, named)
         if not isinstance(callee, Ref):
             return UNKNOWN
-        if callee.name in _DECLARATIONS:
-            arguments = dict(zip(_DECLARATIONS[callee.name], args, strict=False)) | named
+        if callee.name in DECLARATIONS:
+            arguments = dict(zip(DECLARATIONS[callee.name], args, strict=False)) | named
             self.declarations.append(Declaration(callee.name.rpartition(".")[2], arguments, place))
             return self.declarations[-1]
         if callee.name in ("setuptools.setup", "distutils.core.setup"):
@@ -424,7 +472,7 @@ class Interpreter:
             return results if callee.name == "map" else kept
         return self.machine.call(callee.name, args, named)
 
-    def _call_function(self, function: _Function, args: list[Any], named: dict[str, Any]) -> Any:
+    def _call_function(self, function: Function, args: list[Any], named: dict[str, Any]) -> Any:
         if self._calls >= MAX_SCRIPT_CALL_DEPTH:
             return UNKNOWN
         function.called = True
@@ -433,6 +481,8 @@ class Interpreter:
         names = positional + [name.arg for name in spec.kwonlyargs]
         given = function.defaults | dict(zip(positional, args, strict=False)) | named
         scope = function.scope.new_child({name: given.get(name, UNKNOWN) for name in names})
+        if function.owner and args:
+            scope["<method>"] = function.owner, args[0]
         if spec.vararg:
             scope[spec.vararg.arg] = tuple(args[len(positional) :])
         if spec.kwarg:

@@ -1,19 +1,17 @@
-"""What a build script asks the compilers to do, with and without CUDA."""
+"""What the declaration of an extension asks the compilers to do."""
 
 from __future__ import annotations
 
-import ast
+import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from porter.read.project.setup.interpreter import Declaration, Interpreter, Place, parse_script
-from porter.read.project.setup.values import CUDA_HOME, Machine, OverLimit, Ref
+from porter.read.project.setup.inline import Text, inline_sources
+from porter.read.project.setup.objects import Declaration, Place
+from porter.read.project.setup.values import CUDA_HOME, Machine, Ref
 
-_MAX_TRIALS = 64
-_SWITCH_VALUES = ("1", "True", "true", "ON")
 # Flags that change what the code means or whether it compiles.
 _KEPT_FLAG = re.compile(
     r"-[DU]\w.*|-f(no-)?(fast-math|openmp|permissive|strict-aliasing|wrapv|(un)?signed-char)"
@@ -24,10 +22,12 @@ _KEPT_FLAG = re.compile(
 _OWN_FLAG = re.compile(
     r"-(O\w*|g\d?|G|[wsv]|W.*|fPIC|fdiagnostics.*|fvisibility.*|pthread|[lL].*|t\d*)|\d+|arch=.*"
     r"|--?(std|arch|gencode|generate-.*|code|gpu-.*|ccbin|threads|lineinfo|ptxas-options|Xptxas"
-    r"|Xcompiler|compiler-options|Xfatbin|compress-all|allow-unsupported-compiler|diag-.*)(=.*)?"
+    r"|Xcompiler|compiler-options|Xfatbin|compress-all|allow-unsupported-compiler|diag-.*"
+    r"|res-usage|resource-usage|extra-device-vectorization)(=.*)?"
     r"|(sm|compute)_\w+|-D(Py_LIMITED_API|_GLIBCXX_USE_CXX11_ABI|TORCH_EXTENSION_NAME)\b.*"
 )
 _OWN_LIBRARY = re.compile(r"m|dl|rt|gomp|pthread|stdc\+\+|cudart|c10.*|torch.*")
+_LINK_FLAG = re.compile(r"-[lL].+|.*\.(a|o|so[.\d]*)")
 
 
 @dataclass
@@ -43,7 +43,22 @@ class Recipe:
     nvcc_flags: list[str] = field(default_factory=list)
     kind: str = ""  # the function that declared it
     unknown: list[str] = field(default_factory=list)  # arguments that could not be evaluated
-    ignored: list[str] = field(default_factory=list)  # flags and libraries that are left out
+    ignored: list[str] = field(default_factory=list)  # flags that are left out
+    link_flags: list[str] = field(default_factory=list)
+    generated: dict[Path, Text] = field(default_factory=dict)  # files that the build writes
+    pinned: dict[str, str | None] = field(default_factory=dict, compare=False)
+
+    @property
+    def is_jit(self) -> bool:
+        return self.kind in ("load", "load_inline")
+
+    @property
+    def macros(self) -> set[str]:
+        flags = (flag[2:] for flag in self.cxx_flags + self.nvcc_flags if flag.startswith("-D"))
+        return {*self.defines, *flags}
+
+    def has(self, source: Path) -> bool:
+        return source in self.generated or os.path.isfile(source)
 
     @property
     def needs_cuda(self) -> bool:
@@ -62,6 +77,8 @@ class Recipe:
             for word in words:
                 if word in ("-I", "-isystem", "-D", "-U"):
                     word = word.replace("-isystem", "-I") + next(words, "")
+                elif word.lstrip("-") == "maxrregcount":
+                    word += "=" + next(words, "")
                 if word.startswith("-I"):
                     self.include_dirs.append(Path(Machine(folder, True, {}).absolute(word[2:])))
                 elif not _OWN_FLAG.fullmatch(word):
@@ -77,90 +94,26 @@ class Recipe:
         self.cxx_flags = [flag for flag in self.cxx_flags if flag not in shared]
         self.nvcc_flags = [f for f in self.nvcc_flags if f not in shared and True in cuda_units]
 
+    def add_link_flags(self, flags: list[str], folder: Path) -> None:
+        """Keeps the libraries, other than torch's and those that every port has."""
+        words = iter(word for flag in flags for word in _words(flag))
+        for word in words:
+            word += next(words, "") if word in ("-l", "-L") else ""
+            if not _LINK_FLAG.fullmatch(word) or word.startswith("-Wl,"):
+                continue
+            if word.startswith("-l"):
+                self.link_flags += [word] * (not _OWN_LIBRARY.fullmatch(word[2:]))
+                continue
+            path = Machine(folder, True, {}).absolute(word.removeprefix("-L"))
+            if not path.startswith(CUDA_HOME):
+                self.link_flags.append("-L" * word.startswith("-L") + path)
+
 
 def _words(flag: str) -> list[str]:
-    return [flag.strip()] if re.match(r"-[ID]\S", flag) else flag.split()
+    return [flag.strip()] if re.match(r"-[IDL]\S", flag) else flag.split()
 
 
-@dataclass
-class Script:
-    """The outcome of evaluating one file."""
-
-    with_cuda: list[Recipe] = field(default_factory=list)
-    without_cuda: list[Recipe] = field(default_factory=list)
-    distribution: str = ""
-    version: str = ""
-    switches: dict[str, str] = field(default_factory=dict)  # environment variables taken as set
-    guesses: dict[Place, bool] = field(default_factory=dict)  # conditions that change the result
-    over_limit: bool = False
-
-
-def read_script(path: Path) -> Script:
-    """Evaluates ``setup.py`` or a module that calls ``load``.
-
-    Where the script's switches or undecidable conditions hide sources, they are set so that the
-    most is built.
-    """
-    tree = parse_script(path)
-    try:
-        return _search(path, tree)
-    except (OverLimit, RecursionError):
-        return Script(over_limit=True)
-
-
-def _search(path: Path, tree: ast.Module) -> Script:
-    def run(
-        switches: Mapping[str, str], true: set[Place], cuda: bool = True
-    ) -> tuple[list[Recipe], Interpreter]:
-        interpreter = Interpreter(Machine(path.parent, cuda, switches), true)
-        interpreter.run(path, tree, as_main=path.name == "setup.py")
-        declared = interpreter.declarations
-        listed = interpreter.setup.get("ext_modules")
-        if isinstance(listed, list) and all(isinstance(item, Declaration) for item in listed):
-            declared = listed
-        return [_recipe(item, interpreter.machine) for item in declared], interpreter
-
-    def reach(recipes: list[Recipe]) -> int:
-        return len({source for recipe in recipes for source in recipe.sources if source.is_file()})
-
-    script, true = Script(), set[Place]()
-    best, interpreter = run({}, true)
-    tried: set[object] = set()
-    for _ in range(_MAX_TRIALS):
-        switches = [name for name in interpreter.machine.asked if name not in tried]
-        if any(recipe.needs_cuda for recipe in best):
-            switches = []
-        elif best:
-            switches = [name for name in switches if re.search("CUDA|GPU", str(name))]
-        places = [place for place in interpreter.undecided if place not in tried]
-        if places:
-            tried.add(place := places[0])
-            recipes, other = run(script.switches, true | {place})
-            if reach([recipe for recipe in recipes if recipe not in best]):
-                script.guesses[place] = reach(recipes) > reach(best)
-            if reach(recipes) > reach(best):
-                best, interpreter, true = recipes, other, true | {place}
-        elif switches:
-            tried.add(switches[0])
-            for value in _SWITCH_VALUES:
-                recipes, other = run(script.switches | {switches[0]: value}, true)
-                if reach(recipes) > reach(best):
-                    best, interpreter = recipes, other
-                    script.switches[switches[0]] = value
-                    break
-        else:
-            break
-    script.with_cuda = best
-    neutral = {key: v for key, v in script.switches.items() if not re.search("CUDA|GPU", key)}
-    script.without_cuda = run(neutral, true, cuda=False)[0]
-    if isinstance(name := interpreter.setup.get("name"), str):
-        script.distribution = name
-    if isinstance(version := interpreter.setup.get("version"), str):
-        script.version = version
-    return script
-
-
-def _recipe(declaration: Declaration, machine: Machine) -> Recipe:
+def read_recipe(declaration: Declaration, machine: Machine) -> Recipe:
     arguments = declaration.arguments
     unknown: list[str] = []
 
@@ -183,6 +136,9 @@ def _recipe(declaration: Declaration, machine: Machine) -> Recipe:
         kind=declaration.kind,
         unknown=unknown,
     )
+    if declaration.kind == "load_inline":
+        recipe.generated = inline_sources(recipe.name, declaration, machine.opened)
+        recipe.sources = list(recipe.generated)
     macros = arguments.get("define_macros") or []
     for macro in macros if isinstance(macros, (list, tuple)) else [macros]:
         match macro:
@@ -201,8 +157,8 @@ def _recipe(declaration: Declaration, machine: Machine) -> Recipe:
     )
     recipe.add_flags(cxx, nvcc, machine.folder)
     recipe.include_dirs = [p for p in recipe.include_dirs if not p.is_relative_to(CUDA_HOME)]
-    link_flags = strings("extra_link_args") + strings("extra_ldflags")
-    libraries = strings("libraries") + [flag[2:] for flag in link_flags if flag.startswith("-l")]
-    recipe.ignored += [f"-l{name}" for name in libraries if not _OWN_LIBRARY.fullmatch(name)]
-    recipe.ignored += [PurePosixPath(item).name for item in strings("extra_objects")]
+    linked = [f"-L{folder}" for folder in strings("library_dirs")] + strings("extra_objects")
+    linked += [f"-l{name}" for name in strings("libraries")]
+    linked += strings("extra_link_args") + strings("extra_ldflags")
+    recipe.add_link_flags(linked, machine.folder)
     return recipe

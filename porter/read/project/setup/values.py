@@ -12,13 +12,16 @@ import math
 import os
 import posixpath
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from porter.diagnostics import PorterError
 from porter.read.limits import MAX_SCRIPT_VALUE
-from porter.read.tree import walk
+from porter.read.text import read_source
+from porter.read.tree import HEADERS, UNITS, walk
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,18 @@ UNKNOWN = Ref("?")
 class Method:
     receiver: Any
     name: str
+
+
+@dataclass(frozen=True)
+class Opened:
+    """What ``open`` returns."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Options:
+    """The parsed command line of a script that is given no arguments."""
 
 
 class OverLimit(Exception):
@@ -102,6 +117,8 @@ _PURE: dict[str, Callable[..., Any]] = {
         for name in ("join", "dirname", "basename", "split", "splitext", "normpath", "isabs")
     },
     "os.fspath": os.fspath,
+    "open": lambda path, *_, **__: Opened(os.fspath(path)),
+    "textwrap.dedent": textwrap.dedent,
     "pathlib.Path": PurePosixPath,
     "pathlib.PurePath": PurePosixPath,
     "fnmatch.fnmatch": fnmatch.fnmatchcase,
@@ -141,6 +158,7 @@ _METHODS = {
 }
 _PATH_FUNCTIONS = {
     "resolve": "os.path.abspath",
+    "open": "open",
     "absolute": "os.path.abspath",
     "exists": "os.path.exists",
     "is_file": "os.path.isfile",
@@ -156,8 +174,11 @@ class Machine:
 
     folder: Path  # the working directory
     cuda: bool
-    environment: Mapping[str, str]
-    asked: dict[str, None] = field(default_factory=dict)  # environment variables, in order
+    environment: Mapping[str, Any]
+    asked: dict[str, Any] = field(default_factory=dict)  # environment variables, and the answers
+    stored: dict[str, Any] = field(default_factory=dict)  # those that the script sets
+    options: dict[str, Any] = field(default_factory=dict)  # the defaults of its command line
+    opened: list[Path] = field(default_factory=list)  # the C++ files that it reads
 
     def constant(self, name: str) -> Any:
         if name == "torch.utils.cpp_extension.CUDA_HOME":
@@ -169,10 +190,30 @@ class Machine:
         return _CONSTANTS.get(name, Ref(name))
 
     def getenv(self, key: str, default: Any = None) -> Any:
-        self.asked[key] = None
-        if key in ("CUDA_HOME", "CUDA_PATH") and self.cuda:
-            return CUDA_HOME
-        return self.environment.get(key, default)
+        if key in self.stored:
+            return self.stored[key]
+        self.asked[key] = self.environment.get(key, default)
+        return CUDA_HOME if key in ("CUDA_HOME", "CUDA_PATH") and self.cuda else self.asked[key]
+
+    def _set_default(self, key: str, default: Any) -> Any:
+        return self.stored.setdefault(key, self.getenv(key, default))
+
+    def _read(self, name: Any) -> Any:
+        """The text of a C++ file. No other file can matter to what is compiled."""
+        path = Path(self.absolute(name))
+        try:
+            text = read_source(path) if path.suffix in UNITS + HEADERS else UNKNOWN
+        except PorterError:
+            return UNKNOWN
+        self.opened += [path] * isinstance(text, str)
+        return text
+
+    def _parser(self, method: str, args: list[Any], keywords: dict[str, Any]) -> Any:
+        if method == "add_argument":
+            flag = max(args, key=len).lstrip("-").replace("-", "_")
+            absent = {"store_true": False, "store_false": True}.get(keywords.get("action", ""))
+            self.options[keywords.get("dest", flag)] = keywords.get("default", absent)
+        return {"parse_args": Options(), "parse_known_args": (Options(), [])}.get(method, UNKNOWN)
 
     def absolute(self, path: Any) -> str:
         return posixpath.normpath(posixpath.join(self.folder.as_posix(), path))
@@ -184,6 +225,10 @@ class Machine:
             return _STRUCTURAL[name](*args, **keywords)
         if name.startswith("subprocess.") and not self.cuda and "nvcc" in list(parts(args)):
             raise ScriptRaise
+        if name == "argparse.ArgumentParser":
+            return Options()
+        if name.endswith(".add_argparse_args"):  # a framework adds options of its own
+            return args[0]
         if name == "hasattr" and args[0] in (Ref("torch"), Ref("torch.backends")):
             return args[1] in ("cuda", "version", "ops", "library")
         if not known([args, keywords]):
@@ -198,6 +243,7 @@ class Machine:
         return {
             "os.getenv": self.getenv,
             "os.environ.get": self.getenv,
+            "os.environ.setdefault": self._set_default,
             "os.getcwd": lambda: here("."),
             "pathlib.Path.cwd": lambda: PurePosixPath(here(".")),
             "os.path.abspath": here,
@@ -247,6 +293,8 @@ class Machine:
         if isinstance(value, Ref):
             too_long = value == UNKNOWN or len(value.name) > 200
             return UNKNOWN if too_long else self.constant(f"{value.name}.{name}")
+        if isinstance(value, Options) and not name.startswith(("add_", "parse_")):
+            return self.options.get(name, UNKNOWN)
         if isinstance(value, PurePosixPath):
             if name in ("parent", "name", "stem", "suffix", "parts"):
                 return getattr(value, name)
@@ -256,7 +304,13 @@ class Machine:
 
     def call_method(self, method: Method, args: list[Any], keywords: dict[str, Any]) -> Any:
         value, name = method.receiver, method.name
+        if isinstance(value, Options):
+            return self._parser(name, args, keywords)
+        if isinstance(value, Opened) and name == "read":
+            return self._read(value.path)
         if isinstance(value, PurePosixPath):
+            if name == "read_text":
+                return self._read(value)
             if name in _PATH_FUNCTIONS:
                 result = self.call(_PATH_FUNCTIONS[name], [value], {})
                 return PurePosixPath(result) if isinstance(result, str) else result
