@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +78,8 @@ def _project(search: Search, config: Mapping[str, Any]) -> Project:
         raise PorterError(f"{root} has more than {MAX_SOURCES:,} sources.", "Convert it in parts.")
     folders = [root]
     for recipe in recipes:
+        if recipe.is_jit and recipe.name == _top_name(recipe.place[0]):
+            recipe.name = f"_built.{recipe.name}"  # ``load`` does not import it by its name
         recipe.include_dirs = search.include_dirs(recipe)
         folders += [path.parent for path in (recipe.place[0], *recipe.sources)]
         folders += recipe.include_dirs
@@ -105,6 +107,12 @@ def _project(search: Search, config: Mapping[str, Any]) -> Project:
         pinned={recipe.name: recipe.pinned for recipe, _ in search.found if recipe.pinned},
         left_out=tuple(extension(r, None) for n, r in search.others.items() if n not in ported),
     )
+
+
+def _top_name(module: Path) -> str:
+    """The top-level package that a module is in, or else its own name."""
+    packages = list(takewhile(lambda folder: (folder / "__init__.py").is_file(), module.parents))
+    return packages[-1].name if packages else module.stem
 
 
 def _discover(search: Search, files: list[Path]) -> None:

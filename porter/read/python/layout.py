@@ -117,4 +117,6 @@ class Layout:
             if (within and marked) or shown:
                 top = folder
         parts = path.relative_to(top.parent).with_suffix("").parts
+        if top in self._linker.hidden:
+            parts = (f"{parts[0]}_package", *parts[1:])
         return ".".join(identifier(part) for part in parts if part != "__init__")

@@ -39,6 +39,7 @@ class Linker:
         self.functions.update({each.name: {} for each in project.left_out if each.name})
         self.generated = project.generated
         self.namespace_packages: set[Path] = set()  # folders that imports show to be packages
+        self.hidden: set[Path] = set()  # packages that cannot be imported beside their namesake
         self.top = project.base
         while (self.top / "__init__.py").is_file() and self.top.parent != self.top:
             self.top = self.top.parent
@@ -113,6 +114,8 @@ class Linker:
         parts = node.module.split(".") if node.module else []
         local = local_name(alias)
         owner = self._find(source, node.level, parts)
+        if not node.level and self._is_hidden(source, owner, parts, {alias.name}):
+            return Link(node, local, extension=parts[0], attribute=alias.name)
         defined = owner and self._defines(owner, alias.name, source)
         if not defined and alias.name != "*":
             whole = self._module(source, node, local, node.level, [*parts, alias.name])
@@ -150,11 +153,28 @@ class Linker:
         self, source: Source, node: ast.stmt, local: str, level: int, parts: list[str]
     ) -> Link | None:
         file = self._find(source, level, parts)
+        if not level and self._is_hidden(source, file, parts, source.attributes.get(local, set())):
+            return Link(node, local, extension=parts[0])
         if file and (level or ".".join(parts) not in self.functions or file != source.path):
             return Link(node, local, file=file)
         used = source.attributes.get(local, set())
         extension = self._extension(source, level, parts, used)
         return Link(node, local, extension=extension) if extension else None
+
+    def _is_hidden(
+        self, source: Source, file: Path | None, parts: list[str], used: set[str]
+    ) -> bool:
+        """Whether an import that seems to name the importer's own package names an extension."""
+        if not file or len(parts) != 1 or not source.path.is_relative_to(file.parent):
+            return False
+        built = (e for e in self.project.extensions if e.location.file.endswith((".py", ".toml")))
+        is_installed = any(each.name == parts[0] and not each.jit for each in built)
+        if file.name != "__init__.py" or not is_installed:
+            return False
+        if used & {*self.functions[parts[0]], "*"}:
+            self.hidden.add(file.parent)
+            return True
+        return False
 
     def _roots(self, source: Source, level: int, parts: list[str]) -> list[Path]:
         parents = list(source.path.parents)

@@ -14,6 +14,7 @@ from porter.read.python.loading import Relinker
 from porter.read.python.roles import functions_in, is_demonstration
 from porter.read.python.select import Selection, kept_names
 from porter.read.python.source import Source, bound, loaded, local_name
+from porter.read.python.versions import version_checks
 from porter.read.tree import relative
 
 _LISTED = 40  # names in one message
@@ -25,8 +26,9 @@ def leave_out(file: Relinker, selection: Selection) -> set[str] | None:
     kept = [statement for statement in source.tree.body if not is_demonstration(statement)]
     if source.path in selection.parts:
         kept, wanted = selection.needed(source)
+    checks = version_checks(file.linker, source)
     for index, statement in enumerate(source.tree.body):
-        if statement not in kept:
+        if statement not in kept or statement in checks:
             file.edits.statement(statement, [], comments=index > 0)
     for function in triton.lost(source):
         text = json.dumps(f"`{function.name}`, which needs Triton,")
@@ -42,7 +44,8 @@ def spared(file: Relinker, selection: Selection) -> set[str]:
     if source.path in selection.cut:
         roots = (s for s in selection.cut[source.path] if not file.edits.touched(s))
         return {name for statement in roots for name in bound(statement)}
-    names = loaded(statement for statement in source.tree.body if is_demonstration(statement))
+    demonstrations = [statement for statement in source.tree.body if is_demonstration(statement)]
+    names = loaded([*demonstrations, *version_checks(file.linker, source)])
     return names | selection.parts.get(source.path, set())
 
 
@@ -66,7 +69,8 @@ def omitted(
     else:
         unported = {link.local for link in linker.links(source) if link.file} & file.pruned
         names = (unported - loaded(kept) - {"*"}) if source.path in selection.indexes else set()
-    lines = tuple(statement.lineno for statement in source.tree.body if statement not in kept)
+    checks = version_checks(linker, source)
+    lines = tuple(s.lineno for s in source.tree.body if s not in kept or s in checks)
     return lines, tuple(sorted(names))
 
 

@@ -40,7 +40,7 @@ def defines_function(source: Source) -> bool:
 
 
 def trains(source: Source) -> bool:
-    """Whether it uses a training framework, an optimizer of torch's, data loaders or checkpoints."""
+    """Whether it uses a training framework, torch's optimizers, data loaders or checkpoints."""
     used = (source.qualified(node) for node in source.nodes if isinstance(node, ast.Attribute))
     return any(map(_TRAINING.match, (*source.absolute.values(), *used)))
 
