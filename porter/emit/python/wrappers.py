@@ -8,19 +8,15 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import libcst as cst
-from libcst.metadata import MetadataWrapper, PositionProvider
-
-from porter.diagnostics import Diagnostic, Location, PorterError, diagnose
-from porter.emit.python.classes import shape_classes
+from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.emit.python.compat import emit_compat
 from porter.emit.python.imports import finish, is_third_party, names_read
 from porter.emit.python.layout import wrap_lines
+from porter.emit.python.module import line_in, rewritten, stand_in
 from porter.emit.python.runtime import emit_runtime
-from porter.emit.python.statements import StatementRewriter
 from porter.model.operator import Operator
 from porter.model.source import Origin, Package, Wrapper
-from porter.rules.python.table import PythonRules, load_python_rules
+from porter.rules.python.table import load_python_rules
 
 _RUNTIME = Origin("wrapper", "<runtime>")
 
@@ -54,16 +50,14 @@ def emit_python(
         defined, attributes = _members(package)
         for wrapper in wrappers:
             classes = {name: f for (owner, name), f in lowered.items() if owner == wrapper.name}
+            linked = replace(wrapper, imports={"_runtime": _RUNTIME, **wrapper.imports})
+            asked = _asked_of(wrapper, package, attributes)
             try:
-                module = _rewritten(wrapper, classes, rules, defined, borrowers, diagnostics)
-                linked = replace(wrapper, imports={"_runtime": _RUNTIME, **wrapper.imports})
-                text = finish(linked, module, _asked_of(wrapper, package, attributes), ports)
-            except (cst.ParserSyntaxError, RecursionError):
-                raise PorterError(
-                    f"{wrapper.location.file} is nested too deeply, or its syntax is too new.",
-                    "Simplify its longest expressions, or upgrade libcst.",
-                ) from None
-            text = wrap_lines(text, set(wrapper.text.split("\n")))
+                module = rewritten(wrapper, classes, rules, defined, borrowers, diagnostics)
+                text = finish(linked, module, asked, ports)
+                text = wrap_lines(text, set(wrapper.text.split("\n")))
+            except Exception as error:  # the other modules are still worth having
+                text = finish(linked, stand_in(wrapper, error, diagnostics), asked, ports)
             diagnostics += _third_party(wrapper, text, package)
             parts = wrapper.port_name.split(".")[1:] + ["__init__"] * wrapper.is_package
             files["/".join(parts) + ".py"] = text
@@ -105,34 +99,6 @@ def _asked_of(wrapper: Wrapper, package: Package, attributes: set[str]) -> set[s
     return names
 
 
-def _location(wrapper: Wrapper, line: int) -> Location:
-    return Location(wrapper.location.file, line) if wrapper.path else wrapper.location
-
-
-def _rewritten(
-    wrapper: Wrapper,
-    lowered: Mapping[str, Operator],
-    rules: PythonRules,
-    defined: set[str],
-    borrowers: Collection[str],
-    diagnostics: list[Diagnostic],
-) -> cst.Module:
-    original = cst.parse_module(wrapper.text)
-    found: list[tuple[str, cst.CSTNode, dict[str, object]]] = []
-
-    def report(code: str, node: cst.CSTNode, **fields: object) -> None:
-        found.append((code, node, fields))
-
-    module = shape_classes(original, lowered, report)
-    module = module.visit(StatementRewriter(wrapper, module, rules, defined, borrowers, report))
-    if found:  # positions are slow to compute
-        positions = MetadataWrapper(original, unsafe_skip_copy=True).resolve(PositionProvider)
-        for code, node, fields in found:
-            line = positions[node].start.line if node in positions else 0
-            diagnostics.append(diagnose(code, _location(wrapper, line), **fields))
-    return module
-
-
 def _third_party(wrapper: Wrapper, text: str, package: Package) -> list[Diagnostic]:
     used = names_read(text)
     found = {}
@@ -143,7 +109,7 @@ def _third_party(wrapper: Wrapper, text: str, package: Package) -> list[Diagnost
             if origin and local in used and is_third_party(origin, package.name):
                 name = origin.module.partition(".")[0]
                 code = "P507" if "torch" in name else "P503"
-                found[name] = diagnose(code, _location(wrapper, node.lineno), name=name)
+                found[name] = diagnose(code, line_in(wrapper, node.lineno), name=name)
     if any(each.code in ("P119", "P120") for each in package.diagnostics):
         found.pop("triton", None)  # which has its one message already
     return list(found.values())
