@@ -52,11 +52,16 @@ INPUTS = {
 }
 # InferDtype sees no shapes, so it cannot know that an operand of unknown rank is 0-dim.
 DTYPE_DEPENDS_ON_RANK = {"i.to(at::kInt) + i[0]", "x * x.to(at::kDouble)[0][0][1]"}
-ONLY_CPP = re.compile(r"strides\(|data(_ptr)?[(<]|sizeof|is_same\(|<< 60")  # has no Python form
+# Has no Python form.
+ONLY_CPP = re.compile(r"strides\(|data(_ptr)?[(<]|sizeof|is_same\(|<< 60|stable::|ChannelsLast")
 PREAMBLE = """#include <torch/types.h>
 at::Tensor result(at::Tensor t) { return t; }
 at::Tensor result(double number) { return at::scalar_tensor(number, at::kDouble); }
 at::Tensor result(at::IntArrayRef list) { return at::tensor(list.vec(), at::kLong); }
+#ifndef stable_of
+#define stable_of(t) (t)
+#define unstable(t) (t)
+#endif
 """
 WORKER = """
 import ctypes, json, sys, zlib
@@ -217,7 +222,7 @@ def converted(tmp_path_factory: pytest.TempPathFactory) -> tuple[dict[str, str],
     project = read_project(folder)
     native = read_native(project, RULES, rewrite)
     problems = [*native.diagnostics, *(d for found in native.blocked.values() for d in found)]
-    assert [(SAMPLES[d.location.line - 5], d.message) for d in problems] == []
+    assert [(SAMPLES[d.location.line - PREAMBLE.count("\n") - 1], d.message) for d in problems] == []
     bindings = list(analyze_bindings(native, RULES, {}).bindings)
     samples = emit_cpp(project, native, (), bindings).files["samples.cpp"]
     graph = CallGraph(*native.programs.values())
@@ -246,7 +251,7 @@ def agree(one: dict | None, other: dict | None) -> bool:
     if (one["dtype"], one["shape"]) != (other["dtype"], other["shape"]):
         return False
     a, b = (np.array([float(value) for value in side["values"]]) for side in (one, other))
-    tolerance = 1e-5 if one["dtype"] == "Float" else 1e-14
+    tolerance = 1e-5 if one["dtype"].endswith("Float") else 1e-14
     return bool(np.allclose(a, b, rtol=tolerance, atol=tolerance / 10, equal_nan=True))
 
 

@@ -18,6 +18,8 @@ class DType(enum.Enum):
     FLOAT64 = "Double"
     BOOL = "Bool"
     BFLOAT16 = "BFloat16"
+    COMPLEX64 = "ComplexFloat"
+    COMPLEX128 = "ComplexDouble"
 
     @property
     def python(self) -> str:
@@ -26,11 +28,15 @@ class DType(enum.Enum):
     @property
     def short(self) -> str:
         """As in ``x.long()``, and in ``torch.LongTensor``."""
-        return self.value.lower()
+        return self.value.lower().replace("complex", "c")
 
     @property
     def floating(self) -> bool:
         return "FLOAT" in self.name
+
+    @property
+    def complex(self) -> bool:
+        return "COMPLEX" in self.name
 
 
 DTYPES = {name: dtype for dtype in DType for name in (dtype.python, dtype.short)}
@@ -44,4 +50,4 @@ OF_NUMBERS = {  # the dtype of a tensor made from a number of that type
 
 def is_whole(dtype: object) -> bool:
     """Whether it is surely a dtype that has no gradient."""
-    return isinstance(dtype, DType) and not dtype.floating
+    return isinstance(dtype, DType) and not (dtype.floating or dtype.complex)

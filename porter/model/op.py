@@ -63,6 +63,7 @@ class Op:
     note: str = ""
     subject: str = ""  # the heading that the docs list it under
     self_first: bool = False  # a function whose first argument is the patterns' {self}
+    derived: bool = False  # the ``_out`` form of another row
 
     @property
     def operands(self) -> tuple[OpParameter, ...]:

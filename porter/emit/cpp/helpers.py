@@ -3,7 +3,8 @@
 A helper file is a series of paragraphs. One that defines names is kept if one of them is reached
 from the port's own text; the others are the file's frame. A paragraph that no name leads to, such
 as an overload of a CUDA function, starts with ``// with: A B|C``: it is kept if A, and B or C,
-occur. Helpers always qualify the functions they call, which is how a call is told from a variable.
+occur; ``A*`` is any word that starts with A. Helpers always qualify the functions they call, which
+is how a call is told from a variable.
 """
 
 from __future__ import annotations
@@ -24,12 +25,15 @@ _CAPITALISED = re.compile(r"(?<![\w:.])(k?[A-Z]\w+)")
 _INCLUDE = re.compile(r'^#\s*include "(port/\w+\.h)"\n', re.MULTILINE)
 _CONDITION = re.compile(r"// with: (.*)\n")
 _DEFINITION = re.compile(
-    r"^(?:#define (\w+)|(?:struct|class|enum class|using) (?:alignas\(\d\) )?(\w+)"
+    r"^(?:#define (\w+)|(?:struct|class|enum class|using) (?:alignas\(.*\) )?(\w+)"
     r"|constexpr [\w:]+ (\w+) =|(?![\s#/}]|template|namespace)[^(\n]*?(\w+)\()",
     re.MULTILINE,
 )
 _EMPTY_FRAME = re.compile(r"^(?:namespace \w+ \{\n\n\}.*|#if.*\n\n#endif)\n\n?", re.MULTILINE)
-_DEVICE_HEADERS = {f"port/{name}.h" for name in ("accessor", "atomic", "device", "half", "macros")}
+_DEVICE_HEADERS = {
+    f"port/{name}.h"
+    for name in ("accessor", "atomic", "blas", "complex", "device", "half", "macros", "warp")
+}
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ def _references(names: Names) -> set[str]:
                 found.add(f"shape::{word}")
             case ("port", word, *_):
                 found.add(word)
-            case (word, *_) if word.startswith("PORT_"):
+            case (word, *_) if word.startswith(("PORT_", "port_")):
                 found.add(word)
     return found
 
@@ -122,13 +126,18 @@ def _reach(names: set[str], words: set[str]) -> set[_Paragraph]:
     kept: set[_Paragraph] = set()
     while True:
         found = {p for name in names for p in _definitions().get(name, ())}
-        found |= {p for p in conditional if all(group & words for group in p.condition)}
+        found |= {p for p in conditional if all(_occurs(group, words) for group in p.condition)}
         found -= kept
         if not found:
             return kept
         kept |= found
         names = {name for paragraph in found for name in paragraph.uses}
         words = words | names
+
+
+def _occurs(group: frozenset[str], words: set[str]) -> bool:
+    starts = tuple(each[:-1] for each in group if each.endswith("*"))
+    return bool(group & words or (starts and any(word.startswith(starts) for word in words)))
 
 
 def _assemble(file: str, kept: set[_Paragraph], files: set[str]) -> str:

@@ -175,6 +175,8 @@ def _kind(declared: str) -> Type:
 
 
 def _parameter(text: str) -> OpParameter:
+    if text == "...":  # fits any argument, and worse than a function of the project's own does
+        return OpParameter(text, "")
     declaration, _, default = map(str.strip, text.partition("="))
     match = re.fullmatch(r"(.*[\s*&])(\w+|\.\.\.)", declaration)
     if not match:

@@ -14,6 +14,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <numeric>
 #include <optional>
 #include <set>
@@ -26,6 +27,46 @@
 
 #define PORTER_ANYWHERE __attribute__((host)) __attribute__((device))
 
+struct cublasContext;
+extern "C" int32_t porter_cuda_stream(int32_t device, void** stream);
+
+namespace c10 {
+template <class T> struct alignas(2 * sizeof(T)) complex {
+  using value_type = T;
+  T real_, imag_;
+  complex() = default;
+  constexpr complex(T real, T imag = 0) : real_(real), imag_(imag) {}
+  template <class U> complex(const complex<U>& other);
+  T real() const;
+  T imag() const;
+  void real(T value);
+  void imag(T value);
+  explicit operator bool() const;
+  complex operator-() const;
+  complex& operator+=(complex);
+  complex& operator-=(complex);
+  complex& operator*=(complex);
+  complex& operator/=(complex);
+  friend complex operator+(complex a, complex) { return a; }
+  friend complex operator-(complex a, complex) { return a; }
+  friend complex operator*(complex a, complex) { return a; }
+  friend complex operator/(complex a, complex) { return a; }
+  friend bool operator==(complex, complex) { return true; }
+  friend bool operator!=(complex, complex) { return true; }
+};
+}  // namespace c10
+
+namespace std {
+template <class T> T real(const c10::complex<T>&);
+template <class T> T imag(const c10::complex<T>&);
+template <class T> T abs(const c10::complex<T>&);
+template <class T> T arg(const c10::complex<T>&);
+template <class T> T norm(const c10::complex<T>&);
+template <class T> c10::complex<T> conj(const c10::complex<T>&);
+template <class T> c10::complex<T> exp(const c10::complex<T>&);
+template <class T> c10::complex<T> log(const c10::complex<T>&);
+}  // namespace std
+
 namespace at {
 class Tensor;
 struct TensorOptions;
@@ -36,31 +77,77 @@ template <class... Parts> void note(const Parts&...);
 }  // namespace detail
 
 enum class ScalarType {
-  Byte, Char, Short, Int, Long, Half, Float, Double, Bool, BFloat16, Undefined
+  Byte, Char, Short, Int, Long, Half, Float, Double, ComplexFloat, ComplexDouble, Bool, BFloat16,
+  Float8_e5m2, Float8_e4m3fn, UInt16, UInt32, UInt64, Undefined
 };
-enum class DeviceType { CPU, CUDA, COMPILE_TIME_MAX_DEVICE_TYPES = 21 };
-enum class MemoryFormat { Contiguous, Preserve };
-enum class Layout { Strided };
+enum class DeviceType {
+  CPU, CUDA, HIP, XPU, MPS, Meta, PrivateUse1, COMPILE_TIME_MAX_DEVICE_TYPES = 21
+};
+enum class MemoryFormat { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
+enum class Layout { Strided, Sparse };
 
-struct Half {
-  unsigned short x;
-  Half() = default;
-  PORTER_ANYWHERE Half(float);
-  template <class T, class = std::enable_if_t<std::is_same_v<T, __half>>> PORTER_ANYWHERE Half(T);
-  template <class T, class = std::enable_if_t<std::is_same_v<T, __half>>> PORTER_ANYWHERE operator T() const;
-  PORTER_ANYWHERE operator float() const;
-};
-struct BFloat16 {
-  unsigned short x;
-  BFloat16() = default;
-  PORTER_ANYWHERE BFloat16(float);
-  PORTER_ANYWHERE operator float() const;
-};
-template <class T> PORTER_ANYWHERE Half& operator+=(Half&, T);
-template <class T> PORTER_ANYWHERE Half& operator-=(Half&, T);
-template <class T> PORTER_ANYWHERE Half& operator*=(Half&, T);
-template <class T> PORTER_ANYWHERE Half& operator/=(Half&, T);
-template <class T> PORTER_ANYWHERE BFloat16& operator+=(BFloat16&, T);
+#define PORTER_SMALL_FLOAT(NAME, BITS, CUDA)                                        \
+  struct NAME {                                                                     \
+    BITS x;                                                                         \
+    NAME() = default;                                                               \
+    NAME(float);                                                                    \
+    constexpr NAME(BITS bits, std::true_type) : x(bits) {}                          \
+    template <class T, class = std::enable_if_t<std::is_same_v<T, CUDA>>> NAME(T);  \
+    template <class T, class = std::enable_if_t<std::is_same_v<T, CUDA>>> operator T() const; \
+    operator float() const;                                                         \
+    static constexpr std::true_type from_bits() { return {}; }                      \
+    NAME operator-() const;                                                         \
+  };                                                                                \
+  template <class T> NAME& operator+=(NAME&, T);                                    \
+  template <class T> NAME& operator-=(NAME&, T);                                    \
+  template <class T> NAME& operator*=(NAME&, T);                                    \
+  template <class T> NAME& operator/=(NAME&, T);
+PORTER_SMALL_FLOAT(Half, unsigned short, __half)
+PORTER_SMALL_FLOAT(BFloat16, unsigned short, __nv_bfloat16)
+PORTER_SMALL_FLOAT(Float8_e4m3fn, unsigned char, void)
+PORTER_SMALL_FLOAT(Float8_e5m2, unsigned char, void)
+#undef PORTER_SMALL_FLOAT
+
+namespace detail {
+// A 16-bit float stays one beside another, or beside an integer.
+template <class A, class B> constexpr bool keeps =
+    (std::is_same_v<A, Half> || std::is_same_v<A, BFloat16>) &&
+    (std::is_same_v<A, B> || std::is_integral_v<B>);
+template <class A, class B>
+using Kept = std::enable_if_t<keeps<A, B> || keeps<B, A>, std::conditional_t<keeps<A, B>, A, B>>;
+
+// Under Paddle's names.
+constexpr ScalarType UINT8 = ScalarType::Byte, INT8 = ScalarType::Char, INT16 = ScalarType::Short,
+                     INT32 = ScalarType::Int, INT64 = ScalarType::Long, FLOAT16 = ScalarType::Half,
+                     FLOAT32 = ScalarType::Float, FLOAT64 = ScalarType::Double;
+
+// In the order of ScalarType.
+using Elements = std::tuple<uint8_t, int8_t, int16_t, int32_t, int64_t, Half, float, double,
+                            c10::complex<float>, c10::complex<double>, bool, BFloat16, Float8_e5m2,
+                            Float8_e4m3fn, uint16_t, uint32_t, uint64_t>;
+template <ScalarType D> using Element = std::tuple_element_t<size_t(D), Elements>;
+template <class T, class... All> constexpr ScalarType position(std::tuple<All...>*) {
+  int before = 0;
+  ((std::is_same_v<T, All> || !++before) || ...);
+  return ScalarType(before);
+}
+// What a case of a dispatch is read as. All small floats share the instance for float.
+template <ScalarType D, class T = Element<D>>
+using Case = std::conditional_t<std::is_class_v<T> && sizeof(T) < 4, float, T>;
+template <ScalarType D, ScalarType... Others> using FirstOf = Case<D>;
+// What a dispatch over a group of types is read as.
+using FLOATING_TYPES = float;
+using INTEGRAL_TYPES = int64_t;
+using ALL_TYPES = float;
+using COMPLEX_TYPES = c10::complex<float>;
+using REDUCED_FLOATING_TYPES = float;
+using FLOATING_AND_COMPLEX_TYPES = float;
+using ALL_TYPES_AND_COMPLEX = float;
+}  // namespace detail
+template <class A, class B> detail::Kept<A, B> operator+(A, B);
+template <class A, class B> detail::Kept<A, B> operator-(A, B);
+template <class A, class B> detail::Kept<A, B> operator*(A, B);
+template <class A, class B> detail::Kept<A, B> operator/(A, B);
 
 struct Scalar {
   Scalar();
@@ -79,6 +166,7 @@ template <class T> struct ArrayRef {
   ArrayRef(std::initializer_list<T> items);
   ArrayRef(const std::vector<T>& items);
   template <size_t N> ArrayRef(const std::array<T, N>& items);
+  template <size_t N> ArrayRef(const T (&items)[N]);
   size_t size() const;
   bool empty() const;
   const T& operator[](size_t) const;
@@ -93,8 +181,33 @@ using IntArrayRef = ArrayRef<int64_t>;
 using TensorList = ArrayRef<Tensor>;
 template <class T> using optional = std::optional<T>;
 
+struct DimVector : std::vector<int64_t> {
+  using vector::vector;
+  DimVector();
+  DimVector(IntArrayRef items);
+  DimVector(std::initializer_list<int64_t> items);
+  void append(IntArrayRef items);
+};
+
+template <class K, class V> struct Dict {
+  struct Entry {
+    const K& key() const;
+    const V& value() const;
+  };
+  const Entry* begin() const;
+  const Entry* end() const;
+  const Entry* find(const K& key) const;
+  size_t size() const;
+  bool empty() const;
+  bool contains(const K& key) const;
+  V at(const K& key) const;
+  std::pair<const Entry*, bool> insert(K key, V value) const;
+  std::pair<const Entry*, bool> insert_or_assign(K key, V value) const;
+};
+
 struct Device {
   Device(DeviceType type, int index = -1);
+  explicit Device(const std::string& name);
   bool operator==(const Device&) const;
   bool operator!=(const Device&) const;
   // rows: Device
@@ -160,6 +273,10 @@ struct CUDAStream {
   // rows: CUDAStream
 };
 }  // namespace cuda
+
+// Each offers all of the rest, except where it has a row of its own.
+namespace headeronly { using namespace at; }
+namespace stable { using namespace at; }
 
 // rows: types
 // rows: constants
@@ -234,6 +351,12 @@ using at::CHECK_LT;
 using at::CHECK_LE;
 using at::CHECK_GT;
 using at::CHECK_GE;
+using at::AOTITorchError;
+using at::WARP_BALLOT;
+using at::WARP_SHFL;
+using at::WARP_SHFL_DOWN;
+using at::WARP_SHFL_UP;
+using at::WARP_SHFL_XOR;
 using at::gpuAtomicAdd;
 using at::gpuAtomicAddNoReturn;
 using at::gpuAtomicMax;
@@ -247,5 +370,7 @@ using at::THCudaFree;
 using at::THCudaMalloc;
 }  // namespace porter_global
 using namespace porter_global;
+namespace detail { using at::detail::scalar_type; }
+namespace caffe2 { using at::TypeMeta; }
 
 // rows: macros

@@ -12,10 +12,12 @@ from typing import Any
 
 from porter.diagnostics import PorterError, tomllib
 from porter.model.op import Op, OpKind, OpParameter
+from porter.rules.cpp.out_forms import out_forms
 from porter.rules.cpp.row import plain_name, read_row
 
 _HERE = Path(__file__).parent
 _SLOT = re.compile(r"^\s*// rows: (\S+)$")
+_MIRROR = re.compile(r"^(stable|headeronly)::")  # namespaces that offer all of ATen
 _MEMBER_OPERATORS = {"operator[]": "const", "operator=": "&&"}
 
 
@@ -47,9 +49,10 @@ class CppRules:
         owner: str | None = None,
         arity: int | None = None,
     ) -> list[Op]:
+        name = plain_name(name)
         return [
             rule
-            for rule in self._by_name.get(plain_name(name), ())
+            for rule in self._by_name.get(name) or self._by_name.get(_MIRROR.sub("", name), ())
             if kind in (None, rule.kind)
             and owner in (None, rule.owner)
             and (arity is None or rule.accepts(arity))
@@ -82,12 +85,13 @@ def load_cpp_rules(config: Mapping[str, Any] | None = None) -> CppRules:
 @functools.cache
 def _shipped() -> tuple[Op, ...]:
     tables = [tomllib.loads(p.read_text("utf-8")) for p in sorted(_HERE.glob("*.toml"))]
-    return tuple(
+    rules = [
         rule
         for each in tables
         for row in each["cpp"]
         for rule in read_row(row, each["subject"], True)
-    )
+    ]
+    return (*rules, *out_forms(rules))
 
 
 @functools.cache

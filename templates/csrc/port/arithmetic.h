@@ -70,7 +70,7 @@ inline paddle::Tensor pow(const Operand& a, const Operand& b) {
     return number > 0 ? port::sqrt(a.tensor) : port::reciprocal(port::sqrt(a.tensor));
   }
   const auto dtype = port::result_type(a, b);
-  if (port::is_floating_point(dtype)) {
+  if (port::category(dtype) >= 2) {
     return port::binary(a, b, dtype,
                         [](auto x, auto y) { return paddle::experimental::elementwise_pow(x, y); });
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "port/complex.h"
 #include "port/half.h"
 
 #if defined(__CUDACC__) || defined(PORTER_CUDA_ON_CPU)
@@ -44,6 +45,12 @@ __device__ T atomic_add(T* address, std::common_type_t<T> value) {
 #endif
       return port::atomic_update(address, [value](T old) { return T(old + value); });
   }
+}
+
+// with: atomic_add Complex
+template <class T>
+__device__ Complex<T> atomic_add(Complex<T>* address, std::common_type_t<Complex<T>> value) {
+  return {atomicAdd(&address->real_, value.real_), atomicAdd(&address->imag_, value.imag_)};
 }
 
 template <class T>

@@ -55,4 +55,18 @@ inline void check_type(const char* function, const TensorArg& arg, paddle::DataT
   PD_CHECK(arg->dtype() == dtype, function, ": '", arg.name, "' must be of ", dtype);
 }
 
+// `a == b`, also where torch would first make a device or a list of one of them.
+template <class A, class B>
+bool same(const A& a, const B& b) {
+  if constexpr (std::is_base_of_v<paddle::Place, A> && std::is_enum_v<B>) {
+    return a.GetType() == b;
+  } else if constexpr (std::is_base_of_v<std::vector<int64_t>, A> && std::is_integral_v<B>) {
+    return a.size() == 1 && a[0] == b;
+  } else if constexpr (std::is_class_v<B> && !std::is_class_v<A>) {
+    return port::same(b, a);
+  } else {
+    return a == b;
+  }
+}
+
 }  // namespace port

@@ -52,7 +52,6 @@ inline void write_strided(const paddle::Tensor& t, const void* from,
                           const std::vector<int64_t>& from_strides, uint64_t value) {
   if (t.numel() == 0) return;
   const size_t width = port::element_size(t);
-  PD_CHECK(width <= 8, "tensors of ", t.dtype(), " are not supported");
   StridedCopy copy{port::data(t), from, value, t.numel(), 0, {1}, {}, {}};
   const auto strides = port::strides(t);
   for (size_t i = 0; i < strides.size(); ++i) {
@@ -133,7 +132,7 @@ inline paddle::Tensor copy_(const paddle::Tensor& t, const paddle::Tensor& src) 
 inline paddle::Tensor fill_(const paddle::Tensor& t, Scalar value) {
   uint64_t bits = 0;
   PORT_DISPATCH_ALL_TYPES_AND3(paddle::DataType::FLOAT16, paddle::DataType::BFLOAT16,
-                               paddle::DataType::BOOL, t.dtype(), "fill", [&] {
+                               paddle::DataType::BOOL, port::real_type(t.dtype()), "fill", [&] {
                                  const auto element = value.to<scalar_t>();
                                  std::memcpy(&bits, &element, sizeof element);
                                });
@@ -294,32 +293,6 @@ inline paddle::Tensor arange(Scalar end, const Options& options = {}) {
   return port::arange(0, end, 1, options);
 }
 
-inline paddle::Tensor rand(const Ints& size, const Options& options = {}) {
-  if (port::product(size) == 0) return port::empty(size, options);
-  const auto dtype = options.dtype(), wide = port::wide_type(dtype);
-  // The largest number must stay below 1 when it is rounded to 16 bits.
-  const float end = dtype == wide ? 1 : dtype == paddle::DataType::FLOAT16 ? 0x1.ffcp-1 : 0x1.fep-1;
-  return port::convert(paddle::experimental::uniform(std::vector<int64_t>(size), wide, 0.0f, end, 0,
-                                                     options.device()),
-                       dtype);
-}
-
-inline paddle::Tensor randn(const Ints& size, const Options& options = {}) {
-  if (port::product(size) == 0) return port::empty(size, options);
-  const auto wide = port::wide_type(options.dtype());
-  return port::convert(paddle::experimental::gaussian(std::vector<int64_t>(size), 0.0f, 1.0f, 0,
-                                                      wide, options.device()),
-                       options);
-}
-
-inline paddle::Tensor rand_like(const paddle::Tensor& t) {
-  return port::rand(t.shape(), port::options(t));
-}
-
-inline paddle::Tensor randn_like(const paddle::Tensor& t) {
-  return port::randn(t.shape(), port::options(t));
-}
-
 inline paddle::Tensor linspace(Scalar start, Scalar end, int64_t steps,
                                const Options& options = {}) {
   PD_CHECK(steps >= 0, "the number of steps must not be negative");
@@ -332,12 +305,6 @@ inline paddle::Tensor linspace(Scalar start, Scalar end, int64_t steps,
     values[i] = i < steps / 2 ? first + step * i : last - step * (steps - 1 - i);
   }
   return port::tensor(values, options);
-}
-
-inline paddle::Tensor randperm(int64_t n, const Options& options = {}) {
-  const Options wanted = options.over(paddle::DataType::INT64);
-  if (n == 0) return port::empty(0, wanted);
-  return paddle::experimental::randperm(n, wanted.dtype(), wanted.device());
 }
 
 inline paddle::Tensor reshape(const paddle::Tensor& t, const Ints& shape) {

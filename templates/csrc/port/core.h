@@ -54,12 +54,21 @@ struct Ints : std::vector<int64_t> {
   Ints() = default;
   Ints(int64_t only) : vector{only} {}
   Ints(std::initializer_list<int64_t> items) : vector(items) {}
+  template <size_t N>
+  Ints(const int64_t (&items)[N]) : vector(items, items + N) {}
   template <class Items, class = typename Items::value_type>
   Ints(const Items& items) : vector(items.begin(), items.end()) {}
 };
 
 template <class T, int InlineCapacity = 0>
 using List = std::vector<T>;
+
+struct DimVector : std::vector<int64_t> {
+  using vector::vector;
+  DimVector() = default;
+  DimVector(std::vector<int64_t> items) : vector(std::move(items)) {}
+  void append(const Ints& items) { insert(end(), items.begin(), items.end()); }
+};
 
 // A number that remembers whether it is a flag, an integer or a float.
 class Scalar {
@@ -111,6 +120,11 @@ struct Device : paddle::Place {
   Device(paddle::AllocationType type, int index = -1) : Place(port::place_of(type)) {
     if (index >= 0 && GetType() == paddle::AllocationType::GPU) device = index;
   }
+  explicit Device(const std::string& name)
+      : Device(name == "cpu" ? paddle::AllocationType::CPU : paddle::AllocationType::GPU,
+               name.rfind("cuda:", 0) == 0 ? std::stoi(name.substr(5)) : -1) {
+    PD_CHECK(name == "cpu" || name.rfind("cuda", 0) == 0, "there is no device ", name);
+  }
 };
 
 // The dtype and place of a new tensor. Either may be left open.
@@ -153,8 +167,9 @@ inline Options options(const paddle::Tensor& t) {
 
 inline paddle::DataType dtype(const Options& options) { return options.dtype(); }
 
-// The order of a new tensor's elements: row-major, or that of the tensor it is modelled on.
-enum class MemoryFormat { Contiguous, Preserve };
+// The order of a new tensor's elements: row-major, that of the tensor it is modelled on, or with
+// the second dimension innermost.
+enum class MemoryFormat { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
 
 inline bool is_gpu(const paddle::Place& place) {
   return place.GetType() == paddle::AllocationType::GPU;
@@ -172,6 +187,11 @@ constexpr paddle::AllocationType kCUDA = paddle::AllocationType::GPU;
 
 constexpr paddle::AllocationType kDeviceTypeCount = static_cast<paddle::AllocationType>(21);
 
+// A kind of device that no tensor is on.
+constexpr paddle::AllocationType absent_device(int number) {
+  return static_cast<paddle::AllocationType>(100 + number);
+}
+
 inline int get_device(const paddle::Place& place) {
 #ifdef PORTER_CUDA_ON_CPU
   return 0;
@@ -187,7 +207,10 @@ class DeviceGuard {
   DeviceGuard() = default;
   DeviceGuard(const paddle::Place& place) { set_index(port::get_device(place)); }
   DeviceGuard(int index) { set_index(index); }
+  template <class T>
+  DeviceGuard(const std::optional<T>& place) : DeviceGuard(place ? port::get_device(*place) : -1) {}
   DeviceGuard(const DeviceGuard&) = delete;
+  void set_device(const paddle::Place& place) { set_index(port::get_device(place)); }
 #ifdef PADDLE_WITH_CUDA
   ~DeviceGuard() {
     if (previous_ >= 0) cudaSetDevice(previous_);
@@ -208,6 +231,7 @@ class DeviceGuard {
 
 // Paddle records no graph inside an operator, so there is nothing to switch off.
 struct NoGradGuard {
+  NoGradGuard(bool /*enabled*/ = true) {}
   ~NoGradGuard() {}
 };
 
@@ -321,13 +345,17 @@ inline int64_t storage_offset(const paddle::Tensor& t) {
 }
 
 template <class T>
-paddle::DataType dtype_of() {
+constexpr paddle::DataType dtype_of() {
   if constexpr (std::is_class_v<T>) {
-    return T(1.0f).x == 0x3c00 ? paddle::DataType::FLOAT16 : paddle::DataType::BFLOAT16;
+    return T::template dtype<paddle::DataType>();
   } else {
-    return phi::CppTypeToDataType<T>::Type();
+    using Known = std::conditional_t<std::is_same_v<T, long long>, int64_t, T>;
+    return phi::CppTypeToDataType<Known>::Type();
   }
 }
+
+template <class T>
+using DtypeOf = std::integral_constant<paddle::DataType, port::dtype_of<T>()>;
 
 // A writable pointer to the first element, or null if there is none. Checks the dtype.
 template <class T = void>
@@ -415,17 +443,23 @@ template <class T, size_t N>
 std::vector<T> listed(const std::array<T, N>& items) {
   return {items.begin(), items.end()};
 }
+template <class T, size_t N>
+std::vector<T> listed(const T (&items)[N]) {
+  return {items, items + N};
+}
 
 template <class T>
 const T* begin(const std::vector<T>& items) {
   return items.data();
 }
+inline auto begin(const std::vector<bool>& flags) { return flags.begin(); }
 
 inline const int64_t* end(const phi::DDim& dims) { return dims.Get() + dims.size(); }
 template <class T>
 const T* end(const std::vector<T>& items) {
   return items.data() + items.size();
 }
+inline auto end(const std::vector<bool>& flags) { return flags.end(); }
 
 template <class T>
 std::vector<T> vec(const std::vector<T>& items) {
@@ -444,10 +478,14 @@ bool equals(const std::vector<T>& a, const std::common_type_t<std::vector<T>>& b
 }
 
 template <class T>
-std::vector<T> irange(T end) {
-  std::vector<T> numbers(std::max<T>(end, 0));
-  std::iota(numbers.begin(), numbers.end(), T{0});
+std::vector<T> irange(std::common_type_t<T> begin, T end) {
+  std::vector<T> numbers(std::max(begin, end) - begin);
+  std::iota(numbers.begin(), numbers.end(), begin);
   return numbers;
+}
+template <class T>
+std::vector<T> irange(T end) {
+  return port::irange(0, end);
 }
 
 constexpr int64_t kGrainSize = 32768;
@@ -456,19 +494,5 @@ template <class Body>
 void parallel_for(int64_t begin, int64_t end, int64_t /*grain_size*/, const Body& body) {
   if (begin < end) body(begin, end);
 }
-
-// Memory on the current GPU from Paddle's allocator, which raw_delete gives back.
-inline std::map<void*, paddle::Tensor>& raw_blocks() {
-  thread_local auto* blocks = new std::map<void*, paddle::Tensor>;
-  return *blocks;
-}
-
-inline void* raw_alloc(size_t bytes) {
-  const auto block = paddle::empty({static_cast<int64_t>(bytes)}, paddle::DataType::UINT8,
-                                   port::place_of(paddle::AllocationType::GPU));
-  return port::raw_blocks().emplace(port::data(block), block).first->first;
-}
-
-inline void raw_delete(void* memory) { port::raw_blocks().erase(memory); }
 
 }  // namespace port

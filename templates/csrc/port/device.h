@@ -10,8 +10,10 @@
 #include <cstdio>
 #include <iostream>
 #include <limits>
+#include <map>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
@@ -19,10 +21,22 @@
 #include <cuda_runtime.h>
 #endif
 
+// with: __nv_bfloat16*|nv_bfloat16*|__float2bfloat16*|__bfloat16*
+#if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
+#include <cuda_bf16.h>
+#endif
+
+// with: cublas*|blas_handle
+#if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
+#include <cublas_v2.h>
+#endif
+
 #include "port/accessor.h"
 #include "port/atomic.h"
+#include "port/complex.h"
 #include "port/half.h"
 #include "port/macros.h"
+#include "port/warp.h"
 
 namespace port {
 
@@ -39,6 +53,26 @@ PORT_HOST_DEVICE T ceil_div(T a, T b) {
 template <class T>
 PORT_HOST_DEVICE T round_up(T a, T b) {
   return port::ceil_div(a, b) * b;
+}
+
+// Unlike the standard ones, its bounds are the infinities where the type has them.
+template <class T>
+struct Limits {
+  using Standard = std::numeric_limits<T>;
+  static constexpr bool kOpen = Standard::has_infinity;
+  PORT_HOST_DEVICE static T lowest() { return Standard::lowest(); }
+  PORT_HOST_DEVICE static T max() { return Standard::max(); }
+  PORT_HOST_DEVICE static T lower_bound() { return kOpen ? T(-Standard::infinity()) : lowest(); }
+  PORT_HOST_DEVICE static T upper_bound() { return kOpen ? Standard::infinity() : max(); }
+};
+
+// Where a kernel's random numbers start.
+struct PhiloxState {
+  uint64_t seed, offset;
+};
+
+PORT_HOST_DEVICE inline std::tuple<uint64_t, uint64_t> philox_unpack(PhiloxState state) {
+  return std::make_tuple(state.seed, state.offset);
 }
 
 // Old extensions pass a pointer to this around; nothing reads it.
@@ -63,15 +97,20 @@ inline int current_device() {
   return device;
 }
 
-inline cudaDeviceProp* device_properties() {
-  thread_local cudaDeviceProp properties;
-  thread_local int described = -1;
-  const int device = port::current_device();
-  if (device != described) {
+inline int device_count() {
+  int count = 0;
+  return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
+
+inline cudaDeviceProp* device_properties(int device = -1) {
+  thread_local std::map<int, cudaDeviceProp> known;
+  if (device < 0) device = port::current_device();
+  if (!known.count(device)) {
+    cudaDeviceProp properties;
     port::check_cuda(cudaGetDeviceProperties(&properties, device));
-    described = device;
+    known[device] = properties;
   }
-  return &properties;
+  return &known[device];
 }
 
 // cudaMemcpy, ordered with Paddle's stream.
@@ -89,3 +128,15 @@ inline cudaError_t memset(void* to, int value, size_t bytes) {
 #endif
 
 }  // namespace port
+
+#if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
+
+// Has C linkage and no namespace, because sources declare it again for themselves.
+extern "C" inline int32_t port_cuda_stream(int32_t device, void** stream) {
+  *stream = port::stream(device);
+  return 0;
+}
+
+#endif
+
+#include "port/blas.h"

@@ -89,6 +89,11 @@ inline paddle::Tensor assign(const paddle::Tensor& t, const paddle::Tensor& resu
   return port::copy_(t, result);
 }
 
+// Stores a result in the tensor that an `_out` call gives for it.
+inline paddle::Tensor into(const paddle::Tensor& out, const paddle::Tensor& result) {
+  return port::assign(port::resize_(out, result.shape()), result);
+}
+
 inline paddle::Tensor mul(const Operand& a, const Operand& b) {
   return port::binary(a, b, port::result_type(a, b),
                       [](auto x, auto y) { return paddle::experimental::multiply(x, y); });
@@ -270,7 +275,9 @@ inline paddle::Tensor sign(const paddle::Tensor& t) {
 }
 
 inline paddle::Tensor abs(const paddle::Tensor& t) {
-  return port::unary(t, t.dtype(), [](auto x) { return paddle::experimental::abs(x); });
+  const auto dtype = port::real_type(t.dtype());
+  if (t.numel() == 0) return port::new_empty(t, t.shape(), dtype);
+  return port::convert(paddle::experimental::abs(port::widen(t)), dtype);
 }
 
 inline paddle::Tensor isinf(const paddle::Tensor& t) {

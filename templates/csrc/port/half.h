@@ -2,6 +2,7 @@
 // they convert implicitly, and mixing one with a float or a double gives the wider type.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -12,6 +13,10 @@
 #endif
 
 #include "port/macros.h"
+
+// with: HalfFormat|BFloat16Format
+struct __half;
+struct __nv_bfloat16;
 
 namespace port {
 
@@ -24,6 +29,9 @@ PORT_HOST_DEVICE To bit_cast(From from) {
 
 struct HalfFormat {
   static constexpr uint16_t kMax = 0x7bff, kMin = 0x0400, kEpsilon = 0x1400, kInfinity = 0x7c00;
+  using Cuda = __half;
+  template <class Dtype>
+  static constexpr Dtype kDtype = Dtype::FLOAT16;
 
   PORT_HOST_DEVICE static uint16_t encode(float value) {
 #ifdef __CUDA_ARCH__
@@ -54,6 +62,9 @@ struct HalfFormat {
 
 struct BFloat16Format {
   static constexpr uint16_t kMax = 0x7f7f, kMin = 0x0080, kEpsilon = 0x3c00, kInfinity = 0x7f80;
+  using Cuda = __nv_bfloat16;
+  template <class Dtype>
+  static constexpr Dtype kDtype = Dtype::BFLOAT16;
 
   PORT_HOST_DEVICE static uint16_t encode(float value) {
     const uint32_t bits = port::bit_cast<uint32_t>(value);
@@ -73,17 +84,20 @@ struct alignas(2) Float16 {
   PORT_HOST_DEVICE Float16(float value) : x(Format::encode(value)) {}
   PORT_HOST_DEVICE constexpr Float16(uint16_t bits, std::true_type /*raw*/) : x(bits) {}
   PORT_HOST_DEVICE operator float() const { return Format::decode(x); }
-#if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
-  template <class T>
-  using IfCudaHalf =
-      std::enable_if_t<std::is_same_v<T, __half> && std::is_same_v<Format, HalfFormat>, int>;
-  template <class T, IfCudaHalf<T> = 0>
-  PORT_HOST_DEVICE Float16(T value) : Float16(__half2float(value)) {}
-  template <class T, IfCudaHalf<T> = 0>
-  PORT_HOST_DEVICE operator T() const {
-    return __float2half(Format::decode(x));
+  PORT_HOST_DEVICE static constexpr std::true_type from_bits() { return {}; }
+  template <class Dtype>
+  static constexpr Dtype dtype() {
+    return Format::template kDtype<Dtype>;
   }
-#endif
+
+  template <class T>
+  using IfCuda = std::enable_if_t<std::is_same_v<T, typename Format::Cuda>, int>;
+  template <class T, IfCuda<T> = 0>
+  PORT_HOST_DEVICE Float16(T value) : x(port::bit_cast<uint16_t>(value)) {}
+  template <class T, IfCuda<T> = 0>
+  PORT_HOST_DEVICE operator T() const {
+    return port::bit_cast<T>(x);
+  }
 
   template <class T>
   using With = std::enable_if_t<std::is_arithmetic_v<T>,
@@ -135,9 +149,45 @@ using Half = Float16<HalfFormat>;
 
 using BFloat16 = Float16<BFloat16Format>;
 
+// An 8-bit float, which is stored and converted; arithmetic on it is in float. With three bits of
+// fraction it has no infinity, and a larger number becomes the largest.
+template <int Fraction>
+struct Float8 {
+  static constexpr int kBias = (1 << (6 - Fraction)) - 1;
+  static constexpr uint8_t kMax = Fraction == 3 ? 0x7e : 0x7b, kNan = 0x7f;
+  uint8_t x;
+
+  Float8() = default;
+  PORT_HOST_DEVICE constexpr Float8(uint8_t bits, std::true_type /*raw*/) : x(bits) {}
+  PORT_HOST_DEVICE Float8(float value) : x(port::bit_cast<uint32_t>(value) >> 24 & 0x80) {
+    const float size = ::fminf(::fabsf(value), 0x1p17f);
+    const int stored = int(port::bit_cast<uint32_t>(size) >> 23) - 127 + kBias;
+    const int exponent = stored > 1 ? stored : 1;
+    const int steps = ::rintf(::ldexpf(size, Fraction + kBias - exponent));
+    const int bits = ((exponent - 1) << Fraction) + steps, limit = kMax + (Fraction != 3);
+    x |= value != value ? kNan : bits < limit ? bits : limit;
+  }
+  PORT_HOST_DEVICE operator float() const {
+    const int bits = x & 0x7f, exponent = bits >> Fraction ? bits >> Fraction : 1;
+    const float finite = ::ldexpf(bits - ((exponent - 1) << Fraction), exponent - kBias - Fraction);
+    const float size = bits <= kMax ? finite : bits == 0x7c ? INFINITY : NAN;
+    return x & 0x80 ? -size : size;
+  }
+  PORT_HOST_DEVICE static constexpr std::true_type from_bits() { return {}; }
+  // Paddle 3 has these two after BFLOAT16. In Paddle 2 no tensor has such a dtype.
+  template <class Dtype>
+  static constexpr Dtype dtype() {
+    return static_cast<Dtype>(static_cast<int>(Dtype::BFLOAT16) + 4 - Fraction);
+  }
+};
+
+using Float8E4M3 = Float8<3>;
+
+using Float8E5M2 = Float8<2>;
+
 // The type that arithmetic on T is done in.
 template <class T>
-using opmath_type = std::conditional_t<std::is_class_v<T>, float, T>;
+using opmath_type = std::conditional_t<std::is_class_v<T> && sizeof(T) < 4, float, T>;
 
 // The type that a sum of T is kept in.
 template <class T, bool OnGpu>
@@ -160,6 +210,20 @@ class std::numeric_limits<port::Float16<Format>> : public std::numeric_limits<fl
   PORT_HOST_DEVICE static constexpr T epsilon() { return of(Format::kEpsilon); }
   PORT_HOST_DEVICE static constexpr T infinity() { return of(Format::kInfinity); }
   PORT_HOST_DEVICE static constexpr T quiet_NaN() { return of(0x7fff); }
+};
+
+// with: Float8 numeric_limits
+template <int Fraction>
+class std::numeric_limits<port::Float8<Fraction>> : public std::numeric_limits<float> {
+  using T = port::Float8<Fraction>;
+  PORT_HOST_DEVICE static constexpr T of(uint8_t bits) { return {bits, std::true_type()}; }
+
+ public:
+  PORT_HOST_DEVICE static constexpr T min() { return of(1 << Fraction); }
+  PORT_HOST_DEVICE static constexpr T max() { return of(T::kMax); }
+  PORT_HOST_DEVICE static constexpr T lowest() { return of(T::kMax | 0x80); }
+  PORT_HOST_DEVICE static constexpr T epsilon() { return of((T::kBias - Fraction) << Fraction); }
+  PORT_HOST_DEVICE static constexpr T quiet_NaN() { return of(T::kNan); }
 };
 
 // with: Float16 __ldg

@@ -218,11 +218,6 @@ inline paddle::Tensor leaky_relu_(const paddle::Tensor& t, Scalar negative_slope
   return port::assign(t, port::leaky_relu(t, negative_slope));
 }
 
-inline paddle::Tensor bernoulli(const paddle::Tensor& t, const Operand& p) {
-  return port::convert(port::lt(port::rand(t.shape(), t.place()), p), t.dtype());
-}
-inline paddle::Tensor bernoulli(const paddle::Tensor& t) { return port::bernoulli(t, t); }
-
 inline paddle::Tensor clamp_(const paddle::Tensor& t, std::optional<Scalar> min,
                              std::optional<Scalar> max = {}) {
   return port::assign(t, port::clamp(t, min, max));

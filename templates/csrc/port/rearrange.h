@@ -127,4 +127,39 @@ inline paddle::Tensor repeat_interleave(const paddle::Tensor& t, const Operand& 
                           : port::repeat_interleave(port::flatten(t), repeats.number.toLong(), 0);
 }
 
+// The arguments of torch's `pad`.
+struct Padding {
+  Padding(const std::vector<int64_t>& widths) : widths(widths) {}
+  Padding& mode(const char* name) { return kind = name, *this; }
+  Padding& value(double number) { return fill = number, *this; }
+
+  Ints widths;
+  std::string kind = "constant";
+  double fill = 0;
+};
+
+inline paddle::Tensor pad(const paddle::Tensor& t, const Ints& widths,
+                          const std::string& mode = "constant", std::optional<double> value = {}) {
+  if (mode == "constant") return port::constant_pad_nd(t, widths, value.value_or(0));
+  PD_CHECK(mode == "reflect" || mode == "replicate" || mode == "circular", "unknown mode ", mode);
+  PD_CHECK(widths.size() % 2 == 0, "the padding needs two widths for each dimension");
+  auto result = t;
+  for (size_t i = 0; i < widths.size(); i += 2) {
+    const int64_t dim = -1 - int64_t(i / 2), last = port::size(t, dim) - 1;
+    const int64_t widest = std::max(widths[i], widths[i + 1]) - (mode == "circular");
+    PD_CHECK(last >= 0 && (mode == "replicate" || widest <= last), "the padding is too wide");
+    std::vector<int64_t> sources;
+    for (int64_t at = -widths[i]; at <= last + widths[i + 1]; ++at) {
+      const int64_t edge = std::clamp<int64_t>(at, 0, last), around = (at + last + 1) % (last + 1);
+      sources.push_back(mode == "replicate" ? edge : mode == "reflect" ? 2 * edge - at : around);
+    }
+    result = port::index_select(result, dim, port::tensor(sources));
+  }
+  return result;
+}
+
+inline paddle::Tensor pad_as(const paddle::Tensor& t, const Padding& padding) {
+  return port::pad(t, padding.widths, padding.kind, padding.fill);
+}
+
 }  // namespace port

@@ -35,7 +35,7 @@ inline paddle::Tensor sum(const paddle::Tensor& t, const Ints& dim = {}, bool ke
 }
 
 inline paddle::Tensor mean(const paddle::Tensor& t, const Ints& dim = {}, bool keepdim = false) {
-  PD_CHECK(port::is_floating_point(t), "mean needs a floating-point tensor");
+  PD_CHECK(port::category(t.dtype()) >= 2, "mean needs a floating-point tensor");
   return port::reduce(t, dim, keepdim, t.dtype(), std::nan(""),
                       [](auto x, auto axes) { return paddle::experimental::mean(x, axes, true); });
 }
@@ -145,11 +145,11 @@ inline paddle::Tensor norm(const paddle::Tensor& t, Scalar p = 2, const Ints& di
                            bool keepdim = false) {
   const double order = p.toDouble();
   const auto size = port::abs(port::widen(t));
-  if (std::isinf(order))
-    return port::convert(port::extreme(size, dim, keepdim, order > 0), t.dtype());
-  if (order == 0) return port::sum(port::ne(t, 0), dim, keepdim, t.dtype());
+  const auto dtype = port::real_type(t.dtype());
+  if (std::isinf(order)) return port::convert(port::extreme(size, dim, keepdim, order > 0), dtype);
+  if (order == 0) return port::sum(port::ne(size, 0), dim, keepdim, dtype);
   return port::convert(port::pow(port::sum(port::pow(size, order), dim, keepdim), 1 / order),
-                       t.dtype());
+                       dtype);
 }
 
 inline paddle::Tensor matmul(const paddle::Tensor& a, const paddle::Tensor& b) {
@@ -167,7 +167,7 @@ inline paddle::Tensor matmul(const paddle::Tensor& a, const paddle::Tensor& b) {
     sizes.insert(sizes.end(), {left[left.size() - 2], right.back()});
     return port::new_zeros(a, sizes);
   }
-  if (!port::is_floating_point(a)) {  // Paddle would multiply them as floats
+  if (port::category(a.dtype()) < 2) {  // Paddle would multiply them as floats
     const auto term = [&](int64_t k) {
       return port::mul(port::narrow(a, -1, k, 1), port::narrow(b, -2, k, 1));
     };
@@ -194,7 +194,7 @@ inline paddle::Tensor matmul_out(const paddle::Tensor& out, const paddle::Tensor
 
 inline paddle::Tensor addmm(const paddle::Tensor& t, const paddle::Tensor& mat1,
                             const paddle::Tensor& mat2, Scalar beta = 1, Scalar alpha = 1) {
-  if (!port::is_floating_point(t)) {
+  if (port::category(t.dtype()) < 2) {
     beta = beta.toLong();
     alpha = alpha.toLong();
   }

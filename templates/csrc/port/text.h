@@ -20,7 +20,8 @@ inline const char* name_of(paddle::DataType dtype) {
   static const std::map<D, const char*> names = {
       {D::BOOL, "Bool"},     {D::UINT8, "Byte"},    {D::INT8, "Char"},    {D::INT16, "Short"},
       {D::INT32, "Int"},     {D::INT64, "Long"},    {D::FLOAT16, "Half"}, {D::BFLOAT16, "BFloat16"},
-      {D::FLOAT32, "Float"}, {D::FLOAT64, "Double"}};
+      {D::FLOAT32, "Float"}, {D::FLOAT64, "Double"}, {D::COMPLEX64, "ComplexFloat"},
+      {D::COMPLEX128, "ComplexDouble"}};
   return names.count(dtype) ? names.at(dtype) : "Undefined";
 }
 inline std::string name_of(paddle::AllocationType type, bool lower_case = false) {
@@ -38,14 +39,15 @@ inline const char* element_name(paddle::DataType dtype) {
       {D::BOOL, "bool"},         {D::UINT8, "unsigned char"},    {D::INT8, "signed char"},
       {D::INT16, "short int"},   {D::INT32, "int"},              {D::INT64, "long int"},
       {D::FLOAT16, "c10::Half"}, {D::BFLOAT16, "c10::BFloat16"}, {D::FLOAT32, "float"},
-      {D::FLOAT64, "double"}};
+      {D::FLOAT64, "double"},    {D::COMPLEX64, "c10::complex<float>"},
+      {D::COMPLEX128, "c10::complex<double>"}};
   return names.count(dtype) ? names.at(dtype) : "nullptr (uninitialized)";
 }
 
 // Writes what a stream does not take. In a class, the overloads see each other.
 struct Shown {
   static std::string of(MemoryFormat format) {
-    return format == MemoryFormat::Contiguous ? "Contiguous" : "Preserve";
+    return std::array{"Contiguous", "Preserve", "ChannelsLast", "ChannelsLast3d"}[int(format)];
   }
   template <class T>
   static std::string of(const std::optional<T>& value) {

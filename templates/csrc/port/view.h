@@ -235,4 +235,41 @@ inline paddle::Tensor unfold(const paddle::Tensor& t, int64_t dim, int64_t size,
   return port::restride(port::alias(t), sizes, strides);
 }
 
+inline paddle::Tensor movedim(const paddle::Tensor& t, int64_t source, int64_t destination) {
+  const int64_t rank = t.dims().size(), moved = port::wrap_dim(source, rank);
+  if (rank == 0) return port::alias(t);
+  auto dims = port::irange(rank);
+  dims.erase(dims.begin() + moved);
+  dims.insert(dims.begin() + port::wrap_dim(destination, rank), moved);
+  return port::permute(t, dims);
+}
+
+// The same memory, read as elements of another dtype.
+inline paddle::Tensor retyped(const paddle::Tensor& t, paddle::DataType dtype,
+                              const std::vector<int64_t>& sizes,
+                              const std::vector<int64_t>& strides) {
+  const auto result = port::restride(port::alias(t), sizes, strides);
+  auto meta = port::storage(result).meta();
+  PD_CHECK(meta.offset % phi::SizeOf(dtype) == 0, "the tensor starts within an element of ", dtype);
+  meta.dtype = dtype;
+  port::storage(result).set_meta(meta);
+  return result;
+}
+
+inline paddle::Tensor view_dtype(const paddle::Tensor& t, paddle::DataType dtype) {
+  auto sizes = t.shape(), strides = port::strides(t);
+  const int64_t from = port::element_size(t), to = phi::SizeOf(dtype);
+  if (from == to) return port::retyped(t, dtype, sizes, strides);
+  PD_CHECK(!sizes.empty() && (strides.back() == 1 || sizes.back() == 1),
+           "a view as ", dtype, " needs a last dimension without gaps");
+  const auto rescale = [&](int64_t& count) {
+    PD_CHECK(count * from % to == 0 || t.numel() == 0, "the rows are not made of ", dtype);
+    count = count * from / to;
+  };
+  rescale(sizes.back());
+  std::for_each(strides.begin(), strides.end() - 1, rescale);
+  strides.back() = 1;
+  return port::retyped(t, dtype, sizes, strides);
+}
+
 }  // namespace port

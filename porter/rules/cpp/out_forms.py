@@ -1,0 +1,61 @@
+"""Derives ``add_out(out, a, b)`` and its like from the rows of the plain functions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from porter.model.formula import Input, evaluate
+from porter.model.op import FIELD, Op, OpParameter
+
+_SAMPLE = (
+    "auto o = at::empty({0}, at::kDouble); at::sub_out(o, x, m, 2); auto r = o[1];"
+    " at::gt_out(r, m, y[0]); auto c = x[0]; at::cumsum_out(c, b, 1, at::kLong); o + x"
+)
+
+
+def out_forms(rows: Sequence[Op]) -> Iterator[Op]:
+    """One for each function that computes a new tensor, unless the table has its own."""
+    names = {op.name for op in rows}
+    for op in rows:
+        computes = op.kind == "function" and op.result == "Tensor" and not (op.view or op.writes)
+        is_plain = not (op.template or "::" in op.name or f"{op.name}_out" in names)
+        if computes and is_plain and all(each.kind != "options" for each in op.parameters):
+            yield _out_form(op)
+
+
+def _out_form(op: Op) -> Op:
+    """Other stages know the tensor that a call writes and resizes as ``self``."""
+
+    def renamed(name: str) -> str:
+        return "input" if name == "self" else name
+
+    def given(name: Input) -> Input:
+        return replace(name, name=renamed(name.name))
+
+    def shifted(field: re.Match[str]) -> str:
+        comma, name, spec = field.groups("")
+        name = "0+" if name == "args" else name
+        position = 1 if name == "self" else int(name.rstrip("+")) + 1 + op.self_first
+        return f"{comma}{{{position}{'+' * name.endswith('+')}{spec and ':' + spec}}}"
+
+    parameters = [replace(each, name=renamed(each.name)) for each in op.parameters]
+    return Op(
+        "function",
+        f"{op.name}_out",
+        tuple(f"port::into({{0}}, {FIELD.sub(shifted, pattern)})" for pattern in op.paddle),
+        result="Tensor",
+        returns=("tensor",),
+        parameters=(OpParameter("self", "Tensor", kind="tensor"), *parameters),
+        shape=tuple(evaluate(shape, given) for shape in op.shape),
+        dtype=(Input("self", "dtype", "dtype"),),
+        view=True,
+        writes=("self",),
+        resizes=True,
+        layout="kept",
+        gradient=(),  # torch raises where an operand needs one
+        sample=_SAMPLE,
+        subject=op.subject,
+        derived=True,
+    )
