@@ -34,6 +34,7 @@ _DEVICE_HEADERS = {
     f"port/{name}.h"
     for name in ("accessor", "atomic", "blas", "complex", "device", "half", "macros", "warp")
 }
+_OLD_CUB = "port/old_cub.h"  # the file that originals are built with too
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def emit_helpers(texts: Iterable[str]) -> dict[str, str]:
     files = {p.file for p in kept} | (headers & set(_files()))
     if files - {"port/shape.h", "port/dtype.h"}:
         files.add("port/device.h")  # it brings the standard and CUDA headers
-    return {file: _assemble(file, kept, files) for file in sorted(files)}
+    texts_by_file = {file: _assemble(file, kept, files) for file in sorted(files)}
+    return texts_by_file | ({_OLD_CUB: _old_cub()} if _OLD_CUB in headers else {})
 
 
 def includes(names: Names) -> list[str]:
@@ -67,7 +69,15 @@ def includes(names: Names) -> list[str]:
         result.append("port/tensor.h")
     elif headers & _DEVICE_HEADERS:
         result.append("port/device.h")
+    from_cub = {name[1] for name in names if name[0] == "cub" and name[1:]}
+    if from_cub & {"".join(each) for each in _DEFINITION.findall(_old_cub())}:
+        result.append(_OLD_CUB)
     return result + sorted(headers & {"port/shape.h"})
+
+
+@functools.cache
+def _old_cub() -> str:
+    return (TEMPLATES / "torch_shims" / "old_cub.h").read_text("utf-8")
 
 
 def _references(names: Names) -> set[str]:
