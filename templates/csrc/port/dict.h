@@ -15,6 +15,8 @@ class Dict {
     const Key& key() const { return this->first; }
     const Value& value() const { return this->second; }
   };
+  using key_type = Key;
+  using mapped_type = Value;
   using iterator = typename std::list<Entry>::iterator;
 
   iterator begin() const { return state_->entries.begin(); }
