@@ -11,7 +11,7 @@ from porter.model.op import FIELD, Op, OpParameter
 
 _SAMPLE = (
     "auto o = at::empty({0}, at::kDouble); at::sub_out(o, x, m, 2); auto r = o[1];"
-    " at::gt_out(r, m, y[0]); auto c = x[0]; at::cumsum_out(c, b, 1, at::kLong); o + x"
+    " at::gt_out(r, m, y[0]); at::cumsum_out(i, b[2], 0, at::kLong); o + i"
 )
 
 
