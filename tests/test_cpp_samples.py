@@ -222,7 +222,9 @@ def converted(tmp_path_factory: pytest.TempPathFactory) -> tuple[dict[str, str],
     project = read_project(folder)
     native = read_native(project, RULES, rewrite)
     problems = [*native.diagnostics, *(d for found in native.blocked.values() for d in found)]
-    assert [(SAMPLES[d.location.line - PREAMBLE.count("\n") - 1], d.message) for d in problems] == []
+    assert [
+        (SAMPLES[d.location.line - PREAMBLE.count("\n") - 1], d.message) for d in problems
+    ] == []
     bindings = list(analyze_bindings(native, RULES, {}).bindings)
     samples = emit_cpp(project, native, (), bindings).files["samples.cpp"]
     graph = CallGraph(*native.programs.values())
