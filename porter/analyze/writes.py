@@ -388,6 +388,8 @@ class _Body:
         if written is None:
             arguments = range(bool(call.receiver), len(values))
             written = tuple(index for index in arguments if not _is_read_only(declared[index]))
+            if call.receiver and not call.const and not call.name.startswith(_KNOWN_CLASSES):
+                self._write(self._place(call.receiver))
         self._write(_union(leads for index, leads in enumerate(values) if index in written))
         if effect.resizes:
             self._note("resized", values[0])

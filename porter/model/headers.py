@@ -1,10 +1,10 @@
-"""Tells torch's and CUDA's headers by their names, since neither needs to be installed."""
+"""Whose a header is. torch's and CUDA's are told by name, since neither need be installed."""
 
 from __future__ import annotations
 
 import re
 
-from porter.model.native import Family
+from porter.model.native import Family, File
 
 _FAMILIES: dict[Family, str] = {
     "torch": r"(torch|ATen|c10|THC?|caffe2|pybind11)/.*|THC\w*\.(cu)?h|Python\.h",
@@ -14,6 +14,10 @@ _FAMILIES: dict[Family, str] = {
     r"|(cooperative_groups|math_(constants|functions)|(builtin|library)_types|mma|common_functions"
     r"|host_(config|defines)|channel_descriptor)\.h|nvfunctional",
 }
+
+
+class LibraryFile(File):
+    """A header of a library that the project carries with it."""
 
 
 def header_family(name: str) -> Family | None:

@@ -46,9 +46,15 @@ class Tokens:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.items = _lex(text)
-        self.starts = [token.start for token in self.items]
         self._beyond = Token("end", "", len(text), len(text), -2)
+
+    @functools.cached_property
+    def items(self) -> list[Token]:
+        return _lex(self.text)
+
+    @functools.cached_property
+    def starts(self) -> list[int]:
+        return [token.start for token in self.items]
 
     def __len__(self) -> int:
         return len(self.items)

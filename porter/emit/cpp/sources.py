@@ -17,6 +17,7 @@ from porter.emit.cpp.prototypes import print_forwarder
 from porter.emit.cpp.select import Selection, select
 from porter.emit.cpp.sites import spliced
 from porter.emit.cpp.words import qualified_names
+from porter.model.headers import LibraryFile
 from porter.model.native import Build, Declaration, Edit, Native, Unit
 from porter.model.source import Binding, Project, Variant
 from porter.model.tokens import Tokens
@@ -130,6 +131,8 @@ class _Writer:
 
     def text(self, path: str) -> str:
         file = self._native.files[path]
+        if isinstance(file, LibraryFile) and not file.edits:
+            return file.tokens.text
         printed: list[str] = []
 
         def masked(edit: Edit, gap: str = _GAP) -> Edit:

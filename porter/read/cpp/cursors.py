@@ -31,14 +31,17 @@ CLASS_TEMPLATES = frozenset(
 CLASSES = RECORDS | CLASS_TEMPLATES
 SCOPES = frozenset({CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC, CursorKind.UNEXPOSED_DECL})
 
+_KINDS = {kind.value: kind for kind in CursorKind.get_all_kinds()}
 # In the order of libclang's CXBinaryOperatorKind and CXUnaryOperatorKind.
 _BINARY = (
     "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
 )
 _UNARY = "? x++ x-- ++ -- & * + - ~ ! ? ? + ?"
+_NO_CURSOR = range(CursorKind.INVALID_FILE.value, CursorKind.INVALID_CODE.value + 1)
 _INTEGERS = range(TypeKind.CHAR_U.value, TypeKind.INT128.value + 1)
 _FLOATS = frozenset({21, 22, 23, 30, 31, 32, 39, 100})  # float ... _Float16, __bf16, _Complex
 _ARRAYS = frozenset(range(114, 117)) | {TypeKind.CONSTANTARRAY.value}
+_KNOWN_LIBRARIES = ("std::", "__gnu_cxx::", "at::", "c10::", "torch::", "pybind11::")
 # Library classes that lead to memory which they do not own.
 _HANDLES = re.compile(
     r"Accessor|TensorInfo|TensorIterator|TensorIndex|IValue|Storage|Blob"
@@ -55,10 +58,9 @@ def _api(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
 
 def kind_of(cursor: Cursor) -> CursorKind:
     """``cursor.kind``, which raises for kinds that are newer than the Python package."""
-    try:
-        return cursor.kind
-    except ValueError:
-        return CursorKind.UNEXPOSED_EXPR if cursor._kind_id < 200 else CursorKind.UNEXPOSED_STMT
+    if kind := _KINDS.get(cursor._kind_id):
+        return kind
+    return CursorKind.UNEXPOSED_EXPR if cursor._kind_id < 200 else CursorKind.UNEXPOSED_STMT
 
 
 def operator_of(cursor: Cursor) -> str:
@@ -93,16 +95,30 @@ def initializer_of(variable: Cursor) -> Cursor | None:
 def file_of(cursor: Cursor) -> int:
     """A number for the cursor's file, or 0; much quicker than ``cursor.location.file``."""
     file = ctypes.c_void_p()
-    locate = _api("clang_getExpansionLocation", None, cindex.SourceLocation, *[ctypes.c_void_p] * 4)
-    locate(cursor.location, ctypes.byref(file), None, None, None)
+    _locator("Expansion")(cursor.location, ctypes.byref(file), None, None, None)
     return file.value or 0
+
+
+@functools.cache
+def _locator(kind: str) -> Callable[..., Any]:
+    return _api(f"clang_get{kind}Location", None, cindex.SourceLocation, *[ctypes.c_void_p] * 4)
+
+
+def referenced(cursor: Cursor) -> Cursor | None:
+    """``cursor.referenced``, without its slow test for none."""
+    return _related("clang_getCursorReferenced", cursor)
+
+
+def _related(function: str, cursor: Cursor) -> Cursor | None:
+    found = _api(function, Cursor, Cursor)(cursor)
+    found._tu = cursor._tu
+    return None if found._kind_id in _NO_CURSOR else found
 
 
 def written_offset(cursor: Cursor) -> int:
     """As ``cursor.location.offset``, but a macro's argument is where it is written."""
     offset = ctypes.c_uint()
-    locate = _api("clang_getFileLocation", None, cindex.SourceLocation, *[ctypes.c_void_p] * 4)
-    locate(cursor.location, None, None, None, ctypes.byref(offset))
+    _locator("File")(cursor.location, None, None, None, ctypes.byref(offset))
     return offset.value
 
 
@@ -175,12 +191,26 @@ def member_name(access: Cursor) -> str:
 def template_of(cursor: Cursor) -> Cursor:
     """The declaration in the source that ``cursor`` was instantiated from, or else itself."""
     while True:
-        template = cindex.conf.lib.clang_getSpecializedCursorTemplate(cursor)
+        template = _related("clang_getSpecializedCursorTemplate", cursor)
         if template is None or template == cursor:
             return cursor
         cursor = template
 
 
+def _remembered(function: Callable[[Cursor], str]) -> Callable[[Cursor], str]:
+    """Asks libclang once for each declaration. The answers go when its unit does."""
+
+    @functools.wraps(function)
+    def lookup(cursor: Cursor) -> str:
+        known: dict[tuple[int, ...], str] = cursor._tu.__dict__.setdefault(function.__name__, {})
+        if (identity := (cursor.data[0], cursor.data[1])) not in known:
+            known[identity] = function(cursor)
+        return known[identity]
+
+    return lookup
+
+
+@_remembered
 def qualified_name(cursor: Cursor) -> str:
     names = []
     while cursor is not None and (kind := kind_of(cursor)) != CursorKind.TRANSLATION_UNIT:
@@ -190,6 +220,7 @@ def qualified_name(cursor: Cursor) -> str:
     return "::".join(name for name in reversed(names) if not name.startswith("__cxx"))
 
 
+@_remembered
 def function_key(cursor: Cursor) -> str:
     """Names a function's text alike in every unit; all instantiations share their template's."""
     if cursor.kind == CursorKind.LAMBDA_EXPR:
@@ -272,10 +303,18 @@ class Types:
             return ir.Type("record", name, arguments, const, False, handle, fields, owner)
         if declaration.spelling in ("Tensor", "TensorBase"):
             return ir.Type("tensor", "at::Tensor", const=const, handle=True)
+        parts = list(arguments)
+        if not name.startswith(_KNOWN_LIBRARIES):  # its fields may hold what it was not made from
+            parts += [self(member.type) for member in type_.get_fields()]
+            parts += [self(base.type) for base in bases_of(declaration) if _is_record(base.type)]
         handle = bool(_HANDLES.search(declaration.spelling)) or any(
-            argument.handle or argument.reference for argument in arguments
+            part.handle or part.reference for part in parts
         )
         return ir.Type("record", name, arguments, const, handle=handle)
+
+
+def _is_record(type_: cindex.Type) -> bool:
+    return bool(type_.get_canonical()._kind_id == TypeKind.RECORD.value)
 
 
 def owner_name(record: Cursor) -> str:

@@ -129,7 +129,7 @@ class DeclarationReader:
     def __init__(self, sources: Sources, observe: Observer) -> None:
         self._sources = sources
         self._observe = observe
-        self._keys: dict[Cursor, tuple[str, ...]] = {}
+        self._keys: dict[int, tuple[str, ...]] = {}  # by the address of the declaration
         self._instances: dict[str, set[str]] = {}
 
     def read(self, span: Span, lost: Iterable[str] = ()) -> Declaration:
@@ -173,10 +173,10 @@ class DeclarationReader:
         """The keys of what the code names, also within the templates that it instantiates."""
         found: set[str] = set()
         for reference in descendants(cursor, _REFERENCES):
-            if reference.kind == CursorKind.OVERLOADED_DECL_REF:
+            if kind_of(reference) == CursorKind.OVERLOADED_DECL_REF:
                 targets = cursors.overloads_of(reference)
             else:
-                targets = [reference.referenced]
+                targets = [cursors.referenced(reference)]
             self._observe(reference, targets[0] if targets else None)
             for target in targets:
                 if target is not None and (keys := self._keys_of(target)):
@@ -205,8 +205,8 @@ class DeclarationReader:
 
     def _keys_of(self, target: Cursor) -> tuple[str, ...]:
         """The key of one of the project's globals, and for a member also that of its class."""
-        if target in self._keys:
-            return self._keys[target]
+        if target.data[0] in self._keys:
+            return self._keys[target.data[0]]
         keys: tuple[str, ...] = ()
         if kind_of(target) != CursorKind.PARM_DECL and is_own(target):
             parent = target.semantic_parent
@@ -214,7 +214,7 @@ class DeclarationReader:
                 keys = (key_of(target), key_of(parent))
             elif parent is not None and kind_of(parent) not in FUNCTIONS:
                 keys = (key_of(target),)
-        self._keys[target] = keys
+        self._keys[target.data[0]] = keys
         return keys
 
 

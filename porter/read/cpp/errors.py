@@ -31,6 +31,7 @@ _TORCH_MEMBER = re.compile(
     r"'((?:at|torch|c10|pybind11)\b[\w:]*)"
 )
 _UNDECLARED = re.compile(r"(?:undeclared identifier|unknown type name|no template named) '(\w+)'")
+_NOT_IN_NAMESPACE = re.compile(r"no \w+ named '\w+' in (the global )?namespace")
 _TORCH_TYPE = re.compile(  # clang leaves out the namespace of a type that is written without it
     rf"{TORCH_VALUE.pattern}|'(?:const )?(?:Tensor|TensorOptions|Scalar|ScalarType|\w*ArrayRef)'"
 )
@@ -49,7 +50,7 @@ class Errors:
     ) -> None:
         self._source = unit.spelling
         self._sources = sources
-        self._files = files
+        self._files = [path for path in files if path in sources.files]
         self._spans = spans
         self._gaps: dict[tuple[str, int], Gaps] = {}
         self._tolerated: dict[Gaps, str] = {}  # with the first error in each
@@ -134,7 +135,7 @@ class Errors:
         is_torchs = [file_name(c.location) in (RULES_HEADER, BINDINGS_HEADER) for c in candidates]
         if is_torchs and all(is_torchs) and re.match("no matching|call to", error.spelling):
             return not re.search("Half|Float16|opaque", error.spelling) or not gaps.on_device
-        if _UNDECLARED.search(error.spelling):
+        if _UNDECLARED.search(error.spelling) or _NOT_IN_NAMESPACE.match(error.spelling):
             return gaps.handles_torch or (self._opens_torch and not gaps.on_device)
         if gaps.on_device:
             return False

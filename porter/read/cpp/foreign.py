@@ -17,7 +17,17 @@ _UNKNOWN = re.compile(
     r"|no (?:member|type|template) named|no matching function for call to(?= '__)) '(\w+)'"
     r"(?: in (?:namespace )?'(\w*))?"
 )
-_TORCH_SCOPES = ("at", "c10", "torch", "pybind11", "py", "caffe2", "at_cuda_detail")
+_LIBRARIES = (
+    "std",
+    "thrust",
+    "cub",
+    "cuda",
+    "nvcuda",
+    "cooperative_groups",
+    "nvtx3",
+    "nv",
+    "porter",
+)
 _TORCH_GLOBAL = re.compile(
     r"(?:AT_|ATEN_|TORCH_|AOTI|aoti_|C10_|CAFFE|TH[CA-Z]|_?Py|PYBIND11_|STABLE_TORCH|gpuAtomic"
     r"|WARP_(?:SHFL|BALLOT|SYNC)|CUDA_KERNEL_(?:ASSERT|LOOP)|CUDABLAS_)\w*"
@@ -56,10 +66,12 @@ def unknown_name(message: str, tokens: Tokens, offset: int, any_word: bool) -> N
     if not match or tokens[index].text != match[1] or _is_member(tokens, index):
         return None
     name = _name_at(tokens, index)
-    if {name.scope or name.word, match[2]} & set(_TORCH_SCOPES) or is_torch_global(name.word):
-        return None
-    is_library = name.scope or any_word or tokens[index + 1].text == "::"
-    return name if is_library or _CUDA_GLOBAL.fullmatch(name.word) else None
+    if match[2] or name.scope:
+        return name if match[2] in _LIBRARIES else None
+    if tokens[index + 1].text == "::":
+        return name if name.word in _LIBRARIES else None
+    is_library = any_word or _CUDA_GLOBAL.fullmatch(name.word)
+    return name if is_library and not is_torch_global(name.word) else None
 
 
 class StandIns:

@@ -57,21 +57,29 @@ class Marks:
         self._rows = rules.declarations().rows
         self._names = {rule.name.rpartition("::")[2] for rule in rules.rules}
         self._meanings: dict[int, tuple[Cursor, _Meaning | None]] = {}
+        self._plain: set[tuple[int, int]] = set()  # kinds of use of declarations that tell nothing
         self._operands = Operands(sources, rules)
         self._unsure = False
 
     def start_unit(self) -> None:
         self._meanings.clear()
+        self._plain.clear()
 
     def observe(self, reference: Cursor, target: Cursor | None) -> None:
         if target is None:
+            return
+        node = (reference._kind_id, target.data[0])
+        if node in self._plain:
             return
         if not self._unsure and leaves_undefined(reference, target):
             self._unsure = True
             for mark in (mark for marks in self.torch.values() for mark in marks.values()):
                 mark.unsure = True
-        if reference.kind == CursorKind.CALL_EXPR:
-            self._observe_call(reference, target)
+        if kind_of(reference) == CursorKind.CALL_EXPR:
+            if file_name(target.location) == RULES_HEADER:
+                self._observe_call(reference, target)
+            else:
+                self._plain.add(node)
             return
         if kind_of(target) == CursorKind.OVERLOADED_DECL_REF:
             return  # that cursor is observed in its own right
@@ -82,6 +90,7 @@ class Marks:
             known = self._meanings[target.hash] = (target, self._meaning(target))
         meaning = known[1]
         if meaning is None:
+            self._plain.add(node)
             return
         if reference.kind == CursorKind.OVERLOADED_DECL_REF and not self._is_settled(reference):
             return
@@ -114,9 +123,8 @@ class Marks:
         return bool(rules) and is_distinct_method(name) and "tensor" not in rules[0].returns
 
     def _observe_call(self, call: Cursor, callee: Cursor) -> None:
-        if file_name(callee.location) == RULES_HEADER:
-            for operand in self._operands.of(call, callee, self._rows.get(callee.location.line)):
-                self._mark(operand.path, operand.start).operands.add(operand)
+        for operand in self._operands.of(call, callee, self._rows.get(callee.location.line)):
+            self._mark(operand.path, operand.start).operands.add(operand)
 
     def _mark(self, path: str, offset: int) -> Mark:
         return self.torch[path].setdefault(offset, Mark("", unsure=self._unsure))

@@ -11,6 +11,7 @@ from clang.cindex import TranslationUnit
 
 from porter.diagnostics import Diagnostic, PorterError, diagnose
 from porter.model import ir
+from porter.model.headers import LibraryFile
 from porter.model.native import Build, Declaration, File, Include, Native, Unit
 from porter.model.source import Enumeration, Extension, Project, Variant
 from porter.model.tokens import Tokens
@@ -26,6 +27,8 @@ from porter.read.cpp.parse import Parser
 from porter.read.cpp.problems import Problem, assign
 from porter.read.cpp.registrations import Registration, RegistrationReader
 from porter.rules.cpp.table import CppRules
+
+_STREAMED = re.compile(r"<<<|cudaStream|cudaMem(cpy|set)|cudaLaunch|thrust::device\b")
 
 Rewrite = Callable[[Tokens, CppRules, Context], Rewritten]
 
@@ -174,6 +177,7 @@ class _Reader:
 
     def _rewrite(self, rewrite: Rewrite) -> Iterator[tuple[str, File]]:
         files, marks = self._sources.files, self._marks
+        yield from self._library_files(rewrite)
         own = {path: Openings.of(tokens.text) for path, tokens in files.items()}
         openings: dict[str, Openings] = defaultdict(Openings)
         defined = {path: own_macros(tokens) for path, tokens in files.items()}
@@ -181,11 +185,12 @@ class _Reader:
         rows = {rule.name for rule in self._rules.rules if rule.kind == "macro"}
         follow_aliases(files, marks.torch)
         for unit in self._units:
-            visible = set().union(*(defined[path] for path in unit.files)) & rows
+            paths = [path for path in unit.files if path in files]
+            visible = set().union(*(defined[path] for path in paths)) & rows
             seen = Openings()
-            for path in unit.files:
+            for path in paths:
                 seen.update(own[path])
-            for path in unit.files:
+            for path in paths:
                 openings[path].update(seen)
                 macros[path] |= visible
         unterminated = unterminated_macros(files.values())
@@ -216,6 +221,14 @@ class _Reader:
         for mark in marks.pasted:
             if mark.name not in ("kCPU", "kCUDA"):
                 self._report(mark, "P204", reason="a macro pastes the name together")
+
+    def _library_files(self, rewrite: Rewrite) -> Iterator[tuple[str, File]]:
+        """They stay as they are, unless they work on the default stream."""
+        nothing = Context({}, set(), set(), set(), Openings(), set(), set())
+        for path, tokens in self._sources.libraries.items():
+            is_streamed = _STREAMED.search(tokens.text)
+            edits = rewrite(tokens, self._rules, nothing).edits if is_streamed else ()
+            yield path, LibraryFile(tokens, edits, tuple(self._includes[path].values()))
 
     def _report(self, mark: Mark, code: str, **fields: str) -> None:
         for path, offset in sorted(mark.uses):

@@ -21,7 +21,9 @@ from porter.diagnostics import PorterError
 from porter.model.headers import header_family
 from porter.model.source import Project, Variant
 from porter.model.tokens import Tokens
+from porter.read.cpp.cursors import file_of
 from porter.read.cpp.foreign import Name, StandIns, opens_library, unknown_name
+from porter.read.cpp.libraries import declarations_only
 from porter.read.cpp.sources import Sources
 from porter.resources import TEMPLATES
 from porter.rules.cpp.table import CppRules
@@ -32,7 +34,7 @@ BINDINGS_HEADER = f"{_VIRTUAL}/bindings.h"
 _PRELUDE = ("base", "torch", "bindings", "opaque")
 _KEPT_PRELUDES = 8
 _KEEP_GOING = 0x200
-_LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-std=c++17", "-w")
+_LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-w")
 _RETRIES = 3
 _NVCC = ("-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")  # kernels as the device sees them
 _TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
@@ -54,7 +56,7 @@ class Parser:
         self._stand_ins = StandIns()
         self._texts: dict[str, str] = {}
         self._index = cindex.Index.create(excludeDecls=True)
-        self._flags = [*_LANGUAGE, *_TOLERANCE, *_system_includes()]
+        self._flags = [*_LANGUAGE, _standard(project), *_TOLERANCE, *_system_includes()]
         self._prelude = [
             (f"{_VIRTUAL}/all.h", "".join(f'#include "{name}.h"\n' for name in _PRELUDE)),
             (f"{_VIRTUAL}/base.h", _template("base.h")),
@@ -71,18 +73,22 @@ class Parser:
         self._compiled: Path | None = compiled
 
     def parse(self, source: str, variant: Variant) -> TranslationUnit:
+        """Instantiating kernels takes longest, so a CUDA source is first searched without that."""
         unknown: set[Name] = set()
-        unit = self._parse(source, variant, unknown)
+        options = _KEEP_GOING | TranslationUnit.PARSE_INCOMPLETE * source.endswith(".cu")
+        unit = self._parse(source, variant, unknown, options)
         for _ in range(_RETRIES):
-            if not (found := set(self._unknown_names(unit, variant)) - unknown):
+            found = set(self._unknown_names(unit, variant)) - unknown
+            if not found and options == _KEEP_GOING:
                 break
-            unknown |= found
-            unit = self._parse(source, variant, unknown)
+            unknown, options = unknown | found, _KEEP_GOING
+            unit = self._parse(source, variant, unknown, options)
         return unit
 
     def _unknown_names(self, unit: TranslationUnit, variant: Variant) -> Iterator[Name]:
         errors = [each for each in unit.diagnostics if each.severity >= cindex.Diagnostic.Error]
-        files = self.sources.closure(unit.spelling, variant) if errors else []
+        reached = self.sources.closure(unit.spelling, variant) if errors else []
+        files = [path for path in reached if path in self.sources.files]
         any_word = any(opens_library(self.sources.tokens(path).text) for path in files)
         for error in errors:
             path, offset = spelled(error.location, unit)
@@ -92,11 +98,16 @@ class Parser:
 
     def _text(self, path: str, unknown: Collection[Name]) -> str:
         tokens = self.sources.tokens(path)
+        is_library = path in self.sources.libraries
         if path not in self._texts:
-            self._texts[path] = _for_clang(tokens)
+            self._texts[path] = declarations_only(tokens.text) if is_library else _for_clang(tokens)
+        if is_library:
+            return self._texts[path]
         return self._stand_ins.overwrite(self._texts[path], tokens, unknown)
 
-    def _parse(self, source: str, variant: Variant, unknown: Collection[Name]) -> TranslationUnit:
+    def _parse(
+        self, source: str, variant: Variant, unknown: Collection[Name], options: int
+    ) -> TranslationUnit:
         files = [*self._prelude, (f"{_VIRTUAL}/cuda.h", _template("cuda.h"))]
         stand_ins = {}
         for path in self.sources.closure(source, variant):
@@ -118,10 +129,10 @@ class Parser:
             if compiled := self._precompile(rebuild):
                 with contextlib.suppress(cindex.TranslationUnitLoadError):
                     prelude = ["-include-pch", str(compiled), "-Xclang", "-fno-validate-pch"]
-                    return self._index.parse(source, prelude + flags, files, _KEEP_GOING)
+                    return self._index.parse(source, prelude + flags, files, options)
         try:
             prelude = ["-include", f"{_VIRTUAL}/all.h"]
-            return self._index.parse(source, prelude + flags, files, _KEEP_GOING)
+            return self._index.parse(source, prelude + flags, files, options)
         except cindex.TranslationUnitLoadError:
             raise PorterError(
                 f"libclang cannot parse {self.sources.shown(source)}.",
@@ -153,6 +164,12 @@ class Parser:
         except (OSError, cindex.TranslationUnitSaveError):
             self._compiled = None
         return self._compiled
+
+
+def _standard(project: Project) -> str:
+    builds = (extension.build for extension in project.extensions)
+    flags = " ".join(flag for build in builds for flag in (*build.cxx_flags, *build.nvcc_flags))
+    return "-std=c++20" if re.search(r"-std[= ](c|gnu)\+\+2", flags) else "-std=c++17"
 
 
 @functools.cache
@@ -236,8 +253,10 @@ def is_prelude(cursor: Cursor) -> bool:
 
 def is_own(cursor: Cursor) -> bool:
     """Whether the project declared it."""
-    place = cursor.location
-    return bool(place.file) and not place.is_in_system_header and not is_prelude(cursor)
+    known = cursor._tu.__dict__.setdefault("own_files", {0: False})
+    if (file := file_of(cursor)) not in known:
+        known[file] = not cursor.location.is_in_system_header and not is_prelude(cursor)
+    return bool(known[file])
 
 
 def spelled(location: SourceLocation, unit: TranslationUnit) -> tuple[str, int]:

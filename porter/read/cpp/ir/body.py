@@ -66,7 +66,7 @@ class BodyReader:
         self._doubts: ir.Block = ()
         self._unit = unit
         self._types = unit.types
-        self._variables: dict[Cursor, ir.Variable] = {}
+        self._variables: dict[int, ir.Variable] = {}  # by the address of the declaration
         self._names: Counter[str] = Counter()
         self._this = ir.THIS
         self._depth = 0
@@ -191,7 +191,7 @@ class BodyReader:
         self._names[name] += 1
         count = self._names[name]
         variable = ir.Variable(self._types(cursor.type), f"{name}#{count}" if count > 1 else name)
-        self._variables.setdefault(cursor, variable)
+        self._variables.setdefault(cursor.data[0], variable)
         if name in self._lost:  # between any two statements, anything may be done with it
             anything = ir.Opaque(variable.type, (variable,))
             changed = ir.Operation(variable.type, "=", (variable, anything))
@@ -265,12 +265,12 @@ class BodyReader:
         return ir.Opaque(type_, parts)
 
     def _reference(self, cursor: Cursor, type_: ir.Type) -> ir.Expression:
-        target = cursor.referenced
+        target = cursors.referenced(cursor)
         if target is None:  # a template's parameter, which has its argument below it
             given = [child for child in children_of(cursor) if _is_expression(child)]
             return self.expression(given[-1]) if given else ir.Opaque(type_)
-        if target in self._variables:
-            return self._variables[target]
+        if target.data[0] in self._variables:
+            return self._variables[target.data[0]]
         kind = kind_of(target)
         if kind in cursors.FUNCTIONS:
             users = self._unit.is_users(target)
@@ -306,7 +306,7 @@ class BodyReader:
         return ir.Member(self._types(field.type), base, field.spelling, owner)
 
     def _member(self, cursor: Cursor, type_: ir.Type) -> ir.Expression:
-        target = cursor.referenced
+        target = cursors.referenced(cursor)
         if target is not None and target.kind == K.FIELD_DECL:
             return self._field(self._object(cursor), target)
         if target is not None and target.kind in (K.VAR_DECL, K.ENUM_CONSTANT_DECL):
@@ -318,7 +318,7 @@ class BodyReader:
         parameters = tuple(self._declare(child) for child in _of_kind(children, K.PARM_DECL))
         captures: list[ir.Node] = []
         for child in _of_kind(children, K.VARIABLE_REF):
-            if child.referenced not in self._variables:  # [name = value]
+            if child.referenced.data[0] not in self._variables:  # [name = value]
                 captures += self._statement(child.referenced)
         kept = [self._types(field.type) for field in cursor.type.get_fields()]
         copies = any(not each.reference and each.category != "pointer" for each in kept)
@@ -327,7 +327,7 @@ class BodyReader:
         return tree
 
     def _call(self, cursor: Cursor, type_: ir.Type) -> ir.Expression:
-        callee = cursor.referenced
+        callee = cursors.referenced(cursor)
         given = list(cursor.get_arguments())
         is_library = callee is not None and not self._unit.is_users(callee)
         arguments = [self.expression(x) for x in given if not (is_library and _is_default(x))]
@@ -345,8 +345,9 @@ class BodyReader:
         if head is None:
             return ir.Braces(type_, call.arguments)
         direct = kind_of(head) in (K.DECL_REF_EXPR, K.MEMBER_REF_EXPR)
-        if direct and head.referenced is not None and kind_of(head.referenced) in cursors.FUNCTIONS:
-            return self._resolved(call, head.referenced, head)
+        named = cursors.referenced(head) if direct else None
+        if named is not None and kind_of(named) in cursors.FUNCTIONS:
+            return self._resolved(call, named, head)
         return self._unresolved(call, head)
 
     def _signed(self, call: ir.Call, callee: Cursor) -> ir.Call:
