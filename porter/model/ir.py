@@ -6,9 +6,9 @@ conversions, parentheses and copies are left out.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from porter.diagnostics import Location
 
@@ -235,32 +235,25 @@ class Program:
         return self.functions.get(key) or self.functions.get(self.origins.get(key, ""))
 
 
-def parts(node: Node) -> Iterable[Node | None]:
+_PARTS: dict[type, Callable[[Any], Sequence[Node | None]]] = {
+    Operation: lambda node: node.operands,
+    Call: lambda node: (node.receiver, node.target, *node.arguments),
+    Member: lambda node: (node.base,),
+    **dict.fromkeys((Declare, Unpack, Return), lambda node: (node.value,)),
+    Braces: lambda node: node.items,
+    Lambda: lambda node: node.body,
+    Opaque: lambda node: node.parts,
+    If: lambda node: (node.condition, *node.then, *node.otherwise),
+    Loop: lambda node: (node.condition, *node.body, *node.step),
+    ForEach: lambda node: (node.items, *node.body),
+    Switch: lambda node: (node.value, *(part for _, body in node.cases for part in body)),
+}
+
+
+def parts(node: Node) -> Sequence[Node | None]:
     """The nodes directly below ``node``."""
-    match node:
-        case Operation():
-            return node.operands
-        case Call():
-            return (node.receiver, node.target, *node.arguments)
-        case Member():
-            return (node.base,)
-        case Declare() | Unpack() | Return():
-            return (node.value,)
-        case Braces():
-            return node.items
-        case Lambda():
-            return node.body
-        case Opaque():
-            return node.parts
-        case If():
-            return (node.condition, *node.then, *node.otherwise)
-        case Loop():
-            return (node.condition, *node.body, *node.step)
-        case ForEach():
-            return (node.items, *node.body)
-        case Switch():
-            return (node.value, *(part for _, body in node.cases for part in body))
-    return ()
+    below = _PARTS.get(type(node))
+    return below(node) if below else ()
 
 
 def walk(block: Iterable[Node | None]) -> Iterator[Node]:
@@ -270,7 +263,8 @@ def walk(block: Iterable[Node | None]) -> Iterator[Node]:
         node = pending.pop()
         if node is not None:
             yield node
-            pending += list(parts(node))[::-1]
+            if below := _PARTS.get(type(node)):
+                pending += below(node)[::-1]
 
 
 def root(expression: Expression) -> Expression:

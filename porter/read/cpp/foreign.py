@@ -7,6 +7,8 @@ overwritten with one of ``templates/parse/opaque.h``, which keeps every offset, 
 from __future__ import annotations
 
 import re
+import string
+import zlib
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -43,6 +45,7 @@ _CUDA_GLOBAL = re.compile(
 _LIBRARY_OPENED = re.compile(
     r"using\s+namespace\s+(?:::)?(?:thrust|cub|cuda|nvcuda|wmma|cooperative_groups|cg)\b"
 )
+_DIGITS = string.ascii_letters + string.digits
 _BEFORE_TYPE = ("typedef", "typename", "const", "struct", "new", "static", "__shared__", "public")
 _AFTER_TYPE = ("const", "__restrict__", "__restrict", ")", ">", ",", "*", "&", ";")
 
@@ -77,16 +80,18 @@ def unknown_name(message: str, tokens: Tokens, offset: int, any_word: bool) -> N
 class StandIns:
     """Each unknown type gets a class of its own, the same in all units, so overloads stay apart."""
 
-    def __init__(self) -> None:
-        self._types: dict[str, int] = {}
+    def __init__(self, names: Collection[Name]) -> None:
+        self._names = names
+        self._types: set[int] = set()
 
     def declarations(self) -> str:
-        return "".join(f"using ${n} = porter::opaque<{n}>;\n" for n in self._types.values())
+        """Of the types that ``overwrite`` has used."""
+        return "".join(f"using {_label(n)} = porter::opaque<{n}>;\n" for n in sorted(self._types))
 
-    def overwrite(self, text: str, tokens: Tokens, names: Collection[Name]) -> str:
+    def overwrite(self, text: str, tokens: Tokens) -> str:
         """``text`` has the offsets of ``tokens``."""
         pieces, position = [], 0
-        for first, last in _uses(tokens, names):
+        for first, last in _uses(tokens, self._names):
             start, end = tokens[first].start, tokens[last].end
             blank = re.sub(r"[^\\\n]", " ", text[start:end])
             word = self._stand_in(tokens, first, last)
@@ -97,11 +102,17 @@ class StandIns:
 
     def _stand_in(self, tokens: Tokens, first: int, last: int) -> str:
         if _is_type(tokens, first, last):
-            return f"${self._types.setdefault(tokens.source(first, last), len(self._types))}"
+            number = zlib.crc32(tokens.source(first, last).encode()) % len(_DIGITS) ** 3
+            self._types.add(number)
+            return _label(number)
         if tokens[last + 1].text != "(":
             return "$v"
         is_c_function = first == last and _CUDA_GLOBAL.fullmatch(tokens[first].text)
         return "$c" if is_c_function else "$f"
+
+
+def _label(number: int) -> str:
+    return "$" + "".join(_DIGITS[number // len(_DIGITS) ** n % len(_DIGITS)] for n in range(3))
 
 
 def _is_member(tokens: Tokens, index: int) -> bool:

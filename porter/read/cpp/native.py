@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
 from clang.cindex import TranslationUnit
@@ -42,8 +43,7 @@ def read_native(
     """
     reader = _Reader(Parser(project, rules, may_write), rules)
     try:
-        for extension in project.extensions:
-            reader.read_extension(extension)
+        reader.read(project.extensions)
         return reader.finish(rewrite)
     except RecursionError:
         raise PorterError(
@@ -74,10 +74,30 @@ class _Reader:
         self._problems: list[Problem] = []
         self._diagnostics: list[Diagnostic] = []
 
-    def read_extension(self, extension: Extension) -> None:
+    def read(self, extensions: Sequence[Extension]) -> None:
+        jobs = [job for extension in extensions for job in self._jobs(extension)]
+        with contextlib.closing(self._parser.parse_all(jobs)) as parsed:
+            for extension in extensions:
+                self._read_extension(extension, parsed)
+
+    def _jobs(self, extension: Extension) -> Iterator[tuple[str, Variant]]:
+        """What must be parsed, in the order in which it is read."""
+        for source in map(self._sources.absolute, extension.build.sources):
+            yield source, extension.build
+        if variant := extension.cpu_build:
+            for source in map(self._sources.absolute, variant.sources):
+                if not self._is_shared(source, extension.build, variant):
+                    yield source, variant
+
+    def _is_shared(self, source: str, with_cuda: Variant, without: Variant) -> bool:
+        is_in_both = source in map(self._sources.absolute, with_cuda.sources)
+        return is_in_both and self._reads_alike(source, with_cuda, without)
+
+    def _read_extension(self, extension: Extension, parsed: Iterator[TranslationUnit]) -> None:
         with_cuda = {}
         for source in map(self._sources.absolute, extension.build.sources):
-            with_cuda[source] = self._read_unit(extension.name, "cuda", source, extension.build)
+            unit = self._read_unit(next(parsed), extension.name, "cuda", source, extension.build)
+            with_cuda[source] = unit
             first = self._first_built.setdefault(source, extension)
             if not self._reads_alike(source, first.build, extension.build):
                 place = self._sources.location(source, 0)
@@ -86,12 +106,12 @@ class _Reader:
         if (variant := extension.cpu_build) is None:
             return
         for source in map(self._sources.absolute, variant.sources):
-            if source in with_cuda and self._reads_alike(source, extension.build, variant):
+            if self._is_shared(source, extension.build, variant):
                 self._units.append(replace(with_cuda[source], build="cpu"))
                 for entry in self._made_by[extension.name, source]:
                     entry.builds.add("cpu")
             else:
-                self._read_unit(extension.name, "cpu", source, variant)
+                self._read_unit(next(parsed), extension.name, "cpu", source, variant)
 
     def _reads_alike(self, source: str, one: Variant, other: Variant) -> bool:
         files = self._sources.closure(source, one)
@@ -100,8 +120,9 @@ class _Reader:
         mentioned = any(name in text for name in names for text in texts)
         return not mentioned and files == self._sources.closure(source, other)
 
-    def _read_unit(self, extension: str, build: Build, source: str, variant: Variant) -> Unit:
-        parsed = self._parser.parse(source, variant)
+    def _read_unit(
+        self, parsed: TranslationUnit, extension: str, build: Build, source: str, variant: Variant
+    ) -> Unit:
         files = self._files(parsed, source, variant)
         found_spans = spans(parsed, self._sources)
         errors = Errors(parsed, self._sources, files, found_spans)
@@ -124,8 +145,7 @@ class _Reader:
         self._enumerations += registrations.enumerations
         made = self._made_by[extension, source] = []
         for found in registrations.registrations:
-            identity = (found.module, found.name, found.location, found.target and found.target.key)
-            made.append(self._entries.setdefault(identity, found))
+            made.append(self._entries.setdefault(found.identity, found))
             made[-1].builds.add(build)
         earlier = self._programs.get(extension, ir.Program())
         self._programs[extension] = ProgramReader(parsed, self._sources, earlier, errors).read()

@@ -11,7 +11,9 @@ import shutil
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Collection, Iterator
+from collections import deque
+from collections.abc import Collection, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from clang import cindex
@@ -36,6 +38,7 @@ _KEPT_PRELUDES = 8
 _KEEP_GOING = 0x200
 _LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-w")
 _RETRIES = 3
+_MOST_THREADS = 6
 _NVCC = ("-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")  # kernels as the device sees them
 _TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
     "-ferror-limit=0",
@@ -53,7 +56,6 @@ class Parser:
 
     def __init__(self, project: Project, rules: CppRules, may_write: bool = True) -> None:
         self.sources = Sources(project)
-        self._stand_ins = StandIns()
         self._texts: dict[str, str] = {}
         self._index = cindex.Index.create(excludeDecls=True)
         self._flags = [*_LANGUAGE, _standard(project), *_TOLERANCE, *_system_includes()]
@@ -71,6 +73,22 @@ class Parser:
             weakref.finalize(self, self._scratch.cleanup)
             compiled = Path(self._scratch.name, compiled.name)
         self._compiled: Path | None = compiled
+
+    def parse_all(
+        self, jobs: Sequence[tuple[str, Variant]]
+    ) -> Generator[TranslationUnit, None, None]:
+        """libclang works on the next few sources while the caller reads one."""
+        self._precompile(rebuild=False)
+        for job in jobs:  # in order, so that nothing depends on which thread comes first
+            self.sources.closure(*job)
+        ahead = min(os.cpu_count() or 1, _MOST_THREADS)
+        with ThreadPoolExecutor(ahead) as pool:
+            started = deque(pool.submit(self.parse, *job) for job in jobs[:ahead])
+            for job in jobs[ahead:]:
+                yield started.popleft().result()
+                started.append(pool.submit(self.parse, *job))
+            while started:
+                yield started.popleft().result()
 
     def parse(self, source: str, variant: Variant) -> TranslationUnit:
         """Instantiating kernels takes longest, so a CUDA source is first searched without that."""
@@ -96,25 +114,25 @@ class Parser:
                 name = unknown_name(error.spelling, self.sources.tokens(path), offset, any_word)
                 yield from filter(None, [name])
 
-    def _text(self, path: str, unknown: Collection[Name]) -> str:
+    def _text(self, path: str, unknown: StandIns) -> str:
         tokens = self.sources.tokens(path)
         is_library = path in self.sources.libraries
         if path not in self._texts:
             self._texts[path] = declarations_only(tokens.text) if is_library else _for_clang(tokens)
         if is_library:
             return self._texts[path]
-        return self._stand_ins.overwrite(self._texts[path], tokens, unknown)
+        return unknown.overwrite(self._texts[path], tokens)
 
     def _parse(
         self, source: str, variant: Variant, unknown: Collection[Name], options: int
     ) -> TranslationUnit:
         files = [*self._prelude, (f"{_VIRTUAL}/cuda.h", _template("cuda.h"))]
-        stand_ins = {}
+        headers, stand_ins = {}, StandIns(unknown)
         for path in self.sources.closure(source, variant):
-            files.append((path, self._text(path, unknown)))
+            files.append((path, self._text(path, stand_ins)))
             for include in self.sources.includes(path, variant):
                 if include.family:
-                    stand_ins[f"{_VIRTUAL}/include/{include.name}"] = _stand_in(include.name)
+                    headers[f"{_VIRTUAL}/include/{include.name}"] = _stand_in(include.name)
         flags = [*self._flags, *(f"-D{define}" for define in variant.defines)]
         given = variant.nvcc_flags if source.endswith(".cu") else variant.cxx_flags
         flags += [flag for flag in given if re.fullmatch(r"-[DU]\w.*", flag)]
@@ -124,7 +142,7 @@ class Parser:
         if source.endswith(".cu"):
             flags += [*_NVCC, "-include", f"{_VIRTUAL}/cuda.h"]
         flags += ["-include", f"{_VIRTUAL}/unknown.h"]
-        files += [*stand_ins.items(), (f"{_VIRTUAL}/unknown.h", self._stand_ins.declarations())]
+        files += [*headers.items(), (f"{_VIRTUAL}/unknown.h", stand_ins.declarations())]
         for rebuild in (False, True):
             if compiled := self._precompile(rebuild):
                 with contextlib.suppress(cindex.TranslationUnitLoadError):
