@@ -32,6 +32,24 @@ def test_calls_give_torchs_results(port, paddle_python):
     assert report.verdict == "PARITY", list(report.problems())
 
 
+@pytest.fixture(scope="module")
+def dispatched(tmp_path_factory):
+    return porter.convert(FIXTURE.with_name("dispatched"), tmp_path_factory.mktemp("ops") / "port")
+
+
+def test_a_function_that_asks_the_dispatcher_for_its_kernel_is_native(dispatched):
+    assert dispatched.complete
+    assert {each.form for each in dispatched.manifest.autograd_functions} == {"native"}
+
+
+@long
+def test_calls_through_the_dispatcher_give_torchs_gradients(dispatched, paddle_python):
+    checks = ["values", "shapes", "static"]
+    options = {"device": "cpu", "paddle_python": paddle_python, "checks": checks}
+    report = porter.verify(dispatched.folder, **options)
+    assert report.passed, list(report.problems())
+
+
 SCRIPT = """
 import sys, zlib
 import paddle

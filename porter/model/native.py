@@ -13,8 +13,9 @@ from porter.model.tokens import Tokens
 
 Family = Literal["torch", "cuda"]
 Build = Literal["cuda", "cpu"]
-Form = Literal["call", "method", "get", "set", "new"]
-"""What a forwarder does: it calls a function or a method, reads or sets a field, or constructs."""
+Form = Literal["call", "wrapped", "method", "get", "set", "new"]
+"""What a forwarder does: it calls a function, what a wrapper makes of one, or a method; it reads or
+sets a field; or it constructs."""
 
 
 class Include(NamedTuple):

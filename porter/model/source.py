@@ -231,6 +231,7 @@ class Binding:
     bases: tuple[str, ...] = ()  # of a class, whose type is ``cpp_result``
     value: str = ""  # of a constant, as a Python literal
     eager: str = ""  # why it runs in eager mode only, with its values exchanged as they are
+    below: Binding | None = None  # its kernels for the devices, if it has one for autograd too
 
     @property
     def title(self) -> str:

@@ -159,6 +159,19 @@ struct Converted {
   }
 };
 
+// As in torch's dispatcher, one tensor on a GPU is enough to choose the CUDA kernel.
+template <class... Tensors>
+bool any_on_gpu(const Tensors&... arguments) {
+  struct {
+    bool operator()(const paddle::Tensor& t) const { return t.defined() && t.is_gpu(); }
+    bool operator()(const std::optional<paddle::Tensor>& t) const { return t && (*this)(*t); }
+    bool operator()(const std::vector<paddle::Tensor>& list) const {
+      return std::any_of(list.begin(), list.end(), *this);
+    }
+  } const is_there;
+  return (is_there(arguments) || ...);
+}
+
 template <class Result>
 Result no_kernel(const char* name) {
   PD_THROW(name, " has no kernel for the device of its arguments");

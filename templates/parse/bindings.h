@@ -129,6 +129,18 @@ enum class Tag {
 enum class AliasAnalysisKind { CONSERVATIVE, FROM_SCHEMA, PURE_FUNCTION };
 }  // namespace porter_keys
 using namespace porter_keys;
+
+template <class F> struct TypedOperatorHandle;
+template <class R, class... A> struct TypedOperatorHandle<R(A...)> {
+  R call(A...) const;
+};
+struct OperatorHandle {
+  template <class F> TypedOperatorHandle<F> typed() const;
+};
+struct Dispatcher {
+  static Dispatcher& singleton();
+  OperatorHandle findSchemaOrThrow(const char* name, const char* overload);
+};
 }  // namespace at
 
 namespace torch {

@@ -28,9 +28,12 @@ _METHODS = {
     **{name: "{0}." + name for name in ("device", "is_cuda", "requires_grad")},
     **dict.fromkeys(("defined", "has_value", "operator bool"), "({0} is not None)"),
     **dict.fromkeys(("toInt", "toBool", "toDouble", "toTensor", "toStringRef", "value"), "{0}"),
-    **dict.fromkeys(("toIntList", "toIntVector", "vec"), "list({0})"),
+    **dict.fromkeys(("toSymInt", "toScalar", "toScalarType", "toDevice", "toOptional"), "{0}"),
+    **dict.fromkeys(("toIntList", "toIntVector", "toSymIntVector", "toList", "vec"), "list({0})"),
+    **dict.fromkeys(("toDoubleVector", "toTensorVector"), "list({0})"),
     "is_cpu": "(not {0}.is_cuda)",
-    "sizes": "{0}.shape",
+    **dict.fromkeys(("sizes", "sym_sizes"), "{0}.shape"),
+    "sym_size": "{0}.size({1})",
     "isNone": "({0} is None)",
     "get_saved_variables": "{0}.saved_tensors",
     "value_or": "({1} if {0} is None else {0})",
@@ -73,6 +76,9 @@ class Scope(Protocol):
 
     def function(self, call: ir.Call, recorded: bool) -> str: ...
 
+    def operator(self, name: str, recorded: bool) -> str:
+        """What Python calls for ``namespace::name``, which C++ asks torch's dispatcher for."""
+
     def helper(self, name: str) -> str:
         """Defines one of the functions of ``templates/parse/derived.py``, or imports ``math``."""
 
@@ -89,6 +95,10 @@ def identifier(name: str) -> str:
 
 def is_apply(call: ir.Call) -> bool:
     return call.name.endswith("autograd::Function::apply")
+
+
+def is_dispatch(call: ir.Call) -> bool:
+    return call.name.endswith("TypedOperatorHandle::call")
 
 
 def is_list(type_: ir.Type) -> bool:
@@ -293,6 +303,9 @@ class ExpressionWriter:
         if is_apply(call):
             text, count = self._apply(call)
             return f"[{text}]" if count == 1 else text
+        if is_dispatch(call):
+            function = self._scope.operator(self._operator_name(call), self._recorded)
+            return f"{function}({self.joined(arguments)})"
         if call.target or (call.keys and (call.receiver or call.constructs)):
             raise self.refuse("it uses an object of a class, or a function pointer")
         if call.keys:
@@ -326,6 +339,14 @@ class ExpressionWriter:
         if call.index is not None:
             return f"{self.text(arguments[0])}[{call.index}]"
         raise self.refuse(f"it calls `{call.name}`")
+
+    def _operator_name(self, call: ir.Call) -> str:
+        declared = (node for node in ir.walk(self.function.body) if isinstance(node, ir.Declare))
+        handle = next((n.value for n in declared if n.variable == call.receiver), call.receiver)
+        match [node.value for node in ir.walk([handle]) if isinstance(node, ir.Constant)]:
+            case [str(name), ""] | ["", str(name)]:
+                return name
+        raise self.refuse("it does not name the operator that it calls, or names an overload")
 
     def _needs_gradient(self, tensor: ir.Expression) -> str:
         if isinstance(tensor, ir.Variable) and tensor.name in self.positions:
@@ -366,6 +387,8 @@ class ExpressionWriter:
             if tensor and tensor.type.category == "tensor" and name in _METHODS:
                 return _METHODS[name].format(self.text(tensor))  # x.device().is_cuda()
             raise self.refuse(f"it calls `{call.name}`")
+        if (receiver.type.base_name, name) == ("SavedValue", "get"):
+            return self.text(receiver)
         if name == "requires_grad":
             return self._needs_gradient(receiver)
         pattern = (_LIST_METHODS.get(name) if is_list(receiver.type) else None) or _METHODS.get(

@@ -19,9 +19,10 @@ from porter.analyze.cpp_autograd.expressions import (
     has_undefined,
     identifier,
     is_apply,
+    is_dispatch,
 )
 from porter.analyze.cpp_autograd.statements import FunctionWriter
-from porter.analyze.library import Library
+from porter.analyze.library import Library, never_returns
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model import ir
 from porter.model.names import is_python_name
@@ -33,18 +34,18 @@ from porter.rules.python.table import PythonRules
 
 
 def autograd_users(graph: CallGraph) -> frozenset[str]:
-    """The origins of the methods of autograd classes, and of all that reaches an ``apply``."""
+    """The origins of the methods of autograd classes, and of all that reaches an ``apply``.
+
+    A call through torch's dispatcher counts as one, since it may lead to one.
+    """
     functions = graph.program.functions.values()
     found = [function for function in functions if _is_autograd_method(function)]
-    if not found:
-        return frozenset()
     callers = defaultdict(list)
-    for function in functions:
-        if any(isinstance(node, ir.Call) and is_apply(node) for node in ir.walk(function.body)):
-            found.append(function)
-        for node in ir.walk(function.body):
-            for key in node.keys if isinstance(node, ir.Call) else ():
-                callers[key].append(function)
+    for function in (each for each in functions if not each.kernel):
+        calls = [node for node in ir.walk(function.body) if isinstance(node, ir.Call)]
+        found += [function] * any(is_apply(call) or is_dispatch(call) for call in calls)
+        for key in (key for call in calls for key in call.keys):
+            callers[key].append(function)
     keys = {function.key for function in found}
     for function in found:
         fresh = [caller for caller in callers[function.key] if caller.key not in keys]
@@ -145,6 +146,7 @@ class _Translation:
         self._graph = graph
         self._extension = module._native.extension_of(binding)
         self._autograd = autograd_users(graph)
+        self._in_backward = False
         keys = [each.key for each in binding.implementations]
         self._has_gradient = any(key in self._autograd for key in keys)
         self.makes_undefined = any(has_undefined(each.body) for each in graph.reach(keys))
@@ -155,7 +157,7 @@ class _Translation:
         return self._binding.name
 
     def bound_function(self) -> str:
-        if len(self._binding.implementations) > 1:
+        if len({each.key for each in self._binding.implementations}) > 1:
             raise Untranslatable("it has an implementation for each device")
         found = self._graph.bound(self._binding.name, self._binding.implementations[0].key)
         if len(found) != 1:
@@ -187,7 +189,9 @@ class _Translation:
             python = names[self._extension, name] = self._module.claim(name.rpartition("::")[2])
             self._module.places[python] = forward.function.location
             backward = self._writer(methods["backward"], recorded=False)
-            bodies = "\n\n".join([forward.forward(), backward.backward(forward)])
+            outer, self._in_backward = self._in_backward, False
+            first, self._in_backward = forward.forward(), True
+            bodies, self._in_backward = f"{first}\n\n{backward.backward(forward)}", outer
             self._module._definitions[python] = (
                 f"class {python}(torch.autograd.Function):\n{bodies}"
             )
@@ -212,6 +216,33 @@ class _Translation:
         self.parse_errors.clear()
         return self._native_function(callee)
 
+    def operator(self, name: str, recorded: bool) -> str:
+        namespace, _, own = name.rpartition("::")
+        module, bindings = f"torch.ops.{namespace}", self._module._native.bindings
+        found = [each for each in bindings if (each.module, each.name) == (module, own)]
+        if module != self._binding.module or len(found) != 1:
+            raise Untranslatable(f"it calls `{name}`, which is overloaded or of another library")
+        (callee,) = found
+        records = recorded or (self._in_backward and self._has_backward(callee))
+        if callee.below and not records:
+            names, key = self._module._names, (module, own)
+            if key not in names:
+                names[key] = self._module.claim(callee.below.name)
+                self.natives.append(replace(callee.below, name=names[key]))
+            return f"_native.{names[key]}"
+        if recorded and own == self._binding.name:
+            raise Untranslatable(f"`{name}` calls itself")
+        is_derived = any(each.key in self._autograd for each in callee.implementations)
+        return own if recorded or is_derived else f"_native.{own}"
+
+    def _has_backward(self, binding: Binding) -> bool:
+        """Whether an autograd class behind it does more in backward than to raise."""
+        reached = self._graph.reach(each.key for each in binding.implementations)
+        calls = (n for each in reached for n in ir.walk(each.body) if isinstance(n, ir.Call))
+        names = {f"{call.owner.arguments[0].name}::backward" for call in calls if is_apply(call)}
+        functions = self._graph.program.functions.values()
+        return not names or not all(_only_raises(f.body) for f in functions if f.name in names)
+
     def helper(self, name: str) -> str:
         definitions = self._module._definitions
         if name not in definitions:
@@ -229,7 +260,8 @@ class _Translation:
         return name in python.members if rule.owner else f"torch.{name}" in python.names
 
     def _python_function(self, callee: ir.Function, recorded: bool) -> str:
-        names, key = self._module._names, (callee.location.file, f"{recorded} {callee.key}")
+        context = recorded, self._in_backward and callee.origin in self._autograd
+        names, key = self._module._names, (callee.location.file, f"{context} {callee.key}")
         if key not in names:
             name = names[key] = self._module.claim("_" + callee.name.rpartition("::")[2])
             self._module._definitions[name] = self._writer(callee, recorded).helper(name)
@@ -279,6 +311,20 @@ class _Translation:
             place = Location(function.location.file, function.broken_lines[0])
             raise Untranslatable("it does not parse", place)
         return FunctionWriter(function, self, recorded, recorded and self._has_gradient)
+
+
+def _only_raises(body: ir.Block) -> bool:
+    """Whether it starts with a check that always fails."""
+    match body[:1]:
+        case (ir.Call() as call,):
+            return never_returns(call)
+        case (ir.If(ir.Operation(operator="!", operands=(checked,)), then),):
+            while isinstance(checked, ir.Operation) and checked.operator == "cast":
+                checked = checked.operands[0]
+            return isinstance(checked, ir.Constant) and not checked.value and _only_raises(then)
+        case (ir.Loop(body=inner, body_first=True),):
+            return _only_raises(inner)
+    return body[:1] == (ir.Jump("throw"),)
 
 
 def _crosses(function: ir.Function) -> bool:

@@ -15,6 +15,7 @@ from porter.model.source import Parameter
 
 _INDENT = " " * 4
 _IN_PLACE = {"+=": "add_", "-=": "sub_", "*=": "mul_", "/=": "div_"}
+_AUTOGRAD_OFF = ("NoGradGuard", "AutoDispatchBelow", "AutoNonVariableTypeMode")
 
 
 class FunctionWriter(ExpressionWriter):
@@ -148,6 +149,8 @@ class FunctionWriter(ExpressionWriter):
 
     def _statement(self, node: ir.Node) -> Iterator[str]:
         match node:
+            case ir.Declare(variable) if variable.type.base_name == "TypedOperatorHandle":
+                pass
             case ir.Declare(variable, value, static=False):
                 yield from self._declare(variable, value)
             case ir.Unpack(variables, value):
@@ -181,7 +184,7 @@ class FunctionWriter(ExpressionWriter):
                 tensor and node.base_name == "index_put_" and (places := listed(indices))
             ):
                 yield _tidy(f"{self.indexed(tensor, places)} = {self.text(value)}")
-            case ir.Call(keys=()) if node.base_name == "reserve":
+            case ir.Call(keys=()) if node.base_name == "reserve" or _is_silent(node):
                 pass
             case ir.Operation(operator=symbol) if symbol in ir.ASSIGNMENTS | ir.INCREMENTS:
                 yield _tidy(self._assignment(node))
@@ -192,8 +195,9 @@ class FunctionWriter(ExpressionWriter):
 
     def _declare(self, variable: ir.Variable, value: ir.Expression | None) -> Iterator[str]:
         name = self.name(variable)
-        if variable.type.base_name.endswith("Guard"):  # an operator runs on its inputs' device
-            if "Grad" in variable.type.base_name and self._recorded:
+        turns_off = variable.type.base_name.startswith(_AUTOGRAD_OFF)
+        if turns_off or variable.type.base_name.endswith("Guard"):  # an operator picks its device
+            if turns_off and self._recorded:
                 raise self.refuse("it turns autograd off")
         elif variable.type.reference and variable.name in _assigned(self.function.body):
             raise self.refuse(f"it assigns through the reference `{name}`")
@@ -287,6 +291,11 @@ def _tidy(statement: str) -> str:
     if isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple) and node.value.elts[1:]:
         return "return " + text.removeprefix("return ")[1:-1]
     return text
+
+
+def _is_silent(call: ir.Call) -> bool:
+    """What torch logs for its own statistics."""
+    return call.name == "at::detail::note" and not call.arguments
 
 
 def _jumps(block: ir.Block) -> bool:

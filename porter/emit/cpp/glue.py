@@ -127,7 +127,7 @@ def _serving(binding: Binding) -> str:
     if gpu == cpu or (len(calls) == 1 and not has_device):
         return next(iter(calls.values()))
     missing = f"glue::no_kernel<void>({cpp_string(binding.name)})"
-    return f"tensors[0].is_gpu() ? {gpu or missing} : {cpu or missing}"
+    return f"glue::any_on_gpu(tensors) ? {gpu or missing} : {cpu or missing}"
 
 
 def _raw(attribute: Attribute) -> str:

@@ -87,13 +87,16 @@ def print_forwarder(forwarder: Forwarder, ported: Callable[[int, int], str]) -> 
     return f"#ifdef PADDLE_WITH_CUDA\n{text}\n#endif" if forwarder.needs_cuda else text
 
 
-def _statement(forwarder: Forwarder, template_arguments: str) -> str:
-    callee = forwarder.callee + template_arguments
+def _statement(forwarder: Forwarder, spanned: str) -> str:
+    """``spanned`` is the callee's template arguments, or the whole call of its wrapper."""
+    callee = forwarder.callee + spanned
     names = [
         f"std::move({name})" if type_.reference == "&&" else name
         for type_, name in forwarder.parameters
     ]
     match forwarder.form:
+        case "wrapped":
+            return f"return {spanned}({', '.join(names)})"
         case "get":
             return f"return self.{callee}"
         case "set":

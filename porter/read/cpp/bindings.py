@@ -27,6 +27,7 @@ _DEVICES: dict[str, Literal["any", "cpu", "gpu"]] = {
     "AutogradCPU": "cpu",
     "AutogradCUDA": "gpu",
 }
+_FREE = ("call", "wrapped")  # the forms that call a function outside any object
 
 
 class Binder:
@@ -71,6 +72,10 @@ class Binder:
         eager = "it is overloaded" * (len(signatures) > 1)
         eager = "it is a class" if entries[0].role == "class" else eager
         first, *others = (self._binding(name, *signature, eager) for signature in signatures)
+        rest = [entry for entry in entries if not _is_autograd(entry)]
+        if rest and not others and any(map(_is_autograd, signatures[0][1])):
+            below = self._binding(f"_cpp_{name}", rest, self._choose(name, rest), "")
+            first = replace(first, below=replace(below, internal=True))
         return [first, *(replace(each, internal=True) for each in others)]
 
     def _binding(
@@ -104,11 +109,12 @@ class Binder:
         )
         blockers += self._type_problems(binding)
         eager = eager or _beyond_operators(binding)
+        eager = eager or "a wrapper calls it" * any(each.form == "wrapped" for each in targets)
         implementations = []
         for entry, own in zip(chosen, targets, strict=True):
             implementations.append(self._implementation(name, entry, own, target, bool(eager)))
             defined = any(own.key in self._defined[entry.extension, b] for b in entry.builds)
-            if own.name and own.form == "call" and not defined:
+            if own.name and own.form in _FREE and not defined:
                 reason = f"no source defines `{own.name}` with this signature"
                 blockers.append(diagnose("P211", entry.location, name=name, reason=reason))
         members = () if target.cpp_result.returns == "list" else target.cpp_result.members
@@ -141,11 +147,11 @@ class Binder:
             if key in _DEVICES and entry.target:
                 # Of two registrations of one function, the first is tried first.
                 distinct.setdefault((key, entry.target.key, entry.target.types), entry)
-            elif key not in _DEVICES and key != "Meta":
+            elif key not in (*_DEVICES, "Meta", "BackendSelect", "ADInplaceOrView"):
                 self.diagnostics.append(diagnose("P216", entry.location, name=name, key=key))
         usable = list(distinct.values())
         with_cuda = [entry for entry in usable if "cuda" in entry.builds]
-        autograd = [e for e in usable if e.dispatch_key.startswith("Autograd")]
+        autograd = list(filter(_is_autograd, usable))
         return autograd or with_cuda or usable
 
     def _implementation(
@@ -153,7 +159,7 @@ class Binder:
     ) -> Implementation:
         device = _DEVICES[entry.dispatch_key]
         on_cpu = "cpu" in entry.builds and (
-            not (target.name and target.form == "call")
+            not (target.name and target.form in _FREE)
             or target.key in self._defined[entry.extension, "cpu"]
         )
         if target.is_linkable and target.types == signature.types and not serves:
@@ -177,7 +183,7 @@ class Binder:
         stem = re.sub(r"\W|^(?=\d)", "_", "_".join(filter(None, words)))
         own = next(n for i in range(len(taken) + 2) if (n := f"{stem}{i or ''}") not in taken)
         tokens, (start, end) = self._tokens(entry.path), target.text
-        if target.name and target.is_function:  # the span is its template arguments
+        if target.name and target.form in ("call", "method"):  # the span is its template arguments
             last = tokens.at(end) - 1
             opening = tokens[tokens.partner.get(last, last)]
             is_template = tokens[last].text == ">" and "operator" not in target.name
@@ -214,6 +220,10 @@ class Binder:
 
 def _is_operator(entry: Registration) -> bool:
     return entry.module.startswith("torch.ops.")
+
+
+def _is_autograd(entry: Registration) -> bool:
+    return entry.dispatch_key.startswith("Autograd")
 
 
 def _in_their_modules(entries: list[Registration]) -> Iterator[Registration]:

@@ -97,6 +97,8 @@ class RegistrationReader:
         """Whether it is one that binds, or that a port can do without."""
         callee, arguments = call.referenced, list(call.get_arguments())
         if is_binding_block(callee) and not is_prelude(callee):
+            if cursors.template_of(callee) != callee:
+                self._refuse(call, "a template makes it")
             for module in (each for each in arguments if cpp_type(each.type).name == "module_"):
                 entry = self._entry(block, call, self._module(module), "")
                 self.registrations.append(replace(entry, passed_to=function_key(callee)))

@@ -10,10 +10,12 @@ from porter.model.native import Form
 from porter.model.source import CppType, Parameter
 from porter.read.cpp import cursors
 from porter.read.cpp.cursors import children_of, function_key, kind_of
-from porter.read.cpp.declarations import DeclarationReader, key_of
+from porter.read.cpp.declarations import DeclarationReader, key_of, token_span
 from porter.read.cpp.parse import descendants, file_name, is_own
 from porter.read.cpp.sources import Sources
 from porter.read.cpp.types import cpp_type
+
+_MAKERS = (CursorKind.LAMBDA_EXPR, CursorKind.CALL_EXPR)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Target:
     @property
     def is_function(self) -> bool:
         """Whether ``key`` names one of the project's."""
-        return self.form in ("call", "method")
+        return self.form in ("call", "wrapped", "method")
 
 
 def find(cursor: Cursor, kind: CursorKind) -> list[Cursor]:
@@ -48,8 +50,14 @@ class TargetReader:
 
     def callable(self, argument: Cursor, owner: CppType | None = None) -> Target | None:
         """``owner`` is the class on which it is bound."""
-        if lambdas := find(argument, CursorKind.LAMBDA_EXPR):
-            return self._lambda(lambdas[0])
+        for node in [argument, *descendants(argument, _MAKERS)]:
+            if kind_of(node) == CursorKind.LAMBDA_EXPR:
+                return self._lambda(node)
+            if _is_wrapper(node):
+                return self._wrapped(node)
+        return self._named(argument, owner)
+
+    def _named(self, argument: Cursor, owner: CppType | None) -> Target | None:
         for reference in reversed(find(argument, CursorKind.DECL_REF_EXPR)):
             function = reference.referenced
             if is_own(function) and kind_of(function) in cursors.FUNCTIONS:
@@ -76,6 +84,28 @@ class TargetReader:
                 parameters = _self(owner, False), Parameter("value", seen)
                 return Target(field.spelling, key, parameters, CppType("void"), form=form)
         return None
+
+    def _wrapped(self, call: Cursor) -> Target | None:
+        """``wrapper(&function)``, where the project's wrapper gives something to call."""
+        inner = next(filter(None, (self._named(x, None) for x in call.get_arguments())), None)
+        tokens, given = self._sources.tokens(file_name(call.location)), call.type.get_canonical()
+        first, last = token_span(tokens, call)
+        members = children_of(given.get_declaration())
+        signature = next((m.type for m in members if m.spelling == "operator()"), None)
+        signature = (signature or given.get_pointee()).get_canonical()
+        types = list(map(cpp_type, cursors.parameters_of(signature)))
+        is_written_out = call.spelling in tokens.source(first, last)
+        if not (inner and is_written_out and types) or len(types) != len(inner.parameters):
+            return None
+        return replace(
+            inner,
+            parameters=tuple(map(Parameter, (p.name for p in inner.parameters), types)),
+            cpp_result=cpp_type(signature.get_result()),
+            is_linkable=False,
+            text=(tokens[first].start, tokens[last].end),
+            uses=inner.uses | self._declarations.uses(call) | {function_key(call.referenced)},
+            form="wrapped",
+        )
 
     def _lambda(self, cursor: Cursor) -> Target | None:
         children = children_of(cursor)
@@ -109,6 +139,11 @@ def constructor(signature: Type, record: Type) -> Target:
         uses=frozenset(map(function_key, made)),
         form="new",
     )
+
+
+def _is_wrapper(node: Cursor) -> bool:
+    callee = node.referenced if kind_of(node) == CursorKind.CALL_EXPR else None
+    return callee is not None and kind_of(callee) == CursorKind.FUNCTION_DECL and is_own(callee)
 
 
 def _self(owner: CppType, const: bool) -> Parameter:
