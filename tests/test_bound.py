@@ -20,16 +20,16 @@ def port(tmp_path_factory):
 def test_only_what_a_graph_cannot_hold_is_eager(port):
     assert port.complete
     in_graphs = {each.function for each in port.manifest.operators if each.infers_shapes}
-    assert in_graphs == {"twice", "freed", "keyed", "dispatched"}
+    assert in_graphs == {"twice", "freed", "grid", "keyed", "dispatched"}
     noted = {each.message.split("`")[1] for each in port.diagnostics if each.code == "P217"}
     assert noted == {each.function for each in port.manifest.operators} - in_graphs
 
 
 @long
 def test_calls_give_torchs_results(port, paddle_python):
-    checks = ["values", "strides"]
+    checks = ["values", "strides", "shapes"]
     report = porter.verify(port.folder, device="cpu", paddle_python=paddle_python, checks=checks)
-    assert report.verdict == "PARITY", list(report.problems())
+    assert report.passed, list(report.problems())
 
 
 @pytest.fixture(scope="module")

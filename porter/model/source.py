@@ -102,6 +102,7 @@ class CppType:
     spelling: str = field(default="", compare=False)  # in the original
     record: str = ""  # the qualified name of an object's class
     length: int = 0  # of an array
+    fixed: CppType | None = None  # the tuple or array that this list stands for
 
     def parts(self) -> Iterator[CppType]:
         """The type, and those that it is made of."""

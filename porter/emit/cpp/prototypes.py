@@ -62,11 +62,10 @@ def _prototype(binding: Binding, target: Implementation, end: str, prefix: str =
 def print_forwarder(forwarder: Forwarder, ported: Callable[[int, int], str]) -> str:
     """``ported`` gives the port's text for a span of the original."""
     serves, own = forwarder.serves, forwarder.name.rpartition("::")[2]
-    numbers = {
-        name: type_.enum for type_, name in forwarder.parameters if type_.enum and not serves
-    }
+    converted = {} if serves else {n: _conversion(t) for t, n in forwarder.parameters}
+    converted = {name: conversion for name, conversion in converted.items() if conversion}
     casts = "".join(
-        f"\n  auto {name} = static_cast<::{enum}>({name}_number);" for name, enum in numbers.items()
+        f"\n  auto {n} = {conversion}({n}_given);" for n, conversion in converted.items()
     )
     body = ported(*forwarder.span).replace(f"\n{forwarder.margin}", "\n")
     if forwarder.callee:
@@ -74,7 +73,7 @@ def print_forwarder(forwarder: Forwarder, ported: Callable[[int, int], str]) -> 
     elif casts:
         body = f"\n  {body.strip()}\n"
     listed = ", ".join(
-        f"{print_type(type_, serves)} {name}{'_number' * (name in numbers)}"
+        f"{print_type(type_, serves)} {name}{'_given' * (name in converted)}"
         for type_, name in forwarder.parameters
     )
     result = print_type(forwarder.result, serves)
@@ -85,6 +84,13 @@ def print_forwarder(forwarder: Forwarder, ported: Callable[[int, int], str]) -> 
         reopened = "".join(f"\nnamespace {part} {{".replace("  ", " ") for part in forwarder.closes)
         text = "}  // namespace\n" * len(forwarder.closes) + f"\n{text}\n{reopened}"
     return f"#ifdef PADDLE_WITH_CUDA\n{text}\n#endif" if forwarder.needs_cuda else text
+
+
+def _conversion(type_: CppType) -> str:
+    """What makes the original's type of the one that an operator has in its place."""
+    if type_.fixed:
+        return f"port::unpacked<{print_type(type_.fixed)}>"
+    return f"static_cast<::{type_.enum}>" if type_.enum else ""
 
 
 def _statement(forwarder: Forwarder, spanned: str) -> str:

@@ -27,6 +27,7 @@ _DEVICES: dict[str, Literal["any", "cpu", "gpu"]] = {
     "AutogradCPU": "cpu",
     "AutogradCUDA": "gpu",
 }
+_ELEMENTS = {"int": CppType("long"), "float": CppType("double"), "double": CppType("double")}
 _FREE = ("call", "wrapped")  # the forms that call a function outside any object
 
 
@@ -87,10 +88,10 @@ class Binder:
         binding = Binding(name, module, declared.location, (), CppType("void"), (), ())
         binding = replace(binding, doc=declared.doc, role=role, member=declared.member)
         if role == "class":
-            own, *bases = declared.types
+            record, *bases = declared.types
             known = (self._classes.get(base.record) for base in bases)
             names = tuple(base.name for base in known if base and base.module == module)
-            return replace(binding, cpp_result=own, bases=names, eager=eager)
+            return replace(binding, cpp_result=record, bases=names, eager=eager)
         if role in ("module", "constant", "enum"):
             return replace(binding, value=entries[-1].value, internal=True)
         used = [e for e in entries if e.dispatch_key in _DEVICES]
@@ -103,13 +104,15 @@ class Binder:
         devices = [_DEVICES[entry.dispatch_key] for entry in chosen]
         if len(set(devices)) < len(devices):
             blockers.append(diagnose("P212", chosen[-1].location, name=name))
+        eager = eager or "a wrapper calls it" * any(each.form == "wrapped" for each in targets)
+        listed = list(map(_with_lists, targets))
+        eager = eager or _beyond_operators(listed[0], declared.keywords)
+        targets = targets if eager else listed
         target = targets[0]
         binding = replace(
             binding, parameters=_parameters(target, declared.keywords), cpp_result=target.cpp_result
         )
         blockers += self._type_problems(binding)
-        eager = eager or _beyond_operators(binding)
-        eager = eager or "a wrapper calls it" * any(each.form == "wrapped" for each in targets)
         implementations = []
         for entry, own in zip(chosen, targets, strict=True):
             implementations.append(self._implementation(name, entry, own, target, bool(eager)))
@@ -252,11 +255,28 @@ def _parameters(
     return tuple(parameters)
 
 
-def _beyond_operators(binding: Binding) -> str:
+def _with_lists(target: Target) -> Target:
+    """A tuple or an array of numbers becomes a list, which an attribute can hold."""
+    parameters = []
+    for parameter in target.parameters:
+        given = parameter.cpp_type
+        plain = (each for each in given.arguments if not (each.enum or each.optional))
+        kinds = [_ELEMENTS.get(each.kind) for each in plain]
+        is_alike = len(set(kinds)) == 1 and len(kinds) == len(given.arguments)
+        if given.name in ("tuple", "pair", "array") and is_alike and kinds[0]:
+            fixed = replace(given, const=False, reference="")
+            listed = CppType("vector", (kinds[0],), True, "&", spelling=given.spelling, fixed=fixed)
+            parameter = replace(parameter, cpp_type=listed)
+        parameters.append(parameter)
+    is_linkable = target.is_linkable and not any(each.cpp_type.fixed for each in parameters)
+    return replace(target, parameters=tuple(parameters), is_linkable=is_linkable)
+
+
+def _beyond_operators(target: Target, keywords: Sequence[tuple[str, str | None]]) -> str:
     """What it has that no input, attribute or output of an operator can stand for."""
-    for parameter in binding.parameters:
+    for parameter in _parameters(target, keywords):
         if parameter.kind == "other" or (parameter.kind == "tensors" and parameter.optional):
             return f"its parameter `{parameter.name}` is a `{parameter.cpp_type.spelling}`"
-    if any(each.kind == "other" or each.enum for each in binding.cpp_result.members):
-        return f"its result is a `{binding.cpp_result.spelling}`"
+    if any(each.kind == "other" or each.enum for each in target.cpp_result.members):
+        return f"its result is a `{target.cpp_result.spelling}`"
     return ""

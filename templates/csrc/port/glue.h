@@ -49,6 +49,17 @@ inline paddle::Tensor gradient(const paddle::Tensor& g, const paddle::Tensor& in
   return port::convert(port::sum_to_size(g, input.shape()), input.dtype());
 }
 
+// The tuple or the array with these numbers.
+template <class Fixed, class Number>
+Fixed unpacked(const std::vector<Number>& numbers) {
+  Fixed members;
+  PD_CHECK(numbers.size() == std::tuple_size_v<Fixed>, "(TypeError) expected ",
+           std::tuple_size_v<Fixed>, " numbers, but got ", numbers.size());
+  auto next = numbers.begin();
+  std::apply([&](auto&... each) { ((each = *next++), ...); }, members);
+  return members;
+}
+
 // Reads a double that travelled as a hexadecimal string, since an attribute would round it.
 inline double exact(const std::string& text) {
   char* end = nullptr;
