@@ -7,7 +7,9 @@ from typing import Any
 import libcst as cst
 
 from porter.emit.python.kinds import NO_TENSOR, dotted
-from porter.emit.python.rewrite import Rewriter, call, in_place_of
+from porter.emit.python.probes import ProbeRewriter
+from porter.emit.python.rewrite import call, code, in_place_of
+from porter.emit.python.spelling import fit_for_fstring
 from porter.model.dtype import DTYPES
 
 ARITHMETIC = {
@@ -42,8 +44,27 @@ def _is_exact(helper: str, number: cst.BaseExpression) -> bool:
     return ordering and isinstance(number, cst.Integer) and number.evaluated_value in (0, 1)
 
 
-class OperatorRewriter(Rewriter):
+def _lists_parameters(node: cst.BaseExpression) -> bool:
+    """Whether a layer of Paddle's gives a list for it, where torch's gives an iterator."""
+    method = node.func if isinstance(node, cst.Call) else None
+    return isinstance(method, cst.Attribute) and method.attr.value in ("parameters", "buffers")
+
+
+def _labelled(
+    old: cst.BaseFormattedStringContent, new: cst.BaseFormattedStringContent
+) -> list[cst.BaseFormattedStringContent]:
+    """A field such as ``{x.sum()=}`` prints its source, which must stay the original's."""
+    if not isinstance(old, cst.FormattedStringExpression) or not old.equal or new.deep_equals(old):
+        return [new]
+    parts = (old.whitespace_before_expression, old.expression, old.whitespace_after_expression)
+    label = "".join(map(code, (*parts, old.equal))).replace("{", "{{").replace("}", "}}")
+    conversion = old.conversion or (None if old.format_spec else "r")
+    return [cst.FormattedStringText(label), new.with_changes(equal=None, conversion=conversion)]
+
+
+class OperatorRewriter(ProbeRewriter):
     _messages = 0  # above 0 in what is only shown to people
+    _quotes: tuple[str, ...] = ()  # of the f-strings around the current node
 
     def _is_message(self, node: cst.CSTNode) -> bool:
         shown = isinstance(node, cst.Call) and dotted(node.func) in _REPORTING
@@ -51,6 +72,8 @@ class OperatorRewriter(Rewriter):
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         self._messages += self._is_message(node)
+        if isinstance(node, cst.FormattedString):
+            self._quotes += (node.end,)
         return super().on_visit(node)
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
@@ -137,15 +160,22 @@ class OperatorRewriter(Rewriter):
             call("_compat.printable", new) if not self._messages and self._may_be_type(old) else new
         )
 
+    def leave_FormattedString(
+        self, original_node: cst.FormattedString, updated_node: cst.FormattedString
+    ) -> cst.FormattedString:
+        self._quotes = self._quotes[:-1]
+        pairs = zip(original_node.parts, updated_node.parts, strict=True)
+        return updated_node.with_changes(parts=[p for pair in pairs for p in _labelled(*pair)])
+
     def leave_FormattedStringExpression(
         self,
         original_node: cst.FormattedStringExpression,
         updated_node: cst.FormattedStringExpression,
     ) -> cst.FormattedStringExpression:
-        if original_node.equal:  # which prints the source too
-            return updated_node
-        value = self._printable(original_node.expression, updated_node.expression)
-        return updated_node.with_changes(expression=value)
+        value = updated_node.expression
+        if not original_node.equal:
+            value = self._printable(original_node.expression, value)
+        return updated_node.with_changes(expression=fit_for_fstring(value, self._quotes))
 
     # Built-in functions
 
@@ -162,6 +192,9 @@ class OperatorRewriter(Rewriter):
                 for old, new in pairs
             ]
             return updated_node.with_changes(args=shown)
+        if name == "next" and values and _lists_parameters(values[0]):
+            first = updated_node.args[0]
+            return updated_node.with_deep_changes(first, value=call("iter", first.value))
         if values and (helper := self._builtin(name, values)):
             return updated_node.with_changes(func=cst.parse_expression(f"_compat.{helper}"))
         return super().leave_Call(original_node, updated_node)
