@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import inspect
 import json
@@ -21,6 +20,7 @@ from porter.build.watch import Watch
 from porter.emit.output.write import hand_edits
 from porter.read.python.source import parse
 from porter.read.text import read_source
+from porter.verify import pylayers
 from porter.verify.process import CallFailed
 from porter.verify.report import Site
 from porter.verify.target import Sides
@@ -102,6 +102,8 @@ class Coverage:
 
     def has_host_code(self) -> bool:
         """Whether the port's build without CUDA computes anything, rather than only refusing."""
+        if not self.sides.target.manifest.extensions:
+            return False
         plan = builder.read_plan(self.package)
         files = [unit["source"] for unit in plan["cpu"] or () if sites.is_own(unit["source"])]
         loops = (Tokens((self.package / file).read_bytes()).find("for") for file in files)
@@ -128,29 +130,14 @@ class Coverage:
 
     def _gradients(self) -> Iterator[tuple[Site, list[_Line]]]:
         """The backward passes that stayed Python."""
-        manifest = self.sides.target.manifest
-        ported = {module.name: module.port_name for module in manifest.modules}
-        for each in manifest.autograd_functions if not self.sides.target.name else ():
-            stem = Path(*ported.get(each.module, "").split(".")[1:])
-            files = [f"{stem}.py", (stem / "__init__.py").as_posix()]
-            file = next((name for name in files if (self.package / name).is_file()), None)
-            if each.form != "pylayer" or file is None:
-                continue
-            for body in self._backward(file, each.name):
-                hint = f"Add a case that calls {each.name} with `grad=`."
-                site = Site("gradient", f"of {each.name}", self._place(file, body[0].lineno), hint)
+        target = self.sides.target
+        for method in pylayers.methods(target, "backward") if not target.name else ():
+            if not method.gives_nothing:
+                name, file, body = method.owner.name, method.file, method.node.body
+                hint = f"Add a case that calls {name} with `grad=`."
+                site = Site("gradient", f"of {name}", self._place(file, body[0].lineno), hint)
                 last = body[-1].end_lineno or 0
                 yield site, [(file, line) for line in range(body[0].lineno, last + 1)]
-
-    def _backward(self, file: str, name: str) -> Iterator[list[ast.stmt]]:
-        with contextlib.suppress(SyntaxError):  # which importing it reports
-            for node in parse(read_source(self.package / file)).body:
-                for method in (
-                    node.body if isinstance(node, ast.ClassDef) and node.name == name else ()
-                ):
-                    is_backward = isinstance(method, ast.FunctionDef) and method.name == "backward"
-                    if is_backward and not isinstance(method.body[-1], ast.Raise | ast.Pass):  # type: ignore[attr-defined]
-                        yield method.body  # type: ignore[attr-defined]
 
     def _edited(self, file: str, line: int, seen: bool = False) -> Site:
         hint = "Add a case that reaches it, or undo the edit."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from porter.diagnostics import PorterError
-from porter.model.manifest import OperatorEntry
+from porter.model.manifest import OperatorEntry, ParameterEntry
 from porter.read.tree import list_files
 from porter.resources import render
+from porter.verify import pylayers
 from porter.verify.case import Case
 from porter.verify.cases import CASES_FILE, Call, to_call
 from porter.verify.compare import measure_leeway
@@ -47,6 +49,28 @@ def dispatched_dtypes(text: str) -> list[str]:
     return ["float32", "float64", *half, *(["bfloat16"] if "BFloat16" in text else [])]
 
 
+def subjects(target: Target) -> list[OperatorEntry]:
+    """What cases are made for. In a port without C++, PyLayers take the place of operators."""
+    if target.manifest.extensions:
+        return target.operators
+    return [
+        OperatorEntry(each.owner.name, each.owner.name, each.owner.module, _required(each.node), ())
+        for each in pylayers.methods(target, "forward")
+    ]
+
+
+def _required(forward: ast.FunctionDef) -> tuple[ParameterEntry, ...]:
+    """A parameter counts as a tensor unless its annotation names a plain type."""
+    given = [*forward.args.posonlyargs, *forward.args.args]
+    found = []
+    for one in given[: len(given) - len(forward.args.defaults)]:
+        named = ast.unparse(one.annotation) if one.annotation else ""
+        kind = named if named in ("float", "bool", "int", "str") else "tensor"
+        found.append(ParameterEntry(one.arg, kind, differentiable=kind == "tensor"))
+    skipped = 2 if any(ast.unparse(each) == "classmethod" for each in forward.decorator_list) else 1
+    return tuple(found[skipped:])
+
+
 def _callable_name(target: Target, operator: OperatorEntry) -> str:
     is_class = any(one.name == operator.function for one in target.manifest.autograd_functions)
     return f"{operator.module}.{operator.function}{'.apply' if is_class else ''}"
@@ -66,9 +90,9 @@ def obstacle(operator: OperatorEntry, text: str) -> str:
 
 def generate_calls(sides: Sides, text: str, seed: int) -> list[Call]:
     target, rng = sides.target, np.random.default_rng(seed)
-    operators = [operator for operator in target.operators if not obstacle(operator, text)]
+    operators = [operator for operator in subjects(target) if not obstacle(operator, text)]
     # A wrapper may reach any operator, so it is tried only if all of them are safe.
-    modules = target.manifest.modules if len(operators) == len(target.manifest.operators) else ()
+    modules = target.manifest.modules if len(operators) >= len(target.manifest.operators) else ()
     wrappers = {name: one.name for one in modules if one.path for name in one.public}
     calls: list[Call] = []
     for operator in operators:

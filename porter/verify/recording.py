@@ -67,7 +67,7 @@ def record_calls(
         hook = render("report/sitecustomize.py.j2", launcher=ascii(str(LAUNCHER)))
         Path(hooks, "sitecustomize.py").write_text(hook, encoding="utf-8")
         search = os.pathsep.join(filter(None, [hooks, os.environ.get("PYTHONPATH")]))
-        environment = {**os.environ, "PYTHONPATH": search}
+        environment = {**target.manifest.environment, **os.environ, "PYTHONPATH": search}
         if staged:
             environment.update(PYTHONDONTWRITEBYTECODE="1", PYTORCH_JIT="0")
         try:

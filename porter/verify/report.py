@@ -47,7 +47,7 @@ class Skip(enum.Enum):
     PINNED = "a built-in operator on the CPU moves a pinned tensor there"
     SUMS = "this Paddle cannot add gradients on this GPU; use --device cpu for this case"
     GPU_VIEW = "an operator returns a view, which this Paddle cannot read on this GPU"
-    NO_SHAPES = "an operator has no shape inference (give porter.toml a shape hint)"
+    NO_SHAPES = "an operator has no shape inference (`convert --verbose` says why)"
     NO_GPU_GRAPH = "this Paddle has no kernels for the GPU, so it cannot run a graph there"
     WRITES = "the call writes into its arguments, which a graph cannot hand back"
     NO_TENSORS = "a graph needs tensors as inputs and results"

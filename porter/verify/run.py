@@ -199,8 +199,11 @@ def run(
         report.functions = [item for item in report.functions if item.name in bindings]
     report.judge()
     missing = {item.name for item in report.operators if item.status == "unverified"}
+    if not target.manifest.extensions:
+        tried = {name for call in calls for name in case_files.names_in(call)}
+        missing = {one.name for one in target.manifest.autograd_functions} - tried
     if generated and missing and not report.errors and report.complete:
-        operators = [one for one in target.operators if one.name in missing]
+        operators = [one for one in generate.subjects(target) if one.name in missing]
         skeleton = generate.write_skeleton(target, operators, text)
         report.notes.append(
             f"Inputs could not be made safely. Fill in {skeleton}, "

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import dataclasses
+import enum
 import functools
 import hashlib
 import importlib.abc
@@ -22,6 +24,8 @@ import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from .recipe import Recipe
 
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType)
 _ALIKE = 2  # calls kept that differ only in sizes and numbers
@@ -62,7 +66,8 @@ class _HookedLoader:
 
 
 class _Recorder:
-    def __init__(self, folder: Path, calls: int, size: int) -> None:
+    def __init__(self, folder: Path, calls: int, size: int, modules: set[str]) -> None:
+        self.modules = modules
         self.folder = folder
         self.calls = calls
         self.size = size
@@ -120,6 +125,27 @@ class _Recorder:
         vars(recorded).update(_porter_recorded=True, __prepare_scriptable__=lambda: function)
         return recorded
 
+    def described(self, value: Any) -> Any:
+        """``value`` with a recipe for each dtype, device, enum and record of the original's."""
+        torch, kind = sys.modules["torch"], type(value)
+        name = f"{kind.__module__}.{kind.__qualname__}"
+        if isinstance(value, (torch.dtype, torch.device)):
+            return Recipe(getattr(value, "type", str(value)), None, {})
+        fields = getattr(kind, "_fields", None) if isinstance(value, tuple) else None
+        if dataclasses.is_dataclass(kind):
+            fields = [each.name for each in dataclasses.fields(kind)]
+        if fields is not None or isinstance(value, enum.Enum):
+            if kind.__module__ not in self.modules:
+                raise TypeError(f"the port lacks {name}")
+            if fields is None:
+                return Recipe(f"{name}.{value.name}", None, {})
+            return Recipe(name, (), self.described({key: getattr(value, key) for key in fields}))
+        if isinstance(value, dict):
+            return {key: self.described(item) for key, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            return (list if isinstance(value, list) else tuple)(map(self.described, value))
+        return value
+
     def capture(self, name: str, args: Any, kwargs: Any) -> Any:
         """Copies the arguments if the call is worth keeping, and returns what saves them."""
         from . import store
@@ -127,7 +153,9 @@ class _Recorder:
         torch = sys.modules["torch"]
         if torch._C._current_graph_task_id() != -1:  # called by a backward pass
             return None
+        args, kwargs = self.described((args, kwargs))
         tensors, exact, rough = [], [name], [name]
+        rough.append(repr(store.map_leaves(lambda _: None, (args, kwargs))))  # the recipes' names
         for label, value in store.argument_leaves(args, kwargs).items():
             if type(value) in (torch.Tensor, torch.nn.Parameter):
                 tensors.append(value)
@@ -138,7 +166,7 @@ class _Recorder:
             elif value is None or isinstance(value, (bool, str)):
                 rough.append(f"{label} {value}")
             else:
-                exact.append(f"{label} {float(value)}")
+                exact.append(f"{label} {complex(value)}")
         views = _views(tensors)
         rough += [
             str(view and (view[0], tensor.is_contiguous()))
@@ -161,7 +189,7 @@ class _Recorder:
             if not isinstance(value, torch.Tensor):
                 return value
             dtype = str(value.dtype).rpartition(".")[2]
-            data = value.detach().cpu()
+            data = value.detach().cpu().resolve_conj()
             data = (data.float() if dtype == "bfloat16" else data).numpy().copy()
             grad = value.requires_grad and torch.is_grad_enabled()
             return store.Array(data, dtype, not value.is_cuda, grad, views.pop(0))
@@ -197,7 +225,8 @@ def _views(tensors: list[Any]) -> list[Any]:
 
 def install(settings_file: str) -> None:
     settings = json.loads(Path(settings_file).read_text(encoding="utf-8"))
-    recorder = _Recorder(Path(settings["folder"]), settings["calls"], settings["size"])
+    modules = {name for name, _ in settings["modules"]}
+    recorder = _Recorder(Path(settings["folder"]), settings["calls"], settings["size"], modules)
     hooks: dict[str, Callable[[Any], None]] = {
         name: functools.partial(recorder.patch, public) for name, public in settings["modules"]
     }

@@ -103,7 +103,8 @@ def use_prebuilt(libraries: dict[str, str]) -> None:
     load_library = torch.ops.load_library
 
     def load(name: str, *_: Any, is_python_module: bool = True, **__: Any) -> Any:
-        known = name if name in libraries or len(libraries) > 1 else next(iter(libraries))
+        known = next((each for each in libraries if each.rpartition(".")[2] == name), name)
+        known = known if len(libraries) > 1 else next(iter(libraries))
         if known not in libraries:  # the CPU and CUDA twins of one extension are built as one
             stem = name.rpartition("_")[0]
             known = next((other for other in libraries if other.startswith(stem)), name)
