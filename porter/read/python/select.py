@@ -20,7 +20,7 @@ from porter.read.python.roles import (
     trains,
     works_on_import,
 )
-from porter.read.python.source import Source, bound, loaded, same_scope
+from porter.read.python.source import Source, bound, loaded, read_module, same_scope, strings
 from porter.read.text import read_source
 
 
@@ -124,21 +124,14 @@ def _common_folder(linker: Linker, seeds: list[Source], root: Path) -> Path:
 
 def _further_wrappers(linker: Linker, seeds: list[Source], files: list[Path]) -> list[Source]:
     """The modules that get the extension from another, or build an autograd function on one."""
-    functions = {name for offered in linker.functions.values() for name in offered}
-
-    def passes_on(source: Source) -> bool:
-        called = {name for names in source.attributes.values() for name in names}
-        called |= {link.attribute for link in linker.links(source) if link.attribute}
-        return bool(functions) and functions.isdisjoint(called)
 
     def is_built_on(source: Source, link: Link) -> bool:
         other = found.get(link.file) if link.file else None
         if other is None:
             return False
-        handles = {each.local for each in linker.links(other) if each.extension in linker.ported}
-        calls = _mentions(source.text, functions)
-        is_handed = link.attribute in handles or (passes_on(other) and calls)
-        return is_handed or (defines_function(source) and not defines_function(other))
+        if defines_function(source) and not defines_function(other):
+            return True
+        return _hands_over(linker, other, source, link)
 
     found = {source.path: source for source in seeds}
     size = 0
@@ -149,12 +142,29 @@ def _further_wrappers(linker: Linker, seeds: list[Source], files: list[Path]) ->
             is_beside = path.with_name("__init__.py") in found
             if path in found or not (is_beside or _mentions(read_source(path), stems)):
                 continue
-            source = linker.source(path)
+            source = linker.source(path) if read_module(path) else None  # else it is no wrapper
             if source is None or _is_script(source) or trains(source):
                 continue
             if any(is_built_on(source, link) for link in linker.links(source)):
                 found[path] = source
     return list(found.values())[len(seeds) :]
+
+
+def _hands_over(linker: Linker, giver: Source, taker: Source, link: Link) -> bool:
+    """Whether a module gets an extension or its functions from another, and not their wrappers."""
+    functions = {name for offered in linker.functions.values() for name in offered}
+    handles = {each.local for each in linker.links(giver) if each.extension in linker.ported}
+    taken = {link.attribute} if link.attribute else taker.attributes.get(link.local, set())
+    if taken & handles:
+        return True
+    if not _mentions(giver.text, functions) and not defines_function(
+        giver
+    ):  # it only loads the extension
+        return _mentions(taker.text, functions)
+    calls = (node for node in taker.nodes if isinstance(node, ast.Call) and node.args)
+    named = {word for c in calls if link.local in loaded([c.func]) for word in strings(c.args[0])}
+    own = {node.name for node in same_scope(giver.tree) if isinstance(node, ast.FunctionDef)}
+    return bool(functions & named or (functions & taken - own and not taker.is_package))
 
 
 def _start(linker: Linker, selection: Selection, seeds: list[Source]) -> Selection:
@@ -197,7 +207,7 @@ def _is_incidental(linker: Linker, source: Source) -> bool:
 
 
 def _add_importers(linker: Linker, selection: Selection, near: Path) -> None:
-    """Those near the extension, and the functions further off that their package exports."""
+    """Those near the extension. Further off, the exported functions that need nothing else."""
     files = [path for path in selection.candidates if path.is_relative_to(near)]
     for folder in (each for each in near.parents if each.is_relative_to(selection.root)):
         if (folder / "__init__.py").is_file() and (index := linker.source(folder / "__init__.py")):
@@ -208,13 +218,15 @@ def _add_importers(linker: Linker, selection: Selection, near: Path) -> None:
     while size != len(selection.whole):
         size = len(selection.whole)
         for source in sources:
-            imported = {link.file for link in linker.links(source)}
-            if not imported.isdisjoint(selection.whole) and not trains(source):
+            imported = {link.file for link in linker.links(source) if link.file}
+            more = [p for p in imported if p not in selection and not p.is_relative_to(near)]
+            is_thin = source.path.is_relative_to(near) or not more
+            if is_thin and not imported.isdisjoint(selection.whole) and not trains(source):
                 selection.whole.setdefault(source.path, source)
 
 
 def _is_function(link: Link) -> bool:
-    return link.file is not None and f"\ndef {link.attribute}(" in read_source(link.file)
+    return link.file is not None and f"\ndef {link.attribute}(" in f"\n{read_source(link.file)}"
 
 
 def _add_imported(linker: Linker, selection: Selection, near: Path | None) -> None:
@@ -250,7 +262,7 @@ def _imports(
     linker: Linker, selection: Selection, source: Source, asked: set[str]
 ) -> Iterator[tuple[Path, set[str]]]:
     """The files that the selected code of a module needs, with the names that it takes."""
-    links, used = linker.links(source), loaded([source.tree]) | asked
+    links, used = linker.links(source), loaded([source.tree]) | asked | {"__version__"}
     if source.path in selection.parts:
         used, asked = selection.needed(source)[1], selection.parts[source.path]
     if source.path not in selection.whole:

@@ -20,7 +20,7 @@ _KEPT_FLAG = re.compile(
 )
 # Flags that porter chooses itself: optimisation, warnings, standard, architecture, host compiler.
 _OWN_FLAG = re.compile(
-    r"-(O\w*|g\d?|G|[wsv]|W.*|fPIC|fdiagnostics.*|fvisibility.*|pthread|[lL].*|t\d*)|\d+|arch=.*"
+    r"-(O\w*|g\d?|G|[wsv]|W.*|fPIC|fdiagnostics.*|fvisibility.*|pthread|[lL].*|t\d*)|[\d,]+|arch=.*"
     r"|--?(std|arch|gencode|generate-.*|code|gpu-.*|ccbin|threads|lineinfo|ptxas-options|Xptxas"
     r"|Xcompiler|compiler-options|Xfatbin|compress-all|allow-unsupported-compiler|diag-.*"
     r"|res-usage|resource-usage|extra-device-vectorization)(=.*)?"
