@@ -27,7 +27,7 @@ def compile_for_cpu(
         def judge(verdict: Path) -> None:
             verdict.write_text(json.dumps(_narrow(root, unit, identity, starting)))
 
-        key = builder.unit_key(root, unit, identity)
+        key = builder.unit_key(root, unit, identity + builder.file_digest(Path(narrowing.__file__)))
         verdict = json.loads(builder.cached(f"verdicts/{key}.json", judge).read_text())
         if isinstance(verdict, str):
             return verdict
