@@ -170,10 +170,8 @@ def _rewrite_shared(tokens: Tokens, index: int) -> None:
     specifiers = {tokens[position]: position for position in range(start, end)}
     tokens.output[index] = "" if specifiers.keys() & {"static", "extern"} else "static"
     if "extern" in specifiers and tokens[end] == "[":
-        tokens.output[specifiers["extern"]] = ""
-        tokens.output[end - 1] = f"(*const {tokens[end - 1]})"
-        for position in range(end, tokens.partner(end) + 1):
-            tokens.output[position] = ""
+        tokens.output[specifiers["extern"]] = "static"
+        tokens.output[end - 1] = f"(&{tokens[end - 1]})"
         while tokens[end] == "[":
             end = tokens.partner(end) + 1
         tokens.output[end - 1] += " = ::cuda_on_cpu::DynamicShared()"

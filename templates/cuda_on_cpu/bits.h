@@ -20,7 +20,6 @@ inline int __mulhi(int a, int b) { return int64_t(a) * b >> 32; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
 inline long long __mul64hi(long long a, long long b) { return __int128(a) * b >> 64; }
 inline unsigned long long __umul64hi(uint64_t a, uint64_t b) { return __uint128_t(a) * b >> 64; }
-inline int __hadd(int a, int b) { return (int64_t(a) + b) >> 1; }
 inline int __rhadd(int a, int b) { return (int64_t(a) + b + 1) >> 1; }
 inline unsigned __uhadd(unsigned a, unsigned b) { return (uint64_t(a) + b) >> 1; }
 inline unsigned __urhadd(unsigned a, unsigned b) { return (uint64_t(a) + b + 1) >> 1; }
@@ -30,6 +29,11 @@ inline unsigned umin(unsigned a, unsigned b) { return std::min(a, b); }
 inline unsigned umax(unsigned a, unsigned b) { return std::max(a, b); }
 inline long long llmin(long long a, long long b) { return std::min(a, b); }
 inline long long llmax(long long a, long long b) { return std::max(a, b); }
+
+template <typename T, typename = std::enable_if_t<std::is_integral_v<T>>>
+int __hadd(T a, T b) {
+  return (int64_t(int(a)) + int(b)) >> 1;
+}
 
 inline unsigned __brev(unsigned a) {
   unsigned reversed = 0;

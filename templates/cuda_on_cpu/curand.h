@@ -1,6 +1,8 @@
 // cuRAND's Philox generator, for kernels. Its other generators need a GPU.
 #pragma once
 
+#include <utility>
+
 #include "cuda.h"
 
 enum curandStatus_t { CURAND_STATUS_SUCCESS };

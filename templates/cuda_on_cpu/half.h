@@ -5,8 +5,14 @@
 #include <stdint.h>
 #include <string.h>
 
+#include <limits>
 #include <type_traits>
-#include <utility>
+
+// Structs as in CUDA, since other headers declare them so.
+struct __half;
+struct __half2;
+struct __nv_bfloat16;
+struct __nv_bfloat162;
 
 namespace cuda_on_cpu {
 
@@ -19,6 +25,10 @@ To bit_cast(From from) {
 }
 
 struct Binary16 {
+  using One = __half;
+  using Two = __half2;
+  static constexpr int kDigits = 11;
+
   static uint16_t encode(float value) {
     const uint32_t bits = bit_cast<uint32_t>(value), size = bits & 0x7fffffff;
     const uint16_t sign = bits >> 16 & 0x8000;
@@ -36,6 +46,10 @@ struct Binary16 {
 };
 
 struct Brain16 {
+  using One = __nv_bfloat16;
+  using Two = __nv_bfloat162;
+  static constexpr int kDigits = 8;
+
   static uint16_t encode(float value) {
     const uint32_t bits = bit_cast<uint32_t>(value);
     return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
@@ -53,61 +67,61 @@ struct alignas(4) RawPair {
   unsigned short x, y;
 };
 
-// Also converts from and to the frameworks' 16-bit types, which know CUDA's only under nvcc.
+// torch's type of this format, which knows CUDA's only under nvcc.
+template <typename T, typename Format, typename = void>
+constexpr bool kIsTwin = false;
+template <typename T, typename Format>
+constexpr bool kIsTwin<T, Format, std::void_t<decltype(T::from_bits())>> =
+    std::numeric_limits<T>::digits == Format::kDigits;
+
 template <typename Format>
 struct Float16 {
   uint16_t bits;
 
   Float16() = default;
   constexpr Float16(Raw<Format> raw) : bits(raw.x) {}
-  template <typename T, typename = std::enable_if_t<std::is_convertible_v<const T&, float>>>
-  Float16(const T& value) : bits(Format::encode(static_cast<float>(value))) {}
-  template <typename = void>
-  void operator=(Float16 other) volatile {
-    bits = other.bits;
-  }
+  template <typename T, typename = std::enable_if_t<std::is_scalar_v<T> || kIsTwin<T, Format>>,
+            typename = std::enable_if_t<std::is_convertible_v<T, float>>>
+  Float16(T value) : bits(Format::encode(static_cast<float>(value))) {}
+  template <typename Other, typename = std::enable_if_t<!std::is_same_v<Other, Format>>>
+  explicit Float16(Float16<Other> other) : Float16(float(other)) {}
 
   operator float() const volatile { return Format::decode(bits); }
   operator Raw<Format>() const { return {bits}; }
-  template <typename T, typename = std::enable_if_t<std::is_class_v<T> && !std::is_aggregate_v<T>>,
-            typename = std::enable_if_t<sizeof(T) == 2>, typename = decltype(T::x)>
+  template <typename T, typename = std::enable_if_t<kIsTwin<T, Format>>>
   operator T() const volatile {
     return T(Format::decode(bits));
   }
-
-  Float16& operator++() { return *this = Format::decode(bits) + 1; }
-  Float16& operator--() { return *this = Format::decode(bits) - 1; }
-  Float16 operator++(int) { return std::exchange(*this, Format::decode(bits) + 1); }
-  Float16 operator--(int) { return std::exchange(*this, Format::decode(bits) - 1); }
 };
 
 template <typename Format>
 struct alignas(4) Pair {
-  Float16<Format> x, y;
+  using One = typename Format::One;
+  One x, y;
 
   Pair() = default;
-  constexpr Pair(Float16<Format> x, Float16<Format> y) : x(x), y(y) {}
+  constexpr Pair(One x, One y) : x(x), y(y) {}
   constexpr Pair(RawPair<Format> raw) : x(Raw<Format>{raw.x}), y(Raw<Format>{raw.y}) {}
   operator RawPair<Format>() const { return {x.bits, y.bits}; }
 };
 
 // The operators are templates so that a project's own win: torch's flags switch CUDA's off.
-#define CUDA_ON_CPU_ARITHMETIC(OP)                                        \
-  template <typename F>                                                   \
-  Float16<F> operator OP(Float16<F> a, Float16<F> b) {                    \
-    return float(a) OP float(b);                                          \
-  }                                                                       \
-  template <typename F>                                                   \
-  Pair<F> operator OP(Pair<F> a, Pair<F> b) {                             \
-    return {a.x OP b.x, a.y OP b.y};                                      \
-  }                                                                       \
-  template <typename F>                                                   \
-  Float16<F>& operator OP##=(Float16<F>& a, std::decay_t<Float16<F>> b) { \
-    return a = a OP b;                                                    \
-  }                                                                       \
-  template <typename F>                                                   \
-  Pair<F>& operator OP##=(Pair<F>& a, std::decay_t<Pair<F>> b) {          \
-    return a = a OP b;                                                    \
+#define CUDA_ON_CPU_ARITHMETIC(OP)                                   \
+  template <typename F>                                              \
+  typename F::One operator OP(Float16<F> a, Float16<F> b) {          \
+    return float(a) OP float(b);                                     \
+  }                                                                  \
+  template <typename F>                                              \
+  typename F::Two operator OP(Pair<F> a, Pair<F> b) {                \
+    return {a.x OP b.x, a.y OP b.y};                                 \
+  }                                                                  \
+  template <typename F>                                              \
+  typename F::One& operator OP##=(Float16<F>& a, typename F::One b) { \
+    return static_cast<typename F::One&>(a) = a OP b;                \
+  }                                                                  \
+  template <typename F>                                              \
+  typename F::Two& operator OP##=(Pair<F>& a, typename F::Two b) {   \
+    return static_cast<typename F::Two&>(a) = a OP b;                \
   }
 CUDA_ON_CPU_ARITHMETIC(+)
 CUDA_ON_CPU_ARITHMETIC(-)
@@ -133,25 +147,35 @@ CUDA_ON_CPU_COMPARISON(>=)
 #undef CUDA_ON_CPU_COMPARISON
 
 template <typename F>
-Float16<F> operator-(Float16<F> a) {
+typename F::One operator-(Float16<F> a) {
   return -float(a);
 }
 
 template <typename F>
-Pair<F> operator-(Pair<F> a) {
+typename F::Two operator-(Pair<F> a) {
   return {-a.x, -a.y};
 }
 
 }  // namespace cuda_on_cpu
 
-using __half = cuda_on_cpu::Float16<cuda_on_cpu::Binary16>;
-using __half2 = cuda_on_cpu::Pair<cuda_on_cpu::Binary16>;
-using __half_raw = cuda_on_cpu::Raw<cuda_on_cpu::Binary16>;
-using __half2_raw = cuda_on_cpu::RawPair<cuda_on_cpu::Binary16>;
-using __nv_bfloat16 = cuda_on_cpu::Float16<cuda_on_cpu::Brain16>;
-using __nv_bfloat162 = cuda_on_cpu::Pair<cuda_on_cpu::Brain16>;
-using __nv_bfloat16_raw = cuda_on_cpu::Raw<cuda_on_cpu::Brain16>;
-using __nv_bfloat162_raw = cuda_on_cpu::RawPair<cuda_on_cpu::Brain16>;
+#define CUDA_ON_CPU_FLOAT16(T, Format)                         \
+  struct T : cuda_on_cpu::Float16<cuda_on_cpu::Format> {       \
+    using Float16::Float16;                                    \
+    T() = default;                                             \
+    template <typename = void>                                 \
+    T(const volatile T& other) { bits = other.bits; }          \
+    template <typename = void>                                 \
+    void operator=(T other) volatile { bits = other.bits; }    \
+  };                                                           \
+  struct T##2 : cuda_on_cpu::Pair<cuda_on_cpu::Format> {       \
+    using Pair::Pair;                                          \
+  };                                                           \
+  using T##_raw = cuda_on_cpu::Raw<cuda_on_cpu::Format>;       \
+  using T##2_raw = cuda_on_cpu::RawPair<cuda_on_cpu::Format>;
+CUDA_ON_CPU_FLOAT16(__half, Binary16)
+CUDA_ON_CPU_FLOAT16(__nv_bfloat16, Brain16)
+#undef CUDA_ON_CPU_FLOAT16
+
 using half = __half;
 using half2 = __half2;
 using nv_half = __half;

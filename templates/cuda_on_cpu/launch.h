@@ -25,8 +25,8 @@ extern unsigned char dynamic_shared[];
 
 struct DynamicShared {
   template <typename T>
-  operator T*() const {
-    return reinterpret_cast<T*>(dynamic_shared + kSharedMargin);
+  operator T&() const {
+    return *reinterpret_cast<T*>(dynamic_shared + kSharedMargin);
   }
 };
 

@@ -78,11 +78,16 @@ struct Traits {
   static T Lowest() { return std::numeric_limits<T>::lowest(); }
 };
 
-template <typename Format>
-struct Traits<cuda_on_cpu::Float16<Format>> {
-  using T = cuda_on_cpu::Float16<Format>;
-  static T Max() { return cuda_on_cpu::rz.narrow<T>(FLT_MAX); }
-  static T Lowest() { return -Max(); }
+template <>
+struct Traits<__half> {
+  static __half Max() { return CUDART_MAX_NORMAL_FP16; }
+  static __half Lowest() { return -Max(); }
+};
+
+template <>
+struct Traits<__nv_bfloat16> {
+  static __nv_bfloat16 Max() { return CUDART_MAX_NORMAL_BF16; }
+  static __nv_bfloat16 Lowest() { return -Max(); }
 };
 
 template <typename T>
