@@ -9,7 +9,7 @@ from pathlib import Path
 
 from porter.analyze.bindings import analyze_bindings, exposed_bindings
 from porter.analyze.selection import select_bindings, used_bindings
-from porter.diagnostics import PorterError
+from porter.diagnostics import Location, PorterError
 from porter.emit.cpp.rewrite import rewrite
 from porter.emit.output.paddle3d import operators_folder, write_paddle3d
 from porter.emit.output.write import check_destination, write_port
@@ -111,6 +111,7 @@ def _translate(
     blockers = [blocker for binding in plan.bindings for blocker in binding.blockers]
     stages = (project, native, facts, package, plan)
     found = {*blockers, *emitted, *(each for stage in stages for each in stage.diagnostics)}
+    found = {replace(each, location=_as_written(project, each.location)) for each in found}
     manifest = Manifest(
         package=package.name,
         source=".",
@@ -139,6 +140,12 @@ def _read_native(project: Project, rules: CppRules, may_write: bool) -> tuple[Pr
         project = with_own_copies(project, disputed)
         native = read_native(project, rules, rewrite, may_write)
     return project, native
+
+
+def _as_written(project: Project, place: Location) -> Location:
+    """For a line of a generated file, the line that its text comes from."""
+    made = project.generated.get(os.path.normpath(project.root / place.file))
+    return made.place(place.line) if made else place
 
 
 def _extension_names(project: Project, only: Sequence[str]) -> list[list[str]]:

@@ -135,6 +135,7 @@ def _discover(search: Search, files: list[Path]) -> None:
         _read_bare(search, files)
     if not search.found and not search.diagnostics:
         modules = list(_modules(root, files))
+        search.asked = {*search.asked, *(word for m in modules for word in m.imported_words)}
         search.is_used = lambda recipe: any(_uses(module, recipe) for module in modules)
         _read_outer_scripts(search)
 

@@ -52,7 +52,8 @@ class Relinker:
         """Rewrites the imports; ``wanted`` limits the names that they bind."""
         self._refuse_other_builds()
         for statement in self.source.tree.body:
-            if not self.edits.touched(statement):
+            lines = range(statement.lineno, (statement.end_lineno or 0) + 1)
+            if not self.edits.touched(statement) and all(n not in lines for n, _ in self.unported):
                 self._collapse(statement)
         for node in self.source.imports:
             self._import(node, wanted)
@@ -109,10 +110,10 @@ class Relinker:
         for name, value in sorted(pinned.items()):
             setting = f"without {name}" if value is None else f"for {name}={value}"
             text = json.dumps(f"The operators were compiled {setting}.")
-            self.edits.appended += (
-                f"\n\nif os.environ.get({name!r}, {value!r}) != {value!r}:\n"
-                f"    raise RuntimeError({text})\n"
-            )
+            key, wanted = json.dumps(name), json.dumps(value)
+            test = f"os.environ.get({key}, {wanted}) != {wanted}"
+            test = f"{key} in os.environ" if value is None else test
+            self.edits.appended += f"\n\nif {test}:\n    raise RuntimeError({text})\n"
 
     def _own_version(self, node: ast.expr) -> str | None:
         """What a wrapper learns by asking pip about the original, which the port is not."""
@@ -297,15 +298,22 @@ class Relinker:
             dead = [
                 statement
                 for statement in self.source.tree.body
-                if isinstance(statement, ast.Assign | ast.FunctionDef)
-                and not self.edits.touched(statement)
-                and (names := set(bound(statement)))
+                if not self.edits.touched(statement)
+                and (names := _defined(statement))
                 and names <= once - live
             ]
             if not dead:
                 return
             for statement in dead:
                 self.edits.statement(statement, [])
+
+
+def _defined(statement: ast.stmt) -> set[str]:
+    """The globals of a statement that does nothing but define them, if need be from a file."""
+    if isinstance(statement, ast.With) and all(type(s) is ast.Assign for s in statement.body):
+        return {name for inner in statement.body for name in bound(inner)}
+    is_plain = isinstance(statement, ast.Assign | ast.AnnAssign | ast.FunctionDef)
+    return set(bound(statement)) if is_plain else set()
 
 
 def _free_names(statement: ast.stmt) -> set[str]:

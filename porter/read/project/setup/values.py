@@ -336,4 +336,4 @@ class Machine:
 
 def _plain_format(template: str) -> bool:
     """Whether the fields neither reach into attributes nor ask for a huge width."""
-    return not re.search(r"\{[^{}]*[.[]", template) and not WIDE_FORMAT.search(template)
+    return not re.search(r"\{[^{}:]*[.[]", template) and not WIDE_FORMAT.search(template)
