@@ -112,7 +112,8 @@ class Source:
     def qualified(self, node: ast.AST) -> str:
         """What an expression such as ``F.pad`` stands for; empty if it is no imported name."""
         head, dot, rest = (dotted(node) or "").partition(".")
-        return self.absolute[head] + dot + rest if head in self.absolute else ""
+        full = self.absolute[head] + dot + rest if head in self.absolute else ""
+        return full.replace("torch.classes.", "torch.ops.")  # a port keeps both in one module
 
     @cached_property
     def attributes(self) -> dict[str, set[str]]:
