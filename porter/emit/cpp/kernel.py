@@ -109,11 +109,14 @@ def _bound(binding: Binding, operands: tuple[Expression, ...]) -> Code:
     arguments = ", ".join(print_value(x) if p.optional else _argument(p, x) for p, x in pairs)
     calls = {each.device: f"::{each.name}({arguments})" for each in binding.implementations}
     gpu, cpu = calls.get("gpu", calls.get("any")), calls.get("cpu", calls.get("any"))
-    first = next((x for p, x in pairs if p.kind == "tensor" and not p.optional), None)
-    if first is None or gpu == cpu:
+    tensors = [(p, x) for p, x in pairs if p.cpp_type.holds_tensors]
+    if not tensors or gpu == cpu:
         return Code(next(iter(calls.values())))
     missing = f"glue::no_kernel<{print_type(binding.cpp_result)}>({cpp_string(binding.name)})"
-    return _bracketed(f"{_code(first).text}.is_gpu() ? {gpu or missing} : {cpu or missing}")
+    on_gpu = f"glue::any_on_gpu({', '.join(print_value(x) for _, x in tensors)})"
+    if [(p.kind, p.optional) for p, _ in tensors] == [("tensor", False)]:
+        on_gpu = f"{_code(tensors[0][1]).text}.is_gpu()"
+    return _bracketed(f"{on_gpu} ? {gpu or missing} : {cpu or missing}")
 
 
 def _argument(parameter: Parameter, operand: Expression) -> str:

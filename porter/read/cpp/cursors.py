@@ -127,6 +127,12 @@ def is_builtin(declaration: Cursor) -> bool:
     return is_function and declaration.spelling.startswith(("__builtin_", "__sync_", "__atomic_"))
 
 
+def is_lambda_call(function: Cursor) -> bool:
+    """Whether it is a lambda's ``operator()``, whose body is read where the lambda stands."""
+    is_call = function._kind_id == CursorKind.CXX_METHOD.value and function.spelling == "operator()"
+    return is_call and function.semantic_parent.spelling.startswith("(lambda")
+
+
 def is_invalid(declaration: Cursor) -> bool:
     return bool(_api("clang_isInvalidDeclaration", ctypes.c_uint, Cursor)(declaration))
 

@@ -99,6 +99,10 @@ def _is_instantiation(cursor: Cursor) -> bool:
     return any(cursor.location == t.location for t in (template, template.get_definition()) if t)
 
 
+def _is_generic(function: Cursor) -> bool:
+    return kind_of(cursors.template_of(function)) == CursorKind.FUNCTION_TEMPLATE
+
+
 def key_of(declaration: Cursor) -> str:
     if kind_of(declaration) in FUNCTIONS:
         return function_key(declaration)
@@ -194,6 +198,8 @@ class DeclarationReader:
     def _instance_uses(self, function: Cursor) -> set[str]:
         """Only an instantiation knows the types of the expressions in a template."""
         if cursors.template_of(function) == function:
+            return set()
+        if cursors.is_lambda_call(function) and not _is_generic(function):
             return set()
         name = function.get_usr()
         if name not in self._instances:

@@ -31,10 +31,10 @@ _LIBRARIES = (
     "porter",
 )
 _TORCH_GLOBAL = re.compile(
-    r"(?:AT_|ATEN_|TORCH_|AOTI|aoti_|C10_|CAFFE|TH[CA-Z]|_?Py|PYBIND11_|STABLE_TORCH|gpuAtomic"
+    r"(?:AT_|ATEN_|TORCH_|AOTI|aoti_|C10_|CAFFE|FLAGS_caffe2|TH[CA-Z]|_?Py|PYBIND11_|STABLE_TORCH|gpuAtomic"
     r"|WARP_(?:SHFL|BALLOT|SYNC)|CUDA_KERNEL_(?:ASSERT|LOOP)|CUDABLAS_)\w*"
     r"|ACTIVE_MASK|doLdg|CUB_WRAPPER|MAX_TENSORINFO_DIMS|[DV]?LOG(?:_IF)?|D?CHECK(?:_[A-Z]{2})?"
-    r"|(?:DECLARE|DEFINE|REGISTER(?:_\w+)?)_DISPATCH"
+    r"|INFO|WARNING|FATAL|(?:DECLARE|DEFINE|REGISTER(?:_\w+)?)_DISPATCH"
 )
 _CUDA_GLOBAL = re.compile(
     r"(?:__[a-z]|cu[A-Z]|cu(?:da|blas|dnn|fft|file|pti|rand|solver|sparse|tensor|uint)|CU[a-z_]"

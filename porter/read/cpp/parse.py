@@ -37,7 +37,7 @@ _PRELUDE = ("base", "torch", "bindings", "opaque")
 _KEPT_PRELUDES = 8
 _KEEP_GOING = 0x200
 _LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-w")
-_RETRIES = 3
+_MOST_TRIES = 4
 _MOST_THREADS = 6
 _NVCC = ("-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")  # kernels as the device sees them
 _TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
@@ -93,14 +93,13 @@ class Parser:
     def parse(self, source: str, variant: Variant) -> TranslationUnit:
         """Instantiating kernels takes longest, so a CUDA source is first searched without that."""
         unknown: set[Name] = set()
-        options = _KEEP_GOING | TranslationUnit.PARSE_INCOMPLETE * source.endswith(".cu")
-        unit = self._parse(source, variant, unknown, options)
-        for _ in range(_RETRIES):
-            found = set(self._unknown_names(unit, variant)) - unknown
-            if not found and options == _KEEP_GOING:
-                break
-            unknown, options = unknown | found, _KEEP_GOING
-            unit = self._parse(source, variant, unknown, options)
+        passes = [_KEEP_GOING | TranslationUnit.PARSE_INCOMPLETE] * source.endswith(".cu")
+        for options in (*passes, _KEEP_GOING):
+            for _ in range(_MOST_TRIES):
+                unit = self._parse(source, variant, unknown, options)
+                if not (found := set(self._unknown_names(unit, variant)) - unknown):
+                    break
+                unknown |= found
         return unit
 
     def _unknown_names(self, unit: TranslationUnit, variant: Variant) -> Iterator[Name]:

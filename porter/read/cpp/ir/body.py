@@ -362,9 +362,13 @@ class BodyReader:
         )
 
     def _resolved(self, call: ir.Call, callee: Cursor, head: Cursor) -> ir.Expression:
-        call = self._signed(call, callee)
         if self._types(callee.result_type).reference:
             call = replace(call, type=replace(call.type, reference=True))
+        if cursors.is_lambda_call(callee) and call.arguments:
+            return ir.Call(
+                call.type, "", call.arguments[1:], target=call.arguments[0], line=call.line
+            )
+        call = self._signed(call, callee)
         if call.name == "std::get" and cursors.is_number_argument(callee, 0):
             call = replace(call, index=callee.get_template_argument_value(0))
         if callee.is_static_method():
