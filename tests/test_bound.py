@@ -20,7 +20,7 @@ def port(tmp_path_factory):
 def test_only_what_a_graph_cannot_hold_is_eager(port):
     assert port.complete
     in_graphs = {each.function for each in port.manifest.operators if each.infers_shapes}
-    assert in_graphs == {"twice", "freed", "grid", "keyed", "dispatched"}
+    assert in_graphs == {"twice", "freed", "grid", "area", "keyed", "dispatched"}
     noted = {each.message.split("`")[1] for each in port.diagnostics if each.code == "P217"}
     assert noted == {each.function for each in port.manifest.operators} - in_graphs
 

@@ -161,7 +161,14 @@ def _lent(given: Sequence[Argument], binding: Binding, scopes: Scopes) -> tuple[
         viewed = parameter.layout == "assumed" and parameter.name in views and not told
         shared = strided or _is_shared(parameter)
         arguments.append(
-            replace(argument, shared=shared, strided=strided, kept=parameter.kept, viewed=viewed)
+            replace(
+                argument,
+                shared=shared,
+                strided=strided,
+                kept=parameter.kept,
+                viewed=viewed,
+                count=parameter.count,
+            )
         )
     return tuple(arguments)
 

@@ -47,6 +47,10 @@ def call_binding(
             given[parameter.name] = _constant(ast.literal_eval(parameter.default))
     if len(args) > len(names) or set(given) != set(names):
         raise NotLowerable(f"a call does not match the parameters of `{binding.name}`")
+    for parameter in (each for each in binding.parameters if each.count > 1):
+        value = trace.path.resolve(given[parameter.name])
+        if not isinstance(value, Seq) and getattr(value, "type", "") != "ints":
+            raise NotLowerable(f"`{parameter.name}` may be one number that stands for several")
     trace.bindings[binding] = None
 
     borrowed = _borrow(trace, binding, given)

@@ -29,6 +29,7 @@ class Argument:
     shared: bool = False  # in eager mode the function gets the caller's memory, not a copy
     strided: bool = False  # even where that is not dense
     kept: bool = False
+    count: int = 0  # a single number stands for a list of so many
     viewed: bool = False  # a caller passes a view, and the function reads its memory in order
 
 

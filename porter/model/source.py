@@ -35,7 +35,7 @@ Role = Literal[
     "constructor", "method", "static", "getter", "setter",
 ]  # fmt: skip
 """What a binding is. The last five are members of a class."""
-SEQUENCES = ("vector", "array", "list", "deque", "tuple", "pair")
+SEQUENCES = ("vector", "array", "list", "deque", "set", "unordered_set", "tuple", "pair")
 MAPPINGS = ("map", "unordered_map", "Dict")
 POINTERS = ("pointer", "shared_ptr", "unique_ptr")
 
@@ -173,6 +173,7 @@ class Parameter:
     launched: bool = False  # its own memory may reach a CUDA kernel
     is_result: bool = False  # the result is always this very tensor
     layout: Layout = "free"
+    count: int = 0  # a single number stands for a list of so many, as in a schema's ``int[2]``
 
     @property
     def kind(self) -> Kind:
@@ -257,6 +258,7 @@ class Enumeration:
     members: tuple[tuple[str, int], ...]
     exported: bool  # the members are also names of the module
     cpp_name: str = ""
+    owner: str = ""  # the bound class that it lies in
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,18 @@ namespace pybind11 {
 struct object {
   template <class T> object& operator=(T&&);
 };
+using handle = object;
 struct none : object {};
+struct list : object {};
+struct tuple : object {};
+struct dict : object {};
+struct bytes : object {};
+struct function : object {};
+struct args : object {};
+struct kwargs : object {};
+struct array : object {};
+template <class T, int Flags = 0> struct array_t : array {};
+template <class T, class... A> void register_exception(const A&...);
 struct bool_ : object { bool_(bool); };
 struct int_ : object { template <class T> int_(T); };
 struct float_ : object { float_(double); };
@@ -146,10 +157,27 @@ struct Dispatcher {
 namespace torch {
 struct CppFunction {
   static CppFunction makeFallthrough();
+  template <class F> static CppFunction makeFromUnboxedFunction(F);
 };
 template <class Key, class F> F dispatch(Key, F);
 const char* schema(const char*, AliasAnalysisKind = {});
+template <class... A> pybind11::constructor<A...> init();
+template <class F> pybind11::object init(F&&);
+struct arg {
+  explicit arg(const char*);
+  template <class T> arg operator=(T&&) const;
+};
+template <class T> struct class_ {
+  class_(const char* space, const char* name, const char* doc = "");
+  template <class... A> class_& def(A&&...);
+  template <class... A> class_& def_static(A&&...);
+  template <class... A> class_& def_readonly(A&&...);
+  template <class... A> class_& def_readwrite(A&&...);
+  template <class... A> class_& def_property(A&&...);
+  template <class G, class S> class_& def_pickle(G&&, S&&);
+};
 struct Library {
+  template <class T> torch::class_<T> class_(const char*);
   template <class... A> Library& def(const char*, A&&...);
   Library& def(const char*, std::initializer_list<Tag>);
   template <class F> Library& def(const char*, F&&, std::initializer_list<Tag>);
@@ -158,12 +186,20 @@ struct Library {
   Library& impl_abstract_pystub(const char*, const char* = "");
 };
 struct RegisterOperators {
+  struct Options {
+    template <class F, F* function> Options&& catchAllKernel();
+    template <class F> Options&& catchAllKernel(F&&);
+    Options&& aliasAnalysis(AliasAnalysisKind);
+  };
+  static Options options();
   RegisterOperators();
   template <class F> RegisterOperators(const char*, F&&);
   template <class F> RegisterOperators&& op(const char*, F&&);
 };
 template <class F> F wrap_pybind_function(F);
 namespace jit {
+using torch::class_;
+using torch::init;
 using torch::RegisterOperators;
 }
 }  // namespace torch

@@ -56,7 +56,8 @@ class _Writer:
                 names += self._function(_named(name), groups[name])
             elif first.blockers:
                 missing.append((_named(name), _refusal(first)))
-        enumerations = [self._enum(e) for e in self._package.enumerations if e.module == module]
+        own = [each for each in self._package.enumerations if each.module == module]
+        enumerations = [self._enum(each) for each in own if each.owner in ("", *groups)]
         code = "\n".join([*names, *classes, *enumerations])
         if used := ", ".join(each for each in ("_ops", "_runtime") if f"{each}." in code):
             imports.insert(0, f"from {'.' * port_name.count('.')} import {used}")
@@ -114,10 +115,11 @@ class _Writer:
 
     def _enum(self, enumeration: Enumeration) -> str:
         """By a call, because a member may be named like a keyword, as ``None`` often is."""
-        name, members = enumeration.name, dict(enumeration.members)
-        lines = wrap_python(f'{name} = enum.IntEnum("{name}", {json.dumps(members)})')
-        if enumeration.exported:
-            lines += [f"{word} = {name}.{word}" for word in members if not keyword.iskeyword(word)]
+        scope = f"{_named(enumeration.owner)}." * bool(enumeration.owner)
+        name, members = scope + enumeration.name, dict(enumeration.members)
+        lines = wrap_python(f'{name} = enum.IntEnum("{enumeration.name}", {json.dumps(members)})')
+        words = (word for word in members if enumeration.exported and not keyword.iskeyword(word))
+        lines += [f"{scope}{word} = {name}.{word}" for word in words]
         if enumeration.cpp_name in self._returned:
             lines.append(f"_runtime.TYPES[{json.dumps(enumeration.cpp_name)}] = {name}")
         return "\n".join(lines)

@@ -117,6 +117,8 @@ def _entry(operator: Operator, position: int) -> dict[str, object]:
 def _definition(
     name: str, arguments: Sequence[Argument], mark: str, doc: str, body: Sequence[str]
 ) -> dict[str, object]:
+    counted = (each for each in arguments if each.count > 1)
+    body = [*(f"{a.name} = _runtime.repeated({a.name}, {a.count})" for a in counted), *body]
     return {
         "mark": mark,
         "header": "\n".join(wrap_python(f"def {name}({', '.join(_signature(arguments))}):")),

@@ -106,11 +106,11 @@ class Binder:
             blockers.append(diagnose("P212", chosen[-1].location, name=name))
         eager = eager or "a wrapper calls it" * any(each.form == "wrapped" for each in targets)
         listed = list(map(_with_lists, targets))
-        eager = eager or _beyond_operators(listed[0], declared.keywords)
+        eager = eager or _beyond_operators(listed[0], declared)
         targets = targets if eager else listed
         target = targets[0]
         binding = replace(
-            binding, parameters=_parameters(target, declared.keywords), cpp_result=target.cpp_result
+            binding, parameters=_parameters(target, declared), cpp_result=target.cpp_result
         )
         blockers += self._type_problems(binding)
         implementations = []
@@ -242,16 +242,17 @@ def _in_their_modules(entries: list[Registration]) -> Iterator[Registration]:
     return (replace(entry, module=module(entry)) for entry in entries if not entry.passed_to)
 
 
-def _parameters(
-    target: Target, keywords: Sequence[tuple[str, str | None]]
-) -> tuple[Parameter, ...]:
+def _parameters(target: Target, declared: Registration) -> tuple[Parameter, ...]:
     parameters: list[Parameter] = []
+    keywords = declared.keywords
     for position, parameter in enumerate(target.parameters):
         keyword, default = keywords[position] if position < len(keywords) else ("", None)
         name = python_name(keyword or parameter.name, position)
         while name in (other.name for other in parameters):
             name += "_"
-        parameters.append(replace(parameter, name=name, default=default))
+        parameters.append(
+            replace(parameter, name=name, default=default, count=declared.counts.get(keyword, 0))
+        )
     return tuple(parameters)
 
 
@@ -272,9 +273,9 @@ def _with_lists(target: Target) -> Target:
     return replace(target, parameters=tuple(parameters), is_linkable=is_linkable)
 
 
-def _beyond_operators(target: Target, keywords: Sequence[tuple[str, str | None]]) -> str:
+def _beyond_operators(target: Target, declared: Registration) -> str:
     """What it has that no input, attribute or output of an operator can stand for."""
-    for parameter in _parameters(target, keywords):
+    for parameter in _parameters(target, declared):
         if parameter.kind == "other" or (parameter.kind == "tensors" and parameter.optional):
             return f"its parameter `{parameter.name}` is a `{parameter.cpp_type.spelling}`"
     if any(each.kind == "other" or each.enum for each in target.cpp_result.members):

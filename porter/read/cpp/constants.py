@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
+import re
 
 from clang.cindex import Cursor, CursorKind
 
@@ -44,7 +46,7 @@ def string_of(cursor: Cursor, sources: Sources) -> str | None:
 
 
 def literal_of(value: Cursor, sources: Sources) -> str | None:
-    """None if only running the code would tell. A dtype is given by its name."""
+    """None if only running the code would tell. A dtype or a device is given by its name."""
     tokens = sources.tokens(file_name(value.location))
     text = tokens.source(*token_span(tokens, value))
     if literal := python_literal(text):
@@ -57,6 +59,9 @@ def literal_of(value: Cursor, sources: Sources) -> str | None:
     if type_.name == "ScalarType":
         dtype = DTYPES.get(text.rpartition("::")[2].removeprefix("k").lower())
         return repr(dtype.python) if dtype else None
+    if type_.name in ("Device", "DeviceType"):
+        device = re.fullmatch(r"(?:[\w:]*Device\s*\()?[\w:]*?k?(CPU|CUDA)\)?", text)
+        return repr(device[1].lower()) if device else None
     if type_.kind not in ("bool", "int", "float", "double"):
         string = string_of(value, sources)
         return None if string is None else repr(string)
@@ -67,4 +72,6 @@ def literal_of(value: Cursor, sources: Sources) -> str | None:
         number %= 2**64
     if number is None:
         return None
+    if math.isinf(number):  # no literal names it, but this one rounds to it
+        return "1e999" if number > 0 else "-1e999"
     return python_literal(repr(bool(number) if type_.kind == "bool" else number))

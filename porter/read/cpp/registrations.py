@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, replace
 
-from clang.cindex import Cursor, CursorKind, Type
+from clang.cindex import Cursor, CursorKind, Type, TypeKind
 
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model.names import is_python_name
@@ -13,7 +14,13 @@ from porter.model.source import CppType, Enumeration, Role
 from porter.read.cpp import cursors
 from porter.read.cpp.constants import literal_of, string_of
 from porter.read.cpp.cursors import children_of, function_key, kind_of
-from porter.read.cpp.declarations import DeclarationReader, body_of, is_binding_block, key_of
+from porter.read.cpp.declarations import (
+    DeclarationReader,
+    body_of,
+    is_binding_block,
+    key_of,
+    token_span,
+)
 from porter.read.cpp.parse import descendants, file_name, is_prelude
 from porter.read.cpp.schema import python_literal, schema_parameters
 from porter.read.cpp.sources import Sources
@@ -23,7 +30,9 @@ from porter.read.cpp.types import cpp_type
 _EXTENSION_NAME = "porter_extension"  # what TORCH_EXTENSION_NAME is while parsing
 _HARMLESS = ("doc", "set_python_module", "impl_abstract_pystub")
 _NO_FUNCTION = ("makeFallthrough", "autogradNotImplementedFallback")
+_LABEL = re.compile(r'\.\s*(?:def\w*|impl|op)\s*\(\s*"(?:\w+::)?(\w+)')
 _KEYS = ("DeviceType", "DispatchKey")
+_STATE: tuple[tuple[Role, str], ...] = (("method", "__getstate__"), ("constructor", "__setstate__"))
 _MEMBERS: dict[str, tuple[Role, ...]] = {
     "def": ("method",),
     "def_static": ("static",),
@@ -46,6 +55,7 @@ class Registration:
     dispatch_key: str = "CatchAll"
     target: Target | None = None
     keywords: list[tuple[str, str | None]] = field(default_factory=list)  # with Python defaults
+    counts: dict[str, int] = field(default_factory=dict)  # the lengths that a schema gives lists
     doc: str = ""
     problems: list[Diagnostic] = field(default_factory=list)
     builds: set[Build] = field(default_factory=set)  # those of its extension that make it
@@ -86,12 +96,21 @@ class RegistrationReader:
         for statement in children_of(body) if body is not None else [block]:
             calls = [call for call in find(statement, CursorKind.CALL_EXPR) if call.referenced]
             calls = sorted(reversed(calls), key=lambda call: call.extent.end.offset)
+            before = len(self.registrations)
             understood = [self._read_call(block, call) for call in calls]
             is_local = kind_of(statement) == CursorKind.DECL_STMT
-            if not any(understood) and not all(
-                is_local and "Tag" in c.type.spelling for c in calls
-            ):
+            if statement.type._kind_id == TypeKind.DEPENDENT.value:
+                self._report_lost(statement, self.registrations[before:])
+            elif not any(understood) and not all(is_local and _is_tag(call) for call in calls):
                 self.diagnostics.append(diagnose("P214", self._location(statement)))
+
+    def _report_lost(self, statement: Cursor, made: list[Registration]) -> None:
+        """clang drops, without a word, a call that names a function whose types it rejected."""
+        tokens = self._sources.tokens(file_name(statement.location))
+        known = {word for entry in made for word in (entry.name, entry.member)}
+        labels = _LABEL.findall(tokens.source(*token_span(tokens, statement)))
+        lost = ", ".join(f"`{name}`" for name in labels if name not in known)
+        self._refuse(statement, f"the declaration of {lost or 'its function'} does not parse")
 
     def _read_call(self, block: Cursor, call: Cursor) -> bool:
         """Whether it is one that binds, or that a port can do without."""
@@ -99,7 +118,11 @@ class RegistrationReader:
         if is_binding_block(callee) and not is_prelude(callee):
             if cursors.template_of(callee) != callee:
                 self._refuse(call, "a template makes it")
-            for module in (each for each in arguments if cpp_type(each.type).name == "module_"):
+            for module in (
+                each
+                for each in arguments
+                if "pybind11::module_" in each.type.get_canonical().spelling
+            ):
                 entry = self._entry(block, call, self._module(module), "")
                 self.registrations.append(replace(entry, passed_to=function_key(callee)))
             return True
@@ -114,9 +137,14 @@ class RegistrationReader:
             case "Library" | "RegisterOperators", "def" | "impl" | "op" | "RegisterOperators":
                 if is_named:
                     self._operator(block, call, arguments)
+            case "Library", "class_":
+                self._class(block, call, self._library(block), arguments[0])
             case "class_", "class_":
-                if is_named:
-                    self._class(block, call, arguments)
+                if is_named and callee.displayname.startswith("class_(const char *"):
+                    module = f"torch.ops.{self._name(arguments[0])}"
+                    self._class(block, call, module, arguments[1])
+                elif is_named:
+                    self._class(block, call, self._module(arguments[0]), arguments[1])
             case "class_", _:
                 self._member(block, call, arguments)
             case "enum_", _:
@@ -163,6 +191,11 @@ class RegistrationReader:
             return f"{outer}.{self._name(next(scope.get_arguments()))}"
         return outer
 
+    def _library(self, block: Cursor, namespace: str = "") -> str:
+        """The module of a namespace of torch's, which is by default the block's."""
+        own = self._extension.rpartition(".")[2]
+        return "torch.ops." + (namespace or _annotation(block)[0]).replace(_EXTENSION_NAME, own)
+
     def _function(self, block: Cursor, call: Cursor, arguments: list[Cursor]) -> None:
         label, function, *extras = arguments
         if (name := self._name(label)) is not None:
@@ -173,38 +206,35 @@ class RegistrationReader:
         first, *rest = arguments
         if (label := self._name(first)) is None:
             return
-        annotations = descendants(block, [CursorKind.ANNOTATE_ATTR])
-        _, library, key, *_ = (annotations[0].spelling.split() if annotations else []) + [""] * 3
+        library, key = _annotation(block)
         namespace, _, name = label.partition("(")[0].strip().rpartition("::")
         if not (namespace or library):
             self._refuse(call, "it lies outside the TORCH_LIBRARY block")
             return
-        own = self._extension.rpartition(".")[2]
-        module = "torch.ops." + (namespace or library).replace(_EXTENSION_NAME, own)
-        entry = self._entry(block, first, module, name)
+        entry = self._entry(block, first, self._library(block, namespace), name)
         entry.member = name.partition(".")[2]
-        given = [each for each in rest if "Tag" not in each.type.get_canonical().spelling]
+        given = [each for each in rest if not _is_tag(each)]
         calls = [each for argument in given for each in find(argument, CursorKind.CALL_EXPR)]
         given = next((list(c.get_arguments()) for c in calls if _is_dispatch(c)), given)
         if given and cpp_type(given[0].type).name in _KEYS:
             key = _dispatch_key(given.pop(0))
         entry.dispatch_key = key or "CatchAll"
-        for keyword, text in schema_parameters(label):
+        for keyword, text, count in schema_parameters(label):
+            entry.counts[keyword] = count
             self._add_keyword(entry, keyword, text and python_literal(text), text is not None)
         if not given:
             self.registrations.append(entry)
         elif not any(each.spelling in _NO_FUNCTION for each in calls):
             self._add(entry, self._targets.callable(given[0]), [])
 
-    def _class(self, block: Cursor, call: Cursor, arguments: list[Cursor]) -> None:
-        scope, label, *_ = arguments
+    def _class(self, block: Cursor, call: Cursor, module: str, label: Cursor) -> None:
         bound = call.type.get_canonical()
         given = map(bound.get_template_argument_type, range(bound.get_num_template_arguments()))
         own, *options = map(cpp_type, given)
         if not own.record:
             self._refuse(call, "its class is a library's, or has a torch type in its name")
         elif name := self._name(label):
-            entry = self._entry(block, label, self._module(scope), name)
+            entry = self._entry(block, label, module, name)
             entry.role, entry.types = "class", (own, *(each for each in options if each.record))
             self.registrations.append(entry)
             self._classes[own.record] = entry
@@ -217,8 +247,13 @@ class RegistrationReader:
         entry = self._entry(block, first, home.module, home.name)
         uses = {key_of(record.get_declaration())}
         made = [c for c in find(first, CursorKind.CALL_EXPR) if c.spelling in ("init", "pickle")]
-        if call.spelling not in _MEMBERS or (made and made[0].spelling == "pickle"):
-            self._refuse(first, f"`{made[0].spelling if made else call.spelling}` is not supported")
+        if call.spelling == "def_pickle" or (made and made[0].spelling == "pickle"):
+            functions = arguments if call.spelling == "def_pickle" else made[0].get_arguments()
+            for (role, word), function in zip(_STATE, functions, strict=True):
+                own = replace(entry, role=role, member=word, problems=[], builds=set())
+                self._add(own, _using(self._targets.callable(function, owner), uses), [])
+        elif call.spelling not in _MEMBERS:
+            self._refuse(first, f"`{call.spelling}` is not supported")
         elif made:
             factory = next(made[0].get_arguments(), None)
             target = self._targets.callable(factory) if factory else None
@@ -227,6 +262,8 @@ class RegistrationReader:
             self._add(entry, _using(target, uses), arguments[1:])
         elif (member := self._name(first)) is not None:
             roles = _MEMBERS[call.spelling]
+            if call.spelling == "def_property" and not _is_callable(arguments[2:3]):
+                roles = roles[:1]  # torch's has no other name for one without a setter
             for role, argument in zip(roles, arguments[1:] * 2, strict=False):
                 if call.spelling.startswith("def_read"):
                     target = self._targets.field(arguments[1], owner, sets=role == "setter")
@@ -242,7 +279,7 @@ class RegistrationReader:
             reason = "it is neither a function nor a lambda without captures"
             entry.problems.append(diagnose("P211", entry.location, name=entry.name, reason=reason))
         for extra in extras:
-            kind = cpp_type(extra.type).name
+            kind = extra.type.get_canonical().get_declaration().spelling
             if kind == "arg":
                 self._read_keyword(entry, extra)
             elif kind == "return_value_policy":
@@ -289,16 +326,22 @@ class RegistrationReader:
         known = self._enumerations.get(cpp_name)
         if call.spelling == "enum_" and len(arguments) > 1:
             scope, label, *_ = arguments
-            if cpp_type(scope.type).name != "module_" or not cpp_name:
-                self._refuse(call, "an enum must be the project's own, and lie on a module")
+            is_inner = scope.type.get_canonical().get_num_template_arguments() > 0
+            home = (
+                self._classes.get(cpp_type(_first_argument(scope.type)).record)
+                if is_inner
+                else None
+            )
+            if not cpp_name or (is_inner and home is None):
+                self._refuse(call, "an enum must be the project's own, on a module or a class")
             elif name := self._public_name(label):
-                found = Enumeration(name, self._module(scope), (), False, cpp_name)
-                self._enumerations[cpp_name] = found
-                self._list_names(block, call, found.module, [name])
+                module, owner = (home.module, home.name) if home else (self._module(scope), "")
+                self._enumerations[cpp_name] = Enumeration(name, module, (), False, cpp_name, owner)
+                self._list_names(block, call, module, [name] * (home is None))
         elif known and call.spelling == "export_values":
             self._enumerations[cpp_name] = replace(known, exported=True)
             words = [word for word, _ in known.members if is_python_name(word)]
-            self._list_names(block, call, known.module, words)
+            self._list_names(block, call, known.module, words * (not known.owner))
         elif known and call.spelling == "value" and (word := self._public_name(arguments[0])):
             if isinstance(number := cursors.constant_of(arguments[1]), int):
                 members = (*known.members, (word, number))
@@ -318,12 +361,29 @@ class RegistrationReader:
         return None
 
 
+def _annotation(block: Cursor) -> tuple[str, str]:
+    """The namespace and the dispatch key of a ``TORCH_LIBRARY`` block."""
+    found = descendants(block, [CursorKind.ANNOTATE_ATTR])
+    _, library, key, *_ = (found[0].spelling.split() if found else []) + [""] * 3
+    return library, key
+
+
 def _using(target: Target | None, uses: set[str]) -> Target | None:
     return target and replace(target, uses=target.uses | uses)
 
 
+def _is_callable(arguments: list[Cursor]) -> bool:
+    kinds = CursorKind.LAMBDA_EXPR, CursorKind.DECL_REF_EXPR
+    return any(find(argument, kind) for argument in arguments for kind in kinds)
+
+
 def _first_argument(template: Type) -> Type:
     return template.get_canonical().get_template_argument_type(0).get_canonical()
+
+
+def _is_tag(argument: Cursor) -> bool:
+    """Or a list of them. They only guide torch's compiler."""
+    return "porter_keys::Tag" in argument.type.get_canonical().spelling
 
 
 def _is_dispatch(call: Cursor) -> bool:

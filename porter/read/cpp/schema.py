@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import re
+from collections.abc import Iterator
 
 from porter.model.tokens import Tokens
 
@@ -17,18 +18,22 @@ def python_name(name: str, position: int) -> str:
     return f"{name}_" if keyword.iskeyword(name) else name
 
 
-def schema_parameters(schema: str) -> list[tuple[str, str | None]]:
-    """The name and the default's text of each parameter in ``name(Tensor x, int n=1) -> ...``."""
+def schema_parameters(schema: str) -> Iterator[tuple[str, str | None, int]]:
+    """Of each parameter in ``name(Tensor x, int[2] n=1) -> ...``: its name, its default's text, and
+    the length of its list if that is given."""
     tokens = Tokens(schema)
     opening = next((i for i, token in enumerate(tokens.items) if token.text == "("), len(tokens))
-    parameters: list[tuple[str, str | None]] = []
     for first, last in tokens.split(opening):
+        sized = re.match(r"\w+\[(\d+)\]", tokens.source(first, last))
+        count = int(sized[1]) if sized else 0
         equals = next((i for i in range(first, last) if tokens[i].text == "="), None)
         if equals is not None:
-            parameters.append((tokens[equals - 1].text, tokens.source(equals + 1, last)))
+            default = tokens.source(equals + 1, last)
+            is_single = count and default[0] != "[" and default != "None"
+            default = f"[{', '.join([default] * count)}]" if is_single else default
+            yield tokens[equals - 1].text, default, count
         elif tokens[last].text != "*":
-            parameters.append((tokens[last].text, None))
-    return parameters
+            yield tokens[last].text, None, count
 
 
 def python_literal(text: str) -> str | None:

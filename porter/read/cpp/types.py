@@ -8,19 +8,15 @@ from typing import Any
 
 from clang.cindex import Type, TypeKind
 
-from porter.model.source import MAPPINGS, CppType
+from porter.model.source import MAPPINGS, POINTERS, SEQUENCES, CppType
 from porter.read.cpp.parse import is_own
 
 _REFERENCES: dict[int, Any] = {
     TypeKind.LVALUEREFERENCE.value: "&",
     TypeKind.RVALUEREFERENCE.value: "&&",
 }
-_ARITIES = {
-    **dict.fromkeys(
-        ("vector", "array", "list", "deque", "optional", "shared_ptr", "unique_ptr"), 1
-    ),
-    **dict.fromkeys(("pair", *MAPPINGS), 2),
-}
+_ARITIES = dict.fromkeys((*SEQUENCES, *POINTERS, "optional"), 1)
+_ARITIES |= dict.fromkeys(("pair", *MAPPINGS), 2)
 _TORCH = re.compile(r"\b(at|torch|c10)::")
 
 
@@ -44,7 +40,7 @@ def _value_type(value: Type) -> CppType:
     if value._kind_id == TypeKind.RECORD.value and is_own(declaration):
         return CppType("other") if _TORCH.search(plain) else CppType("object", record=plain)
     name = declaration.spelling or plain
-    if name in ("list", "tuple", "object") and plain.startswith("pybind11::"):
+    if plain.startswith("pybind11::"):
         return CppType("other")
     name = "vector" if name in ("ArrayRef", "IntArrayRef") else name
     count = value.get_num_template_arguments() if name == "tuple" else _ARITIES.get(name, 0)

@@ -6,8 +6,11 @@
 #include <deque>
 #include <list>
 #include <memory>
+#include <set>
 #include <string_view>
 #include <typeindex>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "port/core.h"
 
@@ -27,6 +30,10 @@ template <class T>
 constexpr bool kIsArray = false;
 template <class T, size_t N>
 constexpr bool kIsArray<std::array<T, N>> = true;
+
+struct CustomClassHolder {
+  virtual ~CustomClassHolder() = default;
+};
 
 // With brackets if the class has such a constructor, and else with braces.
 template <class T, class... A>
@@ -89,7 +96,10 @@ class Exchange {
   struct Mismatch {};
 
   template <class T>
-  static constexpr bool kIsList = kIsA<T, std::vector> || kIsA<T, std::list> || kIsA<T, std::deque>;
+  static constexpr bool kIsSet = kIsA<T, std::set> || kIsA<T, std::unordered_set>;
+  template <class T>
+  static constexpr bool kIsList =
+      kIsA<T, std::vector> || kIsA<T, std::list> || kIsA<T, std::deque> || kIsSet<T>;
   template <class T>
   static constexpr bool kIsTuple = kIsA<T, std::tuple> || kIsA<T, std::pair>;
   template <class T>
@@ -188,7 +198,7 @@ class Exchange {
           const auto key = read<typename T::key_type>();
           items.insert_or_assign(key, read<typename T::mapped_type>());
         } else {
-          items.push_back(read<typename T::value_type>());
+          items.insert(items.end(), read<typename T::value_type>());
         }
       }
       return items;
@@ -322,7 +332,7 @@ class Exchange {
       for (const auto& item : value) write(item.first), write(item.second);
     } else {
       using Item = typename T::value_type;
-      put("list", std::to_string(value.size()));
+      put(kIsSet<T> ? "set" : "list", std::to_string(value.size()));
       for (auto&& item : value) {
         if constexpr (std::is_reference_v<Value> && kIsObject<Item>) write(item);
         else write(Item(std::move(item)));

@@ -66,7 +66,7 @@ class Exchange:
             yield f"float {float(value).hex()}"
         elif isinstance(value, (str, bytes)):
             yield f"str -{(value.encode() if isinstance(value, str) else value).hex()}"
-        elif isinstance(value, (dict, list, tuple, range, numpy.ndarray)):
+        elif isinstance(value, (dict, list, tuple, set, frozenset, range, numpy.ndarray)):
             is_dict = isinstance(value, dict)
             yield f"{'dict' if is_dict else 'list'} {len(value)}"
             for item in [x for pair in value.items() for x in pair] if is_dict else value:
@@ -89,9 +89,9 @@ class Exchange:
             _library().port_take(ctypes.c_void_p(_address(tensor)))
             tensor.stop_gradient = True
             return itself(tensor, *self.tensors)
-        if kind in ("list", "tuple"):
+        if kind in ("list", "tuple", "set"):
             items = [self._value(words) for _ in range(int(text))]
-            return items if kind == "list" else tuple(items)
+            return {"list": list, "tuple": tuple, "set": set}[kind](items)
         if kind == "dict":
             return dict((self._value(words), self._value(words)) for _ in range(int(text)))
         if kind == "enum":
@@ -122,7 +122,7 @@ class Object:
     def __init__(self, *args, **kwargs):
         raise TypeError(f"{type(self).__name__} has no constructor")
 
-    def __reduce__(self):
+    def __getstate__(self):
         raise TypeError(f"cannot copy or pickle a {type(self).__name__}")
 
     def _hold(self, handle, key):

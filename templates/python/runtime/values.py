@@ -43,6 +43,10 @@ def integers(values):
     return items
 
 
+def repeated(value, count):
+    return [value] * count if isinstance(value, numbers.Number) else value
+
+
 def real(value):
     if isinstance(value, (str, bytes)):
         raise TypeError("expected a number, not a string")
