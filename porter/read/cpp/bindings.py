@@ -276,8 +276,17 @@ def _with_lists(target: Target) -> Target:
 def _beyond_operators(target: Target, declared: Registration) -> str:
     """What it has that no input, attribute or output of an operator can stand for."""
     for parameter in _parameters(target, declared):
-        if parameter.kind == "other" or (parameter.kind == "tensors" and parameter.optional):
+        is_mixed = parameter.kind == "doubles" and _has_scalar(parameter.cpp_type)
+        is_absent_list = parameter.kind == "tensors" and parameter.optional
+        if parameter.kind == "other" or is_mixed or is_absent_list:
             return f"its parameter `{parameter.name}` is a `{parameter.cpp_type.spelling}`"
-    if any(each.kind == "other" or each.enum for each in target.cpp_result.members):
+    if any(
+        each.kind == "other" or each.enum or _has_scalar(each) for each in target.cpp_result.members
+    ):
         return f"its result is a `{target.cpp_result.spelling}`"
     return ""
+
+
+def _has_scalar(type_: CppType) -> bool:
+    """Whether it holds a number that is whole or not as each call has it."""
+    return any(part.name == "Scalar" for part in type_.parts())
