@@ -138,7 +138,7 @@ def _argument(call, type_, value):
         return f"at::MemoryFormat::{_FORMATS[value.name]}"
     if type_ in ("Device", "DeviceType") and value == "cpu":
         return "at::Device(at::kCPU)" if type_ == "Device" else "at::kCPU"
-    if type_ == "const char*" and isinstance(value, str):
+    if type_ in ("const char*", "string_view") and isinstance(value, str):
         return f'"{value}"'
     raise Unfit
 

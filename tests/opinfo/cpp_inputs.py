@@ -20,7 +20,10 @@ OPERATORS = {
 }  # fmt: skip
 # The OpInfo whose samples a row takes, where that has another name.
 BORROWED = {
-    **{name: f"nn.functional.{name}" for name in ("relu", "elu", "leaky_relu")},
+    **{name: f"nn.functional.{name}" for name in ("relu", "elu", "leaky_relu", "silu", "gelu")},
+    **{name: f"nn.functional.{name}" for name in ("softplus", "hardtanh", "linear", "one_hot")},
+    "log_sigmoid": "nn.functional.logsigmoid", "pad": "nn.functional.pad",
+    "inverse": "linalg.inv", "det": "linalg.det", "linalg_cross": "linalg.cross",
     **{name: f"bitwise_{name}" for name in ("and", "or", "xor")},
     "index": "__getitem__", "getitem": "select",
     **dict.fromkeys(("copy", "type_as", "is_same_size"), "add"),
@@ -28,10 +31,11 @@ BORROWED = {
     **dict.fromkeys(("unique_dim", "_unique"), "unique"),
     "truediv": "true_divide", "mod": "remainder", "invert": "bitwise_not", "zero": "zero_",
     "resize": "resize_", "resize_as": "resize_as_", "toType": "to", "rand": "randn",
-    "nonzero_numpy": "nonzero", "size": "unsqueeze", "mm_out": "mm", "matmul_out": "matmul",
+    "nonzero_numpy": "nonzero", "size": "unsqueeze",
 }  # fmt: skip
 UNSPECIFIED = ("empty", "new_empty", "rand", "bernoulli", "resize")  # prefixes: values do not count
-COUNTS = ("bincount", "repeat_interleave")  # their elements say how much memory to take
+UNSPECIFIED += ("multinomial", "uniform_", "normal_")
+COUNTS = ("bincount", "repeat_interleave", "one_hot")  # their elements say how much memory to take
 
 _NAN, _INF = float("nan"), float("inf")
 _SPECIAL = [_NAN, _INF, -_INF, 0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0]
@@ -50,6 +54,7 @@ def source(op):
     """The name of the row's OpInfo, or None if it has none."""
     name = python_name(op)
     name = name[1:] if op.kind == "operator" and op.writes else name.removesuffix("_")
+    name = name.removesuffix("_out")
     name = BORROWED.get(name, name)
     return name if name in samples.operators() else None
 
@@ -65,12 +70,17 @@ def reference(op):
         "nonzero_numpy": torch.where,
         "mm_out": lambda out, a, b: a @ b,
         "matmul_out": lambda out, a, b: a @ b,
+        "unique_consecutive": lambda x: torch.unique_consecutive(x, True, True),
         "topk": _first_of_sorted,
         "sort": functools.partial(_stably, torch.sort),
         "argsort": functools.partial(_stably, torch.argsort),
         "_unique": lambda x: torch.unique(x, return_inverse=True),
         "unique_dim": lambda x, dim: torch.unique(x, True, True, True, dim),
     }
+    if op.derived:
+        plain = name.removesuffix("_out")
+        function = getattr(torch, plain, None) or getattr(torch.ops.aten, plain)
+        return lambda out, *args, **kwargs: function(*args, **kwargs, out=out.clone())
     if op.kind == "operator":
         function = getattr(operator, f"__{name}__")
         if op.parameters[0].type == "Scalar" and name in ("sub", "mod", "truediv"):
@@ -125,7 +135,9 @@ def _adapted(op, sample):
         args = (args[1], args[0], args[2]) if len(op.parameters) == 3 else args[:1]
     elif op.name in ("_unique", "unique_dim"):
         args, kwargs = args[:1] + ((kwargs["dim"],) if "dim" in kwargs else ()), {}
-    elif op.name.endswith("_out"):
+    elif op.name == "unique_consecutive":
+        args, kwargs = args[:1], {}
+    elif op.name.endswith("_out") and isinstance(args[0], Array):
         args = (Array(np.zeros(0, args[0].dtype), args[0].dtype), *args)
     elif op.name == "fill_":
         args, kwargs = (*args, *kwargs.values()), {}

@@ -48,6 +48,7 @@ def rows():
         for op in load_cpp_rules().rules
         if op.kind in ("method", "function", "operator") and op.owner in ("", "Tensor")
         if not (op.cuda or op.template or op.self_first or op.result == "Scalar")
+        if "::" not in op.name
         if "Tensor" in op.result.replace("TensorOptions", "") or op.owner
     ]
 

@@ -74,6 +74,7 @@ struct TensorOptions;
 namespace detail {
 template <class... Parts> [[noreturn]] void fail(const Parts&...);
 template <class... Parts> void note(const Parts&...);
+extern int log_level;
 }  // namespace detail
 
 enum class ScalarType {
@@ -158,6 +159,7 @@ struct Scalar {
   int toInt() const;
   int64_t toLong() const;
   bool toBool() const;
+  bool isFloatingPoint() const;
 };
 
 template <class T> struct ArrayRef {
@@ -318,6 +320,16 @@ struct SavedValue {
   const std::string& toStringRef() const;
   std::vector<int64_t> toIntList() const;
   std::vector<int64_t> toIntVector() const;
+  int64_t toSymInt() const;
+  Scalar toScalar() const;
+  ScalarType toScalarType() const;
+  Device toDevice() const;
+  template <class T> optional<T> toOptional() const;
+  std::vector<SavedValue> toList() const;
+  SavedValue get() const;
+  std::vector<int64_t> toSymIntVector() const;
+  std::vector<double> toDoubleVector() const;
+  std::vector<Tensor> toTensorVector() const;
 };
 struct AutogradContext {
   std::map<std::string, SavedValue> saved_data;

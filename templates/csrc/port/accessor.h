@@ -76,6 +76,12 @@ using PackedTensorAccessor32 = GenericPackedTensorAccessor<T, N, Traits, int32_t
 template <class T, size_t N, template <class> class Traits = DefaultPtrTraits>
 using PackedTensorAccessor64 = GenericPackedTensorAccessor<T, N, Traits, int64_t>;
 
+// Elements that a kernel loads at once.
+template <class T, int N>
+struct alignas(sizeof(T) * N) AlignedVector {
+  T val[N];
+};
+
 constexpr int kMaxRank = 9;
 
 // A pointer with sizes and strides, of a rank that is known only at run time.

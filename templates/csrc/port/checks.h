@@ -69,4 +69,40 @@ bool same(const A& a, const B& b) {
   }
 }
 
+inline void check_device_type(const char* function, const std::vector<paddle::Tensor>& tensors,
+                              paddle::AllocationType type) {
+#ifdef PORTER_CUDA_ON_CPU
+  type = paddle::AllocationType::CPU;
+#endif
+  for (const auto& t : tensors) {
+    PD_CHECK(!t.defined() || t.place().GetType() == type, function, " expects tensors on ", type);
+  }
+}
+
+inline void check_sizes(const char* function, const TensorArg& arg, const Ints& sizes) {
+  const std::vector<int64_t>& expected = sizes;
+  PD_CHECK(arg->shape() == expected, function, ": '", arg.name, "' must have the shape ", expected);
+}
+
+inline void check_size(const char* function, const TensorArg& arg, int64_t dim, int64_t size) {
+  PD_CHECK(port::size(*arg, dim) == size, function, ": '", arg.name, "' must have size ", size,
+           " along dimension ", dim);
+}
+
+inline void check_numel(const char* function, const TensorArg& arg, int64_t count) {
+  PD_CHECK(port::numel(*arg) == count, function, ": '", arg.name, "' needs ", count, " elements");
+}
+
+inline void check_dim_range(const char* function, const TensorArg& arg, int64_t start,
+                            int64_t end) {
+  PD_CHECK(port::dim(*arg) >= start && port::dim(*arg) < end, function, ": '", arg.name,
+           "' must have a rank from ", start, " to ", end - 1);
+}
+
+inline void check_types(const char* function, const TensorArg& arg,
+                        const std::vector<paddle::DataType>& dtypes) {
+  PD_CHECK(std::count(dtypes.begin(), dtypes.end(), arg->dtype()), function, ": '", arg.name,
+           "' must not be of ", arg->dtype());
+}
+
 }  // namespace port

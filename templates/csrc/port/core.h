@@ -96,6 +96,7 @@ class Scalar {
   int toInt() const { return to<int>(); }
   int64_t toLong() const { return to<int64_t>(); }
   bool toBool() const { return to<bool>(); }
+  bool isFloatingPoint() const { return dtype_ == paddle::DataType::FLOAT32; }
   friend std::ostream& operator<<(std::ostream& out, const Scalar& number) {
     return number.dtype_ == paddle::DataType::FLOAT32 ? out << number.real_ : out << number.whole_;
   }
@@ -493,6 +494,12 @@ constexpr int64_t kGrainSize = 32768;
 template <class Body>
 void parallel_for(int64_t begin, int64_t end, int64_t /*grain_size*/, const Body& body) {
   if (begin < end) body(begin, end);
+}
+
+template <class T, class Body, class Combine>
+T parallel_reduce(int64_t begin, int64_t end, int64_t /*grain_size*/, T identity, const Body& body,
+                  const Combine&) {
+  return begin < end ? body(begin, end, identity) : identity;
 }
 
 }  // namespace port

@@ -65,4 +65,26 @@ inline bool is_integral(paddle::DataType dtype, bool with_bool = false) {
   return port::category(dtype) == 1 || (with_bool && port::category(dtype) == 0);
 }
 
+inline bool is_signed(paddle::DataType dtype) {
+  using D = paddle::DataType;
+  const bool is_wide = dtype == D::UINT16 || dtype == D::UINT32 || dtype == D::UINT64;
+  return !is_wide && dtype != D::BOOL && dtype != D::UINT8;
+}
+
+inline bool is_small_float(paddle::DataType dtype) {
+  return port::is_floating_point(dtype) && phi::SizeOf(dtype) < 4;
+}
+
+// The dtype that arithmetic on `dtype` is done in.
+inline paddle::DataType math_type(paddle::DataType dtype) {
+  return port::is_small_float(dtype) ? paddle::DataType::FLOAT32 : dtype;
+}
+
+// The dtype that a sum of `dtype` is kept in.
+inline paddle::DataType accumulate_type(paddle::DataType dtype, bool on_gpu) {
+  if (port::category(dtype) == 1) return paddle::DataType::INT64;
+  const bool widens = !on_gpu && port::real_type(dtype) == paddle::DataType::FLOAT32;
+  return widens ? port::promote(dtype, paddle::DataType::FLOAT64) : port::math_type(dtype);
+}
+
 }  // namespace port

@@ -89,6 +89,12 @@ inline paddle::Tensor assign(const paddle::Tensor& t, const paddle::Tensor& resu
   return port::copy_(t, result);
 }
 
+// The in-place form of a function.
+template <class Function, class... Args>
+paddle::Tensor update(const paddle::Tensor& t, Function function, const Args&... args) {
+  return port::assign(t, function(t, args...));
+}
+
 // Stores a result in the tensor that an `_out` call gives for it.
 inline paddle::Tensor into(const paddle::Tensor& out, const paddle::Tensor& result) {
   return port::assign(port::resize_(out, result.shape()), result);

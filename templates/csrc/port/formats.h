@@ -1,4 +1,4 @@
-// Channels-last formats, and options that come as separate arguments.
+// Tensors with strides of the caller's choice, and options that come as separate arguments.
 #pragma once
 
 #include "port/copy.h"
@@ -36,6 +36,41 @@ inline Options given_options(std::optional<paddle::DataType> dtype = {},
   PD_CHECK(layout != phi::DataLayout::SPARSE_COO, "a port makes no sparse tensors");
   const Options typed = dtype ? Options(*dtype) : Options();
   return device ? typed.device(*device) : typed;
+}
+
+inline phi::DataLayout layout(const paddle::Tensor& t) {
+  return t.is_sparse_coo_tensor() ? phi::DataLayout::SPARSE_COO : phi::DataLayout::NCHW;
+}
+
+// How many elements lie from the first to the last.
+inline int64_t extent(const Ints& sizes, const Ints& strides) {
+  PD_CHECK(sizes.size() == strides.size(), "each size needs one stride");
+  int64_t count = 1;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    PD_CHECK(sizes[i] >= 0 && strides[i] >= 0, "sizes and strides must not be negative");
+    count += (sizes[i] - 1) * strides[i];
+  }
+  return port::product(sizes) ? count : 0;
+}
+
+inline paddle::Tensor empty_strided(const Ints& size, const Ints& stride,
+                                    const Options& options = {}) {
+  return port::restride(port::empty(port::extent(size, stride), options), size, stride);
+}
+
+inline paddle::Tensor from_strided_blob(void* data, const Ints& size, const Ints& stride,
+                                        const Options& options = {}) {
+  return port::restride(port::from_blob(data, port::extent(size, stride), options), size, stride);
+}
+
+// The offset counts from the start of the memory, as in torch.
+inline paddle::Tensor as_strided(const paddle::Tensor& t, const Ints& size, const Ints& stride,
+                                 std::optional<int64_t> offset = {}) {
+  const int64_t own = port::storage_offset(t), first = offset.value_or(own);
+  const int64_t count = port::extent(size, stride), held = port::storage(t).capacity();
+  PD_CHECK(first >= 0 && (!count || (first + count) * port::element_size(t) <= held),
+           "the view reaches beyond the tensor's memory");
+  return port::restride(port::alias(t), size, stride, first - own);
 }
 
 }  // namespace port

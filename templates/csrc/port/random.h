@@ -23,12 +23,12 @@ inline paddle::Tensor randn(const Ints& size, const Options& options = {}) {
                        options);
 }
 
-inline paddle::Tensor rand_like(const paddle::Tensor& t) {
-  return port::rand(t.shape(), port::options(t));
+inline paddle::Tensor rand_like(const paddle::Tensor& t, const Options& options = {}) {
+  return port::rand(t.shape(), options.over(port::options(t)));
 }
 
-inline paddle::Tensor randn_like(const paddle::Tensor& t) {
-  return port::randn(t.shape(), port::options(t));
+inline paddle::Tensor randn_like(const paddle::Tensor& t, const Options& options = {}) {
+  return port::randn(t.shape(), options.over(port::options(t)));
 }
 
 inline paddle::Tensor randperm(int64_t n, const Options& options = {}) {
@@ -70,6 +70,10 @@ inline paddle::Tensor uniform_(const paddle::Tensor& t, double from = 0, double 
 
 inline paddle::Tensor normal_(const paddle::Tensor& t, double mean = 0, double deviation = 1) {
   return port::copy_(t, port::add(mean, port::randn_like(t), deviation));
+}
+
+inline paddle::Tensor bernoulli_(const paddle::Tensor& t, double p = 0.5) {
+  return port::copy_(t, port::bernoulli(t, p));
 }
 
 }  // namespace port

@@ -162,4 +162,85 @@ inline paddle::Tensor pad_as(const paddle::Tensor& t, const Padding& padding) {
   return port::pad(t, padding.widths, padding.kind, padding.fill);
 }
 
+inline paddle::Tensor tile(const paddle::Tensor& t, Ints repeats) {
+  while (int64_t(repeats.size()) < port::dim(t)) repeats.insert(repeats.begin(), 1);
+  return port::repeat(t, repeats);
+}
+
+inline std::vector<paddle::Tensor> broadcast_tensors(std::vector<paddle::Tensor> tensors) {
+  std::vector<int64_t> sizes;
+  for (const auto& t : tensors) sizes = port::broadcast(sizes, t.shape());
+  for (auto& t : tensors) t = port::expand(t, sizes);
+  return tensors;
+}
+
+inline std::vector<paddle::Tensor> meshgrid(std::vector<paddle::Tensor> tensors,
+                                            std::string_view indexing = "ij") {
+  PD_CHECK(indexing == "ij" || indexing == "xy", "unknown indexing ", indexing);
+  const bool swaps = indexing == "xy" && tensors.size() > 1;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    std::vector<int64_t> sizes(tensors.size(), 1);
+    sizes[swaps && i < 2 ? 1 - i : i] = tensors[i].numel();
+    tensors[i] = port::view(tensors[i], sizes);
+  }
+  return port::broadcast_tensors(tensors);
+}
+
+inline paddle::Tensor flatten_dense_tensors(std::vector<paddle::Tensor> tensors) {
+  for (auto& t : tensors) t = port::flatten(port::contiguous(t));
+  return tensors.size() == 1 ? tensors[0] : port::cat(tensors);
+}
+
+inline std::vector<paddle::Tensor> unflatten_dense_tensors(const paddle::Tensor& flat,
+                                                           std::vector<paddle::Tensor> tensors) {
+  int64_t start = 0;
+  for (auto& t : tensors) {
+    t = port::view(port::narrow(flat, 0, start, t.numel()), t.numel() ? Ints(t.shape()) : Ints(0));
+    start += t.numel();
+  }
+  return tensors;
+}
+
+inline paddle::Tensor masked_scatter_(const paddle::Tensor& t, const paddle::Tensor& mask,
+                                      const paddle::Tensor& source) {
+  const auto chosen = port::at_least_1d(port::expand(mask, t.shape()));
+  const auto count = port::item<int64_t>(port::sum(chosen));
+  const auto values = port::narrow(port::flatten(source), 0, 0, count);
+  port::index_put_(port::at_least_1d(t), {chosen}, values);
+  return t;
+}
+
+inline paddle::Tensor take(const paddle::Tensor& t, const paddle::Tensor& index) {
+  return port::view(port::index(port::flatten(t), {port::flatten(index)}), index.shape());
+}
+
+inline paddle::Tensor one_hot(const paddle::Tensor& t, int64_t num_classes = -1) {
+  const int64_t needed = t.numel() ? port::item<int64_t>(port::max(t)) + 1 : 0;
+  if (num_classes == -1) num_classes = needed;
+  PD_CHECK(num_classes >= needed && (!t.numel() || port::item<int64_t>(port::min(t)) >= 0),
+           "a class is negative, or not below the number of classes");
+  const auto hits = port::eq(port::unsqueeze(t, -1), port::arange(num_classes, t.place()));
+  return port::convert(hits, paddle::DataType::INT64);
+}
+
+inline paddle::Tensor fill_diagonal_(const paddle::Tensor& t, Scalar value) {
+  auto line = port::diagonal(t);
+  while (port::dim(line) > 1) line = port::diagonal(line);
+  port::fill_(line, value);
+  return t;
+}
+
+inline paddle::Tensor oblong_eye(int64_t n, int64_t m, const Options& options = {}) {
+  return port::fill_diagonal_(port::zeros({n, m}, options), 1);
+}
+
+inline paddle::Tensor diag(const paddle::Tensor& t, int64_t offset = 0) {
+  PD_CHECK(port::dim(t) == 1 || port::dim(t) == 2, "diag takes a vector or a matrix");
+  if (port::dim(t) == 2) return port::clone(port::diagonal(t, offset));
+  const int64_t side = t.numel() + std::abs(offset);
+  const auto result = port::new_zeros(t, {side, side});
+  port::copy_(port::diagonal(result, offset), t);
+  return result;
+}
+
 }  // namespace port

@@ -242,6 +242,31 @@ inline Shape flatten(const Shape& shape, Dim start_dim, Dim end_dim) {
   return shape.slice(0, first) + Shape{shape.slice(first, end).numel()} + shape.slice(end);
 }
 
+inline Shape unflatten(const Shape& shape, Dim dim, const Shape& sizes) {
+  const int64_t axis = shape.axis(dim);
+  if (axis < 0) return Shape::unknown(shape.rank() + sizes.rank() - 1);
+  return shape.slice(0, axis) + shape::reshape({shape[dim]}, sizes) + shape.slice(axis + 1);
+}
+
+inline Shape diagonal(const Shape& shape, Dim offset, Dim dim1, Dim dim2) {
+  const int64_t row = shape.axis(dim1), column = shape.axis(dim2);
+  if (row < 0 || column < 0) return Shape::unknown(shape.rank() - 1);
+  const Dim length =
+      shape::min(shape[row] + shape::min(offset, 0), shape[column] - shape::max(offset, 0));
+  const Shape rest = shape::select(shape, std::max(row, column));
+  return shape::select(rest, std::min(row, column)) + Shape{shape::max(length, 0)};
+}
+
+inline Shape diag(const Shape& shape, Dim offset) {
+  const Dim side = shape[0] + shape::abs(offset);
+  return shape.rank().is(1) ? Shape{side, side} : shape::diagonal(shape, offset, 0, 1);
+}
+
+inline Shape tile(const Shape& shape, Shape repeats) {
+  while (repeats.dims.size() < shape.dims.size()) repeats = Shape{1} + repeats;
+  return shape::repeat(shape, repeats);
+}
+
 inline Shape cat(const std::vector<Shape>& shapes, Dim dim) {
   Dim total = 0;
   Shape result{0};

@@ -79,4 +79,25 @@ std::string shown(const T& value) {
   return Shown::of(value);
 }
 
+// The least severity that is shown: 0 for INFO, then WARNING, ERROR and FATAL.
+inline int& log_level() {
+  static int level = 1;
+  return level;
+}
+
+// One line of the log, which is written when the statement ends.
+class Log {
+ public:
+  explicit Log(const char* severity) : level_(std::string_view("IWEF").find(*severity)) {}
+  ~Log() noexcept(false) {
+    if (level_ == 3) throw std::runtime_error(line_.str());
+    if (level_ >= port::log_level()) std::cerr << line_.str() << std::endl;
+  }
+  std::ostream& stream() { return line_; }
+
+ private:
+  int level_;
+  std::ostringstream line_;
+};
+
 }  // namespace port

@@ -272,4 +272,28 @@ inline paddle::Tensor view_dtype(const paddle::Tensor& t, paddle::DataType dtype
   return port::retyped(t, dtype, sizes, strides);
 }
 
+inline paddle::Tensor unflatten(const paddle::Tensor& t, int64_t dim, const Ints& sizes) {
+  const auto parts = port::infer_sizes(sizes, port::size(t, dim));
+  auto shape = t.shape();
+  const auto at = shape.erase(shape.begin() + port::wrap_dim(dim, shape.size()));
+  shape.insert(at, parts.begin(), parts.end());
+  return port::view(t, shape);
+}
+
+inline paddle::Tensor diagonal(const paddle::Tensor& t, int64_t offset = 0, int64_t dim1 = 0,
+                               int64_t dim2 = 1) {
+  const int64_t rank = t.dims().size();
+  const int64_t row = port::wrap_dim(dim1, rank), column = port::wrap_dim(dim2, rank);
+  PD_CHECK(row != column, "a diagonal needs two different dimensions");
+  const auto corner = port::slice(t, offset < 0 ? row : column, std::abs(offset));
+  auto sizes = corner.shape(), strides = port::strides(corner);
+  sizes.push_back(std::min(sizes[row], sizes[column]));
+  strides.push_back(strides[row] + strides[column]);
+  for (int64_t dim : {std::max(row, column), std::min(row, column)}) {
+    sizes.erase(sizes.begin() + dim);
+    strides.erase(strides.begin() + dim);
+  }
+  return port::restride(corner, sizes, strides);
+}
+
 }  // namespace port
