@@ -363,7 +363,6 @@ using at::CHECK_LT;
 using at::CHECK_LE;
 using at::CHECK_GT;
 using at::CHECK_GE;
-using at::AOTITorchError;
 using at::WARP_BALLOT;
 using at::WARP_SHFL;
 using at::WARP_SHFL_DOWN;
@@ -383,6 +382,7 @@ using at::THCudaMalloc;
 }  // namespace porter_global
 using namespace porter_global;
 namespace detail { using at::detail::scalar_type; }
-namespace caffe2 { using at::TypeMeta; }
+namespace caffe2 { using TypeMeta = at::ScalarType; }
+using AOTITorchError = int32_t;
 
 // rows: macros
