@@ -46,11 +46,13 @@ def analyze_bindings(
     rules: CppRules,
     config: Mapping[str, Any],
     exposed: Collection[tuple[str, str]] = (),
+    linking: Collection[str] = (),
 ) -> Facts:
-    """``exposed`` are the differentiable bindings that must keep their gradient."""
+    """``exposed`` are the differentiable bindings that must keep their gradient, and ``linking``
+    the extensions that link libraries, which may define what their sources only declare."""
     library, hints = Library(rules), config.get("shapes", {})
     extensions = {
-        name: _Extension(program, library, native.blocked)
+        name: _Extension(program, library, native.blocked, name in linking)
         for name, program in native.programs.items()
     }
     python = load_python_rules(config)
@@ -132,7 +134,11 @@ def exposed_bindings(facts: Facts, package: Package) -> frozenset[tuple[str, str
 
 class _Extension:
     def __init__(
-        self, program: ir.Program, library: Library, blocked: Mapping[str, Sequence[Diagnostic]]
+        self,
+        program: ir.Program,
+        library: Library,
+        blocked: Mapping[str, Sequence[Diagnostic]],
+        links: bool,
     ) -> None:
         self.graph = CallGraph(program)
         self.autograd = autograd_users(self.graph)
@@ -140,6 +146,7 @@ class _Extension:
         self.linked: set[Binding] = set()  # which of those that share such a name
         self._library = library
         self._blocked = blocked
+        self._links = links
         self._writes = Writes(self.graph, library)
         self._changes = Changes(self.graph, library)
         self._recorded = Recorded(self.graph, library)
@@ -233,6 +240,8 @@ class _Extension:
                 (key,) = call.keys
                 yield from self._blocked.get(program.origins.get(key, key), ())
                 plain = not (call.receiver or call.constructs or key in program.origins)
+                is_torchs = any(each.category == "tensor" for each in (call.type, *call.parameters))
+                plain = plain and (is_torchs or not self._links)
                 if plain and program.find(key) is None and key not in self._blocked:
                     place = Location(function.location.file, call.line)
                     yield diagnose("P302", place, callee=call.name)

@@ -87,6 +87,8 @@ class Project:
     environment: Mapping[str, str] = field(default_factory=dict)  # what the modules expect
     pinned: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
     """By extension: the environment variables that decide what its ``load`` call compiles."""
+    arguments: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By extension: the plain values of the parameters of the function that calls ``load``."""
     left_out: tuple[Extension, ...] = ()  # found, but not asked for
 
 
