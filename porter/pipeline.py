@@ -88,10 +88,11 @@ def _translate(
             "Name the folder that holds the PYBIND11_MODULE or TORCH_LIBRARY block.",
         )
     lean = bool(only and project.left_out) and all(_extension_names(project, only))
-    facts = analyze_bindings(native, rules, project.config)
+    linking = [each.name for each in project.extensions if each.build.link_flags]
+    facts = analyze_bindings(native, rules, project.config, linking=linking)
     package = read_package(project, facts.bindings, facts.derived, lean=lean)
     if exposed := exposed_bindings(facts, package):
-        facts = analyze_bindings(native, rules, project.config, exposed)
+        facts = analyze_bindings(native, rules, project.config, exposed, linking=linking)
         package = read_package(project, facts.bindings, facts.derived, lean=lean)
     bindings = facts.bindings
     chosen = _chosen(project, native, package, bindings, only)

@@ -16,7 +16,9 @@ from porter.read.cpp.sources import Sources
 from porter.read.project.find import read_project
 from porter.read.python.source import local_name
 from porter.read.text import read_source
-from porter.read.tree import relative
+from porter.read.tree import HEADERS, UNITS, relative
+
+WORKING_FOLDER = "_working_folder"  # the torch worker starts with a copy of it
 
 
 def gather(port: Path, base: Path, manifest: Manifest) -> tuple[dict[str, bytes], dict[str, bytes]]:
@@ -28,6 +30,26 @@ def gather(port: Path, base: Path, manifest: Manifest) -> tuple[dict[str, bytes]
         base / relative(path, project.base): one.text for path, one in project.generated.items()
     }
     return _wrappers(base, manifest, made), _with_generated(project)
+
+
+def data_files(base: Path, manifest: Manifest) -> dict[str, bytes]:
+    """The C++ files that a module may open before it calls ``load``.
+
+    They are named from ``sys.path``, so a name may begin with ``..``.
+    """
+    if not any(extension.jit for extension in manifest.extensions):
+        return {}
+    tops = set()
+    for module in (each for each in manifest.modules if each.path):
+        path = Path(os.path.normpath(base / module.path))
+        tops.update(path.parents[module.name.count(".") + (path.stem == "__init__") :][:1])
+    paths = [base / name for name in manifest.sources if Path(name).suffix in UNITS + HEADERS]
+    contents = {path: path.read_bytes() for path in paths if path.is_file()}
+    files = {relative(path, top): text for top in sorted(tops) for path, text in contents.items()}
+    for folder in [*((base / each.path).parent for each in manifest.modules if each.path), base]:
+        below = (path for path in contents if path.is_relative_to(folder))
+        files |= {f"{WORKING_FOLDER}/{relative(path, folder)}": contents[path] for path in below}
+    return files
 
 
 def _with_generated(project: Project) -> dict[str, bytes]:

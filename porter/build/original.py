@@ -11,7 +11,7 @@ from porter.build import builder, emulation, partial, shims, staging
 from porter.build.builder import Unit
 from porter.build.claims import claim_cuda
 from porter.build.frameworks import Framework, Mode, probe
-from porter.build.gather import gather
+from porter.build.gather import data_files, gather
 from porter.build.staging import Built, Progress
 from porter.build.tokens import Tokens
 from porter.build.watch import Watch
@@ -68,11 +68,18 @@ def build_original(
         for name, version in manifest.versions.items():
             metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
             files[f"{name}-0.dist-info/METADATA"] = metadata.encode()
-        folder = staging.stage(_with_packages(files))
+        folder = _staged(_with_packages(files), data_files(base, manifest))
     notes += toolchain.left_out
     if mode != "gpu" and staging.has_cuda(manifest):
         notes.append(emulation.NOTE)
     return Built(folder, {name: folder / path for name, path in libraries.items()}, tuple(notes))
+
+
+def _staged(files: dict[str, bytes], data: dict[str, bytes]) -> Path:
+    """The folder for ``sys.path``, deep enough for the data that lies above it."""
+    inner = "inner/" * max((Path(name).parts.count("..") for name in data), default=0)
+    placed = {os.path.normpath(inner + name): text for name, text in (data | files).items()}
+    return staging.stage(placed) / inner
 
 
 def _with_packages(files: dict[str, bytes]) -> dict[str, bytes]:

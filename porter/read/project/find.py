@@ -105,6 +105,7 @@ def _project(search: Search, config: Mapping[str, Any]) -> Project:
         },
         environment=search.environment,
         pinned={recipe.name: recipe.pinned for recipe, _ in search.found if recipe.pinned},
+        arguments={r.name: r.given for r, _ in search.found if r.given and r.is_jit},
         left_out=tuple(extension(r, None) for n, r in search.others.items() if n not in ported),
     )
 

@@ -11,12 +11,14 @@ from pathlib import Path
 from porter.diagnostics import Diagnostic, Location, PorterError, diagnose
 from porter.model.names import canonical_name
 from porter.read.project.bare import REGISTRATION, read_code
+from porter.read.project.setup.interpreter import parse_script
 from porter.read.project.setup.objects import Place
 from porter.read.project.setup.recipes import Recipe
 from porter.read.project.setup.scripts import is_named, read_script
 from porter.read.python.layout import identifier
+from porter.read.python.source import strings
 from porter.read.text import read_source
-from porter.read.tree import HEADERS, UNITS, relative
+from porter.read.tree import HEADERS, UNITS, list_files, relative
 
 _DEVICE_SUFFIX = re.compile(r"_?(cpu|cuda|gpu)$", re.IGNORECASE)
 _GENERIC_FOLDERS = ("csrc", "src", "cuda", "cpp")
@@ -49,9 +51,10 @@ class Search:
             self.report("P101", (path, 0))
         before = len(self.found)
         without_cuda = {r.name: r for r in script.without_cuda if not r.needs_cuda}
-        for recipe in sorted(script.with_cuda, key=lambda recipe: not recipe.needs_cuda):
-            if not _is_extension(recipe):
-                continue
+        declared = list(filter(_is_extension, script.with_cuda))
+        for recipe in sorted(declared, key=lambda recipe: not recipe.needs_cuda):
+            if recipe.kind == "load" and len(declared) == 1:
+                self._find_by_name(recipe, path)
             if self._concerns_us(recipe):
                 self.add(recipe, without_cuda.get(recipe.name))
             else:
@@ -71,6 +74,27 @@ class Search:
         if path.parent == self.root or self.root.name in _GENERIC_FOLDERS:
             self.distribution = self.distribution or script.distribution
         return True
+
+    def _find_by_name(self, recipe: Recipe, module: Path) -> None:
+        """Where a module's paths lead nowhere, the file names in it may still tell its sources."""
+        if recipe.sources and "sources" not in recipe.unknown and not _missing(recipe):
+            return
+        words = [Path(word) for word in strings(parse_script(module))]
+        names = [path.name for path in (*recipe.sources, *words) if path.suffix in UNITS]
+        files = list_files(self.root) if names and recipe.name else []
+        found = []
+        for name in dict.fromkeys(names):
+            matches = [path for path in files if path.name == name]
+            matches = [path for path in matches if path.is_relative_to(module.parent)] or matches
+            if len(matches) != 1:
+                return
+            found += matches
+        if found:
+            recipe.sources = found
+            recipe.unknown = [argument for argument in recipe.unknown if argument != "sources"]
+            self.report(
+                "P121", (module, 0), name=recipe.name, files=", ".join(p.name for p in found)
+            )
 
     def _concerns_us(self, recipe: Recipe) -> bool:
         ours = recipe.place[0].is_relative_to(self.root)

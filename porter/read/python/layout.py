@@ -27,7 +27,7 @@ class Layout:
         inside = [path for path in inside if str(path) not in linker.generated]
         files = sorted({*selection.whole, *selection.indexes, *inside})
         self._reached = self._relative_reach(selection)
-        folder, name = self._home(selection.root, files)
+        folder, name = self._home(selection.root, [] if selection.has_only_scripts else files)
         self.package = identifier(name)
         if self.package in sys.stdlib_module_names or self.package in ("paddle", "torch", "numpy"):
             self.package += "_ops"

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from porter.model.source import Binding, Extension, Project
-from porter.read.python.source import Source, bound, dotted, local_name, strings
+from porter.read.python import guards
+from porter.read.python.source import Source, bound, dotted, loaded, local_name, strings
 from porter.read.text import read_source
 from porter.read.tree import UNITS
 
@@ -89,10 +90,16 @@ class Linker:
         names_files = any(PurePosixPath(file).suffix in UNITS for file in files)
         return best.name if best and any(evidence(best)[: 3 if names_files else 4]) else None
 
+    def choices(self, source: Source, call: ast.Call) -> tuple[str, dict[str, str]] | None:
+        is_load = source.qualified(call.func) in LOADERS
+        return guards.choices(self.project, source, call) if is_load else None
+
     def _load(self, source: Source, node: ast.Assign) -> Link | None:
         """``name = load(...)``, also through a helper, which shows in how ``name`` is used."""
         target, *others = node.targets
         if others or not isinstance(target, ast.Name) or not isinstance(node.value, ast.Call):
+            return None
+        if self.choices(source, node.value):
             return None
         extension = self.loaded_by(source, node.value)
         if extension is None and source.qualified(node.value.func) not in LOADERS:
@@ -103,6 +110,9 @@ class Linker:
             callee = (dotted(node.value.func) or "").lower()
             if extension is None and any(word in callee for word in ("load", "import")):
                 extension = named[0] if named and not used else self._offering(used)
+                passed = [*node.value.args, *(keyword.value for keyword in node.value.keywords)]
+                if self.project.arguments.get(extension or "") and loaded(passed):
+                    return None  # the helper must see whether it was built for these
         return Link(node, target.id, extension=extension) if extension else None
 
     def _import(

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 import json
-import os
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from porter.model.names import canonical_name
 from porter.model.source import Origin
+from porter.read.python import guards
 from porter.read.python.layout import Layout
 from porter.read.python.links import LOADERS, Link, Linker
+from porter.read.python.preparation import preparation
+from porter.read.python.roles import is_check
 from porter.read.python.source import (
     Edits,
     Source,
@@ -61,7 +62,9 @@ class Relinker:
             if isinstance(link.node, ast.Assign):
                 self._assignment(link.node, link)
         for child in self.source.nodes:
-            if isinstance(child, ast.Expr) and self._is_torch_only(child.value):
+            if isinstance(child, ast.Call) and (choice := self.linker.choices(self.source, child)):
+                self.edits.expression(child, self._choice(*choice))
+            elif isinstance(child, ast.Expr) and self._is_torch_only(child.value):
                 self.edits.statement(child, [], comments=True)
             elif isinstance(child, ast.expr) and (version := self._own_version(child)):
                 if not self.edits.touched(child):
@@ -74,8 +77,20 @@ class Relinker:
                     self.edits.expression(child, "None")
                 elif module:
                     self.edits.expression(child, self._stand_in(child, module))
+        self._drop_preparation()
         self._prune_exports()
-        self._check_environment()
+        self.edits.appended += guards.environment_checks(self.linker.project, self.source)
+
+    def _drop_preparation(self) -> None:
+        for call in self.source.nodes:
+            if isinstance(call, ast.Call) and self._is_replaced_load(call):
+                choice = self.linker.choices(self.source, call)
+                spared = loaded([parse(choice[0])]) if choice else ()
+                for step in preparation(self.source, call, spared):
+                    self.edits.statement(step, [])
+
+    def _is_replaced_load(self, call: ast.Call) -> bool:
+        return self.source.qualified(call.func) in LOADERS and self.edits.touched(call)
 
     def _stand_in(self, node: ast.stmt | ast.expr, extension: str) -> str:
         self.unported.append((node.lineno, f"the extension {extension}"))
@@ -83,37 +98,24 @@ class Relinker:
 
     def _refuse_other_builds(self) -> None:
         """A branch that loads another extension, for other environment variables, raises."""
-        for node in self.source.nodes:
-            if not isinstance(node, ast.If) or self.edits.touched(node):
-                continue
-            if not re.search(r"\b(environ|getenv)\b", ast.unparse(node.test)):
-                continue
-            for branch in (node.body, node.orelse):
-                steps = (getattr(statement, "value", None) for statement in branch)
-                calls = [c for c in steps if isinstance(c, ast.Call)]
-                calls = [c for c in calls if self.source.qualified(c.func) in LOADERS]
-                if calls and not any(self.linker.loaded_by(self.source, c) for c in calls):
-                    name = f"the extension {next(iter(strings(calls[0])), '')}".strip()
-                    self.unported.append((calls[0].lineno, name))
-                    text = json.dumps(f"These environment variables select {name}, not ported.")
-                    self.edits.block(branch, f"raise NotImplementedError({text})")
+        for branch in guards.environment_branches(self.source):
+            steps = (getattr(s, "value", None) for s in branch if not self.edits.touched(s))
+            calls = [step for step in steps if isinstance(step, ast.Call)]
+            calls = [call for call in calls if self.source.qualified(call.func) in LOADERS]
+            if calls and not any(self.linker.loaded_by(self.source, call) for call in calls):
+                name = f"the extension {next(iter(strings(calls[0])), '')}".strip()
+                self.unported.append((calls[0].lineno, name))
+                text = json.dumps(f"These environment variables select {name}, not ported.")
+                self.edits.block(branch, f"raise NotImplementedError({text})")
 
-    def _check_environment(self) -> None:
-        """The original compiles for the variables as they are. The port was compiled for these."""
-        project = self.linker.project
-        pinned: dict[str, str | None] = {}
-        for extension in project.extensions:
-            if os.path.normpath(project.root / extension.location.file) == str(self.source.path):
-                pinned.update(project.pinned.get(extension.name, {}))
-        if pinned and self.source.absolute.get("os") != "os":
-            self.edits.appended += "\n\nimport os\n"
-        for name, value in sorted(pinned.items()):
-            setting = f"without {name}" if value is None else f"for {name}={value}"
-            text = json.dumps(f"The operators were compiled {setting}.")
-            key, wanted = json.dumps(name), json.dumps(value)
-            test = f"os.environ.get({key}, {wanted}) != {wanted}"
-            test = f"{key} in os.environ" if value is None else test
-            self.edits.appended += f"\n\nif {test}:\n    raise RuntimeError({text})\n"
+    def _choice(self, key: str, values: Mapping[str, str]) -> str:
+        """An expression for the extension that was built for the value of ``key``."""
+        modules = {
+            value: self.alias(self.origin(name)) if name in self.layout.extensions else "True"
+            for name, value in values.items()
+        }
+        table = ", ".join(f"{value}: {module}" for value, module in modules.items())
+        return f'({{{table}}}.get({key}) or _compat.unsupported("A build for these values")())'
 
     def _own_version(self, node: ast.expr) -> str | None:
         """What a wrapper learns by asking pip about the original, which the port is not."""
@@ -220,6 +222,8 @@ class Relinker:
             self.edits.statement(node, self._line(link))
 
     def _is_torch_only(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Call) and self.linker.choices(self.source, node):
+            return False
         while isinstance(node, ast.Call):
             node = node.func
         return self.source.qualified(node) in _TORCH_ONLY
@@ -289,10 +293,25 @@ class Relinker:
             if fed and names.isdisjoint({*exported, *loaded(rest)}):
                 self.edits.statement(branch, [], comments=True)
 
+    def _drop_file_checks(self, exported: Collection[str]) -> None:
+        """Removes the checks of values that only served to find or build the extension."""
+        body = self.source.tree.body
+        calls = (node for node in self.source.nodes if isinstance(node, ast.Call))
+        fed = loaded(
+            call for call in calls if self._is_torch_only(call) and self.edits.touched(call)
+        )
+        checks = [s for s in body if is_check(self.source, s) and not self.edits.touched(s)]
+        rest = [s for s in body if s not in checks and not self.edits.touched(s)]
+        own = {name for statement in rest for name in _defined(statement)}
+        for check in checks:
+            if loaded([check]) & (fed & own) - loaded(rest) - {*exported}:
+                self.edits.statement(check, [], comments=True)
+
     def sweep(self, exported: Collection[str]) -> None:
         """Removes the globals that only removed code used."""
         once = loaded([self.source.tree])
         self._drop_compiler_choices(once, exported)
+        self._drop_file_checks(exported)
         while True:
             live = loaded([parse(self.edits.text())]) | {*exported}
             dead = [

@@ -68,7 +68,9 @@ def read_package(
         wrapper = Wrapper(name, file.port_name, place, location, text, is_package, file.origins)
         wrappers.append(replace(wrapper, public=public, omitted_lines=lines, omitted_names=names))
     wrappers += [_derived(linker, layout, module, text) for module, text in derived.items()]
-    if not any(wrapper.public for wrapper in wrappers if wrapper.path):
+    if selection.has_only_scripts or not any(
+        wrapper.public for wrapper in wrappers if wrapper.path
+    ):
         wrappers = _with_exports(linker, layout, wrappers)
     modules = {**layout.extensions, **layout.natives}
     return Package(layout.package, tuple(wrappers), modules, tuple(diagnostics))
@@ -107,7 +109,7 @@ def _derived(linker: Linker, layout: Layout, module: str, text: str) -> Wrapper:
     origins = {name: Origin("external", full) for name, full in source.absolute.items()}
     origins["_native"] = Origin("extension", module)
     functions = linker.functions[module]
-    public = tuple(name for name in functions if not name.startswith("_cpp_"))
+    public = tuple(n for n, each in functions.items() if not (each.internal and n[:5] == "_cpp_"))
     plain = [name for name in public if name not in source.globals]
     text = source.text + "\n\n" + "".join(map(_passed_on, plain))
     places = [binding.location for binding in functions.values()]

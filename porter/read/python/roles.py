@@ -55,7 +55,8 @@ def works_on_import(source: Source, *, loops_only: bool = False) -> bool:
         return False
     for statement in source.tree.body:
         if isinstance(statement, ast.For | ast.While | ast.With):
-            if not loops_only or not isinstance(statement, ast.With):
+            builds = any("cpp_extension" in source.qualified(n) for n in ast.walk(statement))
+            if not builds and (not loops_only or not isinstance(statement, ast.With)):
                 return "load_library" not in ast.unparse(statement)
         elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
             callee = source.qualified(statement.value.func)
@@ -63,6 +64,16 @@ def works_on_import(source: Source, *, loops_only: bool = False) -> bool:
             if not loops_only and not callee.startswith(setup):
                 return True
     return False
+
+
+def is_check(source: Source, statement: ast.stmt) -> bool:
+    """Whether it does nothing but raise or warn."""
+    match statement:
+        case ast.If(_, body, orelse):
+            return all(is_check(source, inner) for inner in body + orelse)
+        case ast.Expr(ast.Call(callee)):
+            return source.qualified(callee) in ("warnings.warn", "sys.exit")
+    return isinstance(statement, ast.Assert | ast.Raise)
 
 
 def is_demonstration(statement: ast.stmt) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from porter.read.limits import MAX_OTHER_MODULES
-from porter.read.python import parts
+from porter.read.python import guards, parts
 from porter.read.python.links import LOADERS, Link, Linker
 from porter.read.python.roles import (
     SKIPPED_FOLDERS,
@@ -34,6 +34,11 @@ class Selection:
     parts: dict[Path, set[str]] = field(default_factory=dict)  # the names used
     cut: dict[Path, list[ast.stmt]] = field(default_factory=dict)  # the wrappers among the parts
 
+    @property
+    def has_only_scripts(self) -> bool:
+        """Then the package is named after the project, and exports the bound functions too."""
+        return bool(self.whole) and all(map(_is_script, self.whole.values()))
+
     def __contains__(self, path: object) -> bool:
         return path in self.whole or path in self.indexes or path in self.parts
 
@@ -48,10 +53,12 @@ def select(linker: Linker, only: Collection[str] = (), lean: bool = False) -> Se
         candidates = list(_python_files(root))
         seeds = [source for source in _users(linker, candidates) if not _is_script(source)]
         seeds = [source for source in seeds if not is_training_program(source)] or seeds
+        seeds = [source for source in seeds if not _is_general_loader(linker, source)] or seeds
         if seeds:
             break
     else:
-        root = project.root
+        root, candidates = project.root, list(_python_files(project.root))
+        seeds = [source for source in _users(linker, candidates) if _only_talks(linker, source)]
     near = _common_folder(linker, seeds, root)
     if only:
         seeds = [source for source in seeds if _mentions(source.text, only)]
@@ -107,6 +114,23 @@ def _mentions(text: str, names: Collection[str]) -> bool:
 def _is_script(source: Source) -> bool:
     """Whether a file works on import, and holds neither an autograd function nor C++ code."""
     return works_on_import(source) and not defines_function(source) and not _is_inline(source)
+
+
+def _only_talks(linker: Linker, source: Source) -> bool:
+    """Whether a script has wrappers, and what it does on import has nothing to do with them."""
+    reached = parts.users(source, parts.reaching(linker, source, linker.ported))
+    work = [s for s in reached if isinstance(s, ast.Expr | ast.For | ast.While | ast.With)]
+    work = [s for s in work if not any(source.qualified(n) in LOADERS for n in ast.walk(s))]
+    return not work and any(isinstance(s, ast.FunctionDef | ast.ClassDef) for s in reached)
+
+
+def _is_general_loader(linker: Linker, source: Source) -> bool:
+    """Whether it only builds whatever extension another module names."""
+    built = guards.declared_in(linker.project, source)
+    given = (linker.project.arguments.get(each.name, {}).values() for each in built)
+    is_general = all(each.name in values for each, values in zip(built, given, strict=True))
+    has_own = any(link.extension for link in linker.links(source) if link.node in source.tree.body)
+    return bool(built) and is_general and not has_own
 
 
 def _is_inline(source: Source) -> bool:

@@ -151,6 +151,8 @@ class Edits:
         self._data = source.text.encode()
         self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
         self._edits: list[tuple[int, int, str]] = []
+        blocks = (getattr(n, f, ()) for n in source.nodes for f in ("body", "orelse", "finalbody"))
+        self._firsts = {block[0] for block in blocks if isinstance(block, list) and block}
         self.appended = ""
 
     def _span(self, node: ast.stmt | ast.expr) -> tuple[int, int]:
@@ -189,7 +191,7 @@ class Edits:
             return
         if not lines:
             end = self._data.index(b"\n", end)
-            lines = ["pass"] if before else []
+            lines = ["pass"] if before and node in self._firsts else []
             while comments and not before and row and self._lines[row - 1].startswith(b"#"):
                 row -= 1
                 start = self._starts[row]

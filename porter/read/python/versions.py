@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from porter.read.python.links import Linker
+from porter.read.python.roles import is_check
 from porter.read.python.source import Source, bound, loaded, same_scope
 
 _ASKERS = ("importlib.metadata.version", "pkg_resources.get_distribution")
@@ -31,7 +32,7 @@ def version_checks(linker: Linker, source: Source) -> list[ast.stmt]:
         if isinstance(statement, ast.Assign):
             assignments.append(statement)
             versions.update(bound(statement))
-        elif read is not statement and _only_objects(source, statement):
+        elif read is not statement and is_check(source, statement):
             checks.append(statement)
     for statement in reversed(assignments if checks else []):
         rest = [other for other in source.tree.body if other not in checks]
@@ -39,12 +40,3 @@ def version_checks(linker: Linker, source: Source) -> list[ast.stmt]:
         if names & loaded(checks) and names.isdisjoint({*loaded(rest), *(source.exported or ())}):
             checks += [statement] * ("__version__" not in names)
     return checks
-
-
-def _only_objects(source: Source, statement: ast.stmt) -> bool:
-    match statement:
-        case ast.If(_, body, orelse):
-            return all(_only_objects(source, inner) for inner in body + orelse)
-        case ast.Expr(ast.Call(callee)):
-            return source.qualified(callee) in ("warnings.warn", "sys.exit")
-    return isinstance(statement, ast.Assert | ast.Raise)

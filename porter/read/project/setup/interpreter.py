@@ -388,7 +388,11 @@ class Interpreter:
                     given = value(keyword.value)
                     if keyword.arg or isinstance(given, dict):
                         named.update({keyword.arg: given} if keyword.arg else given)
-                return self._call(callee, positional, named, (Path(scope["__file__"]), node.lineno))
+                place = Path(scope["__file__"]), node.lineno
+                result = self._call(callee, positional, named, place)
+                if isinstance(result, Declaration) and result.place == place:
+                    result.given = {name: scope[name] for name in scope.get("<parameters>", ())}
+                return result
         return UNKNOWN
 
     def _variable(self, name: str) -> Any:
@@ -487,6 +491,7 @@ class Interpreter:
             scope[spec.vararg.arg] = tuple(args[len(positional) :])
         if spec.kwarg:
             scope[spec.kwarg.arg] = {key: item for key, item in named.items() if key not in names}
+        scope["<parameters>"] = names
         self._calls += 1
         try:
             if isinstance(function.node, ast.Lambda):

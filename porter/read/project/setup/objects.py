@@ -36,6 +36,7 @@ class Declaration:
     kind: str
     arguments: dict[str, Any]
     place: Place
+    given: dict[str, Any] = field(default_factory=dict)  # to the function that makes the call
 
 
 @dataclass(eq=False)

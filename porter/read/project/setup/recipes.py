@@ -47,6 +47,7 @@ class Recipe:
     link_flags: list[str] = field(default_factory=list)
     generated: dict[Path, Text] = field(default_factory=dict)  # files that the build writes
     pinned: dict[str, str | None] = field(default_factory=dict, compare=False)
+    given: dict[str, Any] = field(default_factory=dict, compare=False)  # see ``Project.arguments``
 
     @property
     def is_jit(self) -> bool:
@@ -85,9 +86,11 @@ class Recipe:
                     (kept if _KEPT_FLAG.fullmatch(word) else self.ignored).append(word)
         cuda_units = {path.suffix == ".cu" for path in self.sources}
         used = [self.nvcc_flags if is_cuda else self.cxx_flags for is_cuda in sorted(cuda_units)]
+        used = used or [self.cxx_flags, self.nvcc_flags]  # the sources may yet be found
+        cuda_units = cuda_units or {True}
         shared = [
             flag
-            for flag in (used[0] if used else [])
+            for flag in used[0]
             if flag.startswith("-D") and "__CUDA_NO" not in flag and flag in used[-1]
         ]
         self.defines += [flag[2:] for flag in shared]
@@ -107,6 +110,10 @@ class Recipe:
             path = Machine(folder, True, {}).absolute(word.removeprefix("-L"))
             if not path.startswith(CUDA_HOME):
                 self.link_flags.append("-L" * word.startswith("-L") + path)
+
+
+def _is_short(value: Any) -> bool:
+    return isinstance(value, (int, float)) or (isinstance(value, str) and len(value) < 40)
 
 
 def _words(flag: str) -> list[str]:
@@ -135,6 +142,7 @@ def read_recipe(declaration: Declaration, machine: Machine) -> Recipe:
         paths("include_dirs") + paths("extra_include_paths"),
         kind=declaration.kind,
         unknown=unknown,
+        given={k: v for k, v in declaration.given.items() if _is_short(v)},
     )
     if declaration.kind == "load_inline":
         recipe.generated = inline_sources(recipe.name, declaration, machine.opened)

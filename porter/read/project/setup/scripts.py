@@ -158,12 +158,14 @@ class _Trials:
 
     def _pin(self) -> None:
         """Finds the variables without which a ``load`` call would compile something else."""
-        loads = {recipe.place: recipe for recipe in self.best if recipe.is_jit}
+        loads = {recipe.name: recipe for recipe in self.best if recipe.is_jit}
         for name, value in self.interpreter.machine.asked.items() if loads else ():
-            for other in self.run({name: UNKNOWN})[0] if value != UNKNOWN else ():
-                recipe = loads.get(other.place)
-                is_same = recipe and other.name in ("", recipe.name) and name != "CUDA_HOME"
-                if recipe and is_same and _meaning(other) != _meaning(recipe):
+            if value == UNKNOWN or name in ("CUDA_HOME", "CUDA_PATH"):
+                continue
+            for other in self.run({name: UNKNOWN})[0] + self.run({name: "1"})[0]:
+                alike = (recipe for recipe in loads.values() if recipe.place == other.place)
+                recipe = loads.get(other.name) or next(alike, None)
+                if recipe and _meaning(other) != _meaning(recipe):
                     recipe.pinned[name] = None if value is None else str(value)
 
     def finish(self) -> Script:

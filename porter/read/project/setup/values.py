@@ -244,6 +244,8 @@ class Machine:
             "os.getenv": self.getenv,
             "os.environ.get": self.getenv,
             "os.environ.setdefault": self._set_default,
+            "importlib.resources.files": self._package,
+            "pkg_resources.resource_filename": lambda name, file: str(self._package(name) / file),
             "os.getcwd": lambda: here("."),
             "pathlib.Path.cwd": lambda: PurePosixPath(here(".")),
             "os.path.abspath": here,
@@ -261,6 +263,13 @@ class Machine:
             "torch.cuda.device_count": lambda: int(self.cuda),
             "torch.backends.cuda.is_built": lambda: self.cuda,
         }
+
+    def _package(self, name: str) -> PurePosixPath:
+        """The folder of the package that the script lies in, or of one beside it."""
+        places = (
+            folder.joinpath(*name.split(".")) for folder in (self.folder, *self.folder.parents)
+        )
+        return PurePosixPath(next(filter(Path.is_dir, places), self.folder / name))
 
     def _walk(self, top: Any) -> list[tuple[str, list[str], list[str]]]:
         start = Path(self.absolute(top))
