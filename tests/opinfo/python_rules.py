@@ -72,10 +72,11 @@ def passes(counts):
 
 
 def _calls(name, options):
-    path = options.cache and options.cache / f"{name}.{options.most}.pickle"
+    dtypes = options.dtype or wrappers.DTYPES
+    path = options.cache and options.cache / f"{name}.{options.most}.{'.'.join(dtypes)}.pickle"
     if path and path.exists():
         return pickle.loads(path.read_bytes())
-    calls = wrappers.calls(name, most=options.most)
+    calls = wrappers.calls(name, dtypes, options.most)
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps(calls))
@@ -87,6 +88,7 @@ def main():
     parser.add_argument("names", nargs="*", help="operators, as OpInfo names them; default: all")
     parser.add_argument("--paddle-python", action="append", help="default: both Paddle versions")
     parser.add_argument("--most", type=int, help="draw at most so many calls for each operator")
+    parser.add_argument("--dtype", action="append", help="default: six real types")
     parser.add_argument("--static", action="store_true", help="run each call as a static graph")
     parser.add_argument("--cache", type=Path, help="a folder that keeps torch's results")
     parser.add_argument("--examples", type=int, default=3, help="failures shown for each operator")

@@ -16,6 +16,7 @@ import numpy as np
 DTYPES = ("float32", "float64", "int32", "int64", "uint8", "bool")
 LARGEST = 20_000  # elements in one input
 TOLERANCES = {"float16": 1e-2, "bfloat16": 2e-2, "float32": 1e-4, "float64": 1e-9}
+TOLERANCES |= {"complex64": 1e-4, "complex128": 1e-9}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Sample:
 
 
 class _NotPlain(Exception):
-    """A value that cannot travel, such as a sparse or complex tensor."""
+    """A value that cannot travel, such as a sparse tensor."""
 
 
 def mapped(function, value, kind=Array):
@@ -104,10 +105,12 @@ def _plain(value):
 
     if isinstance(value, torch.Tensor):
         dtype = str(value.dtype).removeprefix("torch.")
-        if value.layout != torch.strided or value.is_complex():
+        if value.layout != torch.strided or dtype == "complex32":
             raise _NotPlain
         dense = value.detach().float() if dtype == "bfloat16" else value.detach()
-        return Array(dense.numpy().copy(), dtype, value.requires_grad, not value.is_contiguous())
+        return Array(
+            dense.numpy(force=True).copy(), dtype, value.requires_grad, not value.is_contiguous()
+        )
     if isinstance(value, torch.dtype | torch.memory_format | torch.layout):
         if "complex" in str(value):
             raise _NotPlain
@@ -134,7 +137,7 @@ def inputs(name, dtypes=DTYPES, reference=0):
         element = getattr(torch, dtype)
         if element not in info.supported_dtypes("cpu"):
             continue
-        trainable = info.supports_autograd and element.is_floating_point
+        trainable = info.supports_autograd and (element.is_floating_point or element.is_complex)
         torch.manual_seed(0)
         random.seed(0)
         np.random.seed(0)
@@ -188,6 +191,7 @@ def on_torch(function, sample):
             warnings.simplefilter("ignore")
             result = function(*args, **kwargs)
         outputs = [y for y in leaves(result, torch.Tensor) if y.requires_grad]
+        outputs = [torch.view_as_real(y.resolve_conj()) if y.is_complex() else y for y in outputs]
         if outputs:
             incoming = [torch.tensor(weights(y.shape, "float64")).to(y.dtype) for y in outputs]
             torch.autograd.backward(outputs, incoming)
@@ -230,9 +234,9 @@ def on_paddle(function, sample):
     result = function(*args, **kwargs)
     described = mapped(plain, result, paddle.Tensor)
     outputs = [
-        y
+        paddle.as_real(paddle.assign(y)) if "complex" in array.dtype else y
         for y, array in zip(leaves(result, paddle.Tensor), leaves(described), strict=True)
-        if not y.stop_gradient and "float" in array.dtype and array.values.size
+        if not y.stop_gradient and array.dtype in TOLERANCES and array.values.size
     ]
     if outputs and trainable:
         terms = [y.astype("float64") * paddle.to_tensor(weights(y.shape, "f8")) for y in outputs]
@@ -254,7 +258,7 @@ def difference(actual, sample, values=True):
     count where the inputs, the results and torch's gradient are finite.
     """
     expected = sample.expected
-    given = [np.abs(a.values.astype("float64")).ravel() for a in leaves(sample.args)]
+    given = [np.abs(a.values + 0.0).ravel() for a in leaves(sample.args)]
     scale = min(np.nanmax(np.concatenate([[0], *given])) or 0.1, 0.1)
     if found := _differing(actual.result, expected.result, values, scale):
         return found
@@ -291,7 +295,7 @@ def _differing(got, wanted, values, scale, tolerance=0):
     a, b = got.values.ravel(), wanted.values.ravel()
     if tolerance := max(tolerance, TOLERANCES.get(wanted.dtype, 0)):
         # Sums cancel, so an element may be off by a fraction of the typical one.
-        sizes = np.abs(b[np.isfinite(b)].astype("float64"))
+        sizes = np.abs(b[np.isfinite(b)]).astype("float64")
         typical = max(np.median(sizes), scale) if sizes.size else 0
         with np.errstate(all="ignore"):
             equal = np.isclose(a, b, tolerance, tolerance * typical, equal_nan=True)

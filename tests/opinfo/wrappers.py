@@ -22,10 +22,13 @@ NUMBERS = (0, 1, 2, -3, 300, 16777217, 2**53 + 1, 0.5, 2.0, 0.1, 1e-9, True)
 # Random or uninitialised: only types and shapes can be compared.
 ARBITRARY = {
     "empty", "empty_like", "new_empty", "randn", "randn_like", "rand_like", "randint", "uniform",
-    "normal", "nn.functional.dropout", "resize_", "resize_as_",
+    "normal", "nn.functional.dropout", "resize_", "resize_as_", "randint_like", "bernoulli",
+    "multinomial", "exponential",
 }  # fmt: skip
+# Only the values in these factorizations are unique; the signs of the vectors are not.
+UNIQUE_PART = {"svd": 1, "linalg.svd": 1, "linalg.eigh": 0}
 # torch does not say which of several equal elements these choose.
-ANY_OF_EQUALS = {"topk", "median", "sort"}
+ANY_OF_EQUALS = {"topk", "median", "sort", "kthvalue"}
 # The values of their inputs decide the size of the result, so they must stay small.
 COUNTING = {"bincount", "nn.functional.one_hot", "repeat_interleave"}
 
@@ -107,7 +110,7 @@ def _bodies(name, sample, given, thorough):
         swapped = [given[1], first, *given[2:]] if name == "where" else given
         forms.append(f"torch.{name}({', '.join(swapped)})")
     if name in members and is_method:
-        forms.append("a0.T" if name == "T" else f"a0.{name}({rest})")
+        forms.append(f"a0.{name}" if members[name].attribute else f"a0.{name}({rest})")
     if name == "__getitem__":
         forms.append(part := _subscript(sample.args[1]))
         yield copy, f"{part} = 3", "return a0"
@@ -119,6 +122,8 @@ def _bodies(name, sample, given, thorough):
         yield from ((f"return {form}",) for form in forms[1:2])
     if name in ANY_OF_EQUALS and _has_ties(sample) and (len(given) > 1 or name == "sort"):
         forms = [f"{form}[0].detach()" for form in forms]
+    if name in UNIQUE_PART:
+        forms, thorough = [f"{form}[{UNIQUE_PART[name]}]" for form in forms], False
     yield from ((f"return {form}",) for form in forms[: None if thorough else 1])
     if thorough and is_method and f"{name}_" in members:
         yield copy, f"a0.{name}_({rest})", "return a0"
@@ -151,7 +156,7 @@ def _samples(name, dtypes, rng):
         given = list(inputs(name, [dtype], reference=12 * (name == info.name)))
         yield from ((sample, index % 3 == 0) for index, sample in enumerate(given))
         plain = [s for s in inputs(name, [dtype]) if sum(a.values.size for a in leaves(s.args)) > 4]
-        if name not in ARBITRARY | COUNTING:
+        if name not in ARBITRARY | COUNTING and "complex" not in dtype:
             for index in rng.permutation(len(plain))[: 2 if elementwise else 4]:
                 varied = variations(plain[index], elementwise, rng)
                 yield from ((sample, rng.random() < 0.3) for sample in varied)

@@ -17,12 +17,15 @@ class _Absent:
         raise self._error
 
     __getitem__ = __iter__ = __enter__ = __exit__ = __bool__ = __instancecheck__ = _fail
+    __lt__ = __le__ = __gt__ = __ge__ = _fail
 
     def __call__(self, *args, **kwargs):
         decorates = len(args) == 1 and hasattr(args[0], "__qualname__")
         return self if decorates else self._fail()
 
     def __getattr__(self, name):
+        if name == "__version__":
+            self._fail()
         if name.startswith("__"):
             raise AttributeError(name)
         return self
