@@ -81,15 +81,20 @@ def run(function, static):
     return {"result": result, "gradients": gradients}
 
 
-sys.path.insert(0, folder)
-results = {}
-for name, function in list(vars(importlib.import_module(module_name)).items()):
-    graph = mode == "paddle" and name.startswith("sample_static_")
-    for key in [name, f"{name} static"][: name.startswith("sample_") + graph]:
-        print(key, file=sys.stderr, flush=True)  # shows where a crash happened
-        try:
-            results[key] = run(function, key != name)
-        except Exception as error:
-            lines = [line for line in str(error).splitlines() if line.strip()]
-            results[key] = {"error": f"{type(error).__name__}: {' '.join(lines)[-300:]}"}
-print("\n" + json.dumps(results))
+def main():
+    sys.path.insert(0, folder)
+    results = {}
+    for name, function in list(vars(importlib.import_module(module_name)).items()):
+        graph = mode == "paddle" and name.startswith("sample_static_")
+        for key in [name, f"{name} static"][: name.startswith("sample_") + graph]:
+            print(key, file=sys.stderr, flush=True)  # shows where a crash happened
+            try:
+                results[key] = run(function, key != name)
+            except Exception as error:
+                lines = [line for line in str(error).splitlines() if line.strip()]
+                results[key] = {"error": f"{type(error).__name__}: {' '.join(lines)[-300:]}"}
+    print("\n" + json.dumps(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from marks import long
 from python_support import assert_same, port_module, run_samples
 
-TEXT = (Path(__file__).parent / "fixtures" / "python_forms" / "forms.py.txt").read_text("utf-8")
+FIXTURES = Path(__file__).parent / "fixtures" / "python_forms"
+TEXT = (FIXTURES / "forms.py.txt").read_text("utf-8")
 NAMES = re.findall(r"^def (sample_\w+)", TEXT, re.MULTILINE)
 
 
@@ -57,3 +59,10 @@ def shown():
 """
     errors = [each for each in port_module(tmp_path, text).diagnostics if each.code == "P502"]
     assert [each.location.line for each in errors] == [5, 7, 9, 13]
+
+
+@long
+def test_collectives(paddle_python, tmp_path):
+    assert port_module(tmp_path, (FIXTURES / "collective.py").read_text("utf-8")).diagnostics == ()
+    actual = run_samples(paddle_python, "paddle", tmp_path)
+    assert_same(actual, run_samples(sys.executable, "torch", tmp_path))

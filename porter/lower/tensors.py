@@ -109,6 +109,8 @@ class Tensors:
             if name == "item":
                 kind = "number"
                 if isinstance(dtype := tensor.dtype, DType):
+                    if dtype.complex:
+                        raise NotLowerable("`item` gives a complex number")
                     kind = "double" if dtype.floating else "bool" if dtype is DType.BOOL else "int"
                 return coerce.read(self.trace, "item", tensor, kind)
         if name == "size" and tensor.dims and args and isinstance(args[0], Const):

@@ -39,10 +39,10 @@ _FILES = (
     "sampling",
     "sparse",
     "optimizers",
-    "distributed",
     "autograd",
     "precision",
     "library",
+    "distributed",
 )
 _ALWAYS = ("is_gpu", "gpu_place", "gpu_available", "cuda_version", "_mark_helpers")
 _COMPUTING = _FILES[_FILES.index("creation") : _FILES.index("layers")]
@@ -127,6 +127,9 @@ def _makers(node: ast.stmt) -> list[str]:
 
 
 def _keywords(node: ast.stmt) -> frozenset[str] | None:
+    if isinstance(node, ast.ClassDef):
+        makers = [each for each in node.body if getattr(each, "name", "") == "__init__"]
+        return _keywords(makers[0]) if makers else None
     if not isinstance(node, ast.FunctionDef) or node.args.kwarg:
         return None
     names = {argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)}

@@ -130,6 +130,10 @@ class Scope:
 
     def _parameter(self, parameter: cst.Param) -> Kind:
         name = parameter.name.value
+        owner = self.parent.node if self.parent else None
+        bases = [dotted(base.value) for base in getattr(owner, "bases", ())]
+        if name == "self" and any(base.rpartition(".")[2] == "Tensor" for base in bases):
+            return "unknown"
         if parameter.star in ("*", "**") or name in ("self", "cls", "ctx"):
             return "plain"
         note = parameter.annotation.annotation if parameter.annotation else None

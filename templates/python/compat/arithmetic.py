@@ -20,6 +20,7 @@ from .core import (
     _is_inexact,
     _method,
     _moved,
+    _overrides,
     _Rejected,
     _tracked,
     _type_name,
@@ -92,12 +93,16 @@ def _operand(value):
     return value.item() if isinstance(value, numpy.generic) else value
 
 
+def _overrides_operator(x, function):
+    return function and _overrides(x, f"__{function.__name__.rstrip('_')}__")
+
+
 def _binary(function, a, b, kernel=None, result=None):
     """``function(a, b)``. If a tensor is involved, ``kernel`` gets two of the promoted type.
 
     ``result`` is "bool" or "float" where the result has that kind of type whatever the operands.
     """
-    if not (is_tensor(a) or is_tensor(b)):
+    if not (is_tensor(a) or is_tensor(b)) or _overrides_operator(a, function):
         return function(a, b)
     a, b = _operand(a), _operand(b)
     if not builtins.all(is_tensor(v) or isinstance(v, (int, float, complex)) for v in (a, b)):
@@ -153,7 +158,15 @@ def sub(input, other, *older, alpha=1):
     return _linear(operator.sub, *_operands(input, other, older, alpha))
 
 
+def _complex_product(a, b):
+    """Paddle's own lacks the conjugates in its second derivative."""
+    (p, q), (r, s) = (paddle.split(paddle.as_real(paddle.assign(x)), 2, -1) for x in (a, b))
+    return paddle.as_complex(paddle.concat([p * r - q * s, p * s + q * r], -1))
+
+
 def mul(input, other):
+    if builtins.any(_tracked(x) and _is_complex(x) for x in (input, other)):
+        return _binary(operator.mul, input, other, _complex_product)
     return _linear(operator.mul, *_factors(input, other))
 
 

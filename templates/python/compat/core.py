@@ -88,13 +88,18 @@ def _function(function):
     return checked
 
 
+def _overrides(x, name):
+    """Whether ``x`` belongs to a subclass of tensors that defines this method anew."""
+    return name in getattr(type(x), "_overridden", ())
+
+
 def _method(function, name=None):
     """Marks a helper that replaces a method: other receivers than tensors keep their own."""
     name, checked = name or function.__name__, _function(function)
 
     @functools.wraps(function)
     def method(*args, **kwargs):
-        if args and not is_tensor(args[0]) and hasattr(args[0], name):
+        if args and (_overrides if is_tensor(args[0]) else hasattr)(args[0], name):
             return getattr(args[0], name)(*args[1:], **kwargs)
         return checked(*args, **kwargs)
 

@@ -316,10 +316,8 @@ def randperm(n, *, dtype=None, device=None, generator=None):
         return _cast(paddle.randperm(n), dtype)
 
 
-@_method
-def to(x, *args, device=None, dtype=None, non_blocking=False, copy=False, memory_format=None):
-    flags = [value for value in args if isinstance(value, bool)]  # non_blocking, then copy
-    copy = copy or flags[1:] == [True]
+def parse_to(*args, device=None, dtype=None, non_blocking=False, memory_format=None):
+    """What the arguments of ``to`` ask for."""
     for value in args:
         if is_tensor(value):
             dtype, device = value.dtype, _like(value, {})["device"]
@@ -327,6 +325,14 @@ def to(x, *args, device=None, dtype=None, non_blocking=False, copy=False, memory
             device = value
         elif value is not None and not isinstance(value, bool):
             dtype = value
+    return device if device is None else Device(device), dtype, non_blocking, memory_format
+
+
+@_method
+def to(x, *args, device=None, dtype=None, non_blocking=False, copy=False, memory_format=None):
+    flags = [value for value in args if isinstance(value, bool)]  # non_blocking, then copy
+    copy = copy or flags[1:] == [True]
+    device, dtype, *_ = parse_to(*args, device=device, dtype=dtype)
     name, source = dtype and _type_name(dtype), _moved(x, device)
     if name and "complex" not in name and _is_complex(x):
         source = ne(source, 0) if name == "bool" else paddle.assign(paddle.real(source))

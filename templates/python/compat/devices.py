@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import time
 import types
 
@@ -169,6 +170,13 @@ def get_default_dtype():
 
 def set_default_dtype(d):
     paddle.set_default_dtype(_type_name(d))
+
+
+def find_cuda_home():
+    compiler = shutil.which("nvcc")
+    usual = os.path.dirname(os.path.dirname(compiler)) if compiler else "/usr/local/cuda"
+    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+    return home or (usual if os.path.exists(usual) else None)
 
 
 def cudnn_version():

@@ -1,11 +1,19 @@
 """Collective operations. Each writes into its caller's tensors, and has ended when it returns."""
 
+import builtins
+import multiprocessing
+import os
+
 import paddle
 
 from .arithmetic import div
-from .core import data
-from .creation import clone
-from .shapes import contiguous, flatten, reshape, select, stack, view_as
+from .autograd import Function
+from .core import _PADDLE2, current_device, data
+from .creation import clone, new_tensor, new_zeros
+from .devices import _has_card
+from .functional import pad
+from .reductions import sum
+from .shapes import cat, contiguous, flatten, numel, reshape, select, size, split, stack, view_as
 from .writes import _write
 
 
@@ -26,6 +34,55 @@ def _received(targets, values, async_op):
     for x, value in zip(targets, values, strict=True):
         _write(data(x), view_as(value, x))
     return _Finished() if async_op else None
+
+
+def init_process_group(backend=None, *, world_size=-1, rank=-1, init_method="env://", timeout=None):
+    """Under ``paddle.distributed.launch``, its settings count; otherwise those that torch reads."""
+    if "PADDLE_TRAINER_ID" not in os.environ:
+        count = world_size if world_size > 0 else int(os.environ["WORLD_SIZE"])
+        rank = rank if rank >= 0 else int(os.environ["RANK"])
+        if init_method in (None, "env://"):
+            init_method = f"tcp://{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
+        if not init_method.startswith("tcp://"):
+            raise NotImplementedError(f"Paddle cannot meet other processes at {init_method}.")
+        master = init_method.removeprefix("tcp://")
+        os.environ.update(
+            PADDLE_MASTER=master,
+            PADDLE_TRAINER_ID=str(rank),
+            PADDLE_TRAINERS_NUM=str(count),
+            PADDLE_CURRENT_ENDPOINT=master,
+            PADDLE_TRAINER_ENDPOINTS=",".join([master] * count),
+            FLAGS_selected_gpus=str(current_device()),
+        )
+    os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if backend != "gloo" and _has_card() else "gloo"
+    paddle.distributed.init_parallel_env()
+
+
+class _Workers:
+    def __init__(self, processes):
+        self.processes = processes
+
+    def join(self):
+        """If one of them fails, it ends the others, which would wait for it for ever."""
+        from multiprocessing.connection import wait
+
+        running = {process.sentinel: process for process in self.processes}
+        while running:
+            (ended := running.pop(wait(list(running))[0])).join()
+            if ended.exitcode:
+                for process in running.values():
+                    process.terminate()
+                raise RuntimeError(f"A process ended with the exit status {ended.exitcode}.")
+        return True
+
+
+def spawn(fn, args=(), nprocs=1, join=True, daemon=False):
+    start = multiprocessing.get_context("spawn").Process
+    processes = [start(target=fn, args=(rank, *args), daemon=daemon) for rank in range(nprocs)]
+    for process in processes:
+        process.start()
+    workers = _Workers(processes)
+    return None if join and workers.join() else workers
 
 
 def get_world_size(group=None):
@@ -94,3 +151,62 @@ def all_gather_object(object_list, obj, group=None):
 def reduce_scatter_tensor(output, input, op=None, group=None, async_op=False):
     parts = reshape(_combined(input, op, group), get_world_size(group), -1)
     return _received([output], [select(parts, 0, get_rank(group))], async_op)
+
+
+def _exchanged(parts, likes, group):
+    """Part ``i`` goes to process ``i``. Without NCCL, Paddle must give everything to everyone."""
+    if get_world_size(group) == 1:
+        return list(map(_sent, parts))
+    flat, counts = cat([_sent(flatten(x)) for x in parts]), list(map(numel, parts))
+    if paddle.distributed.get_backend(group) == "NCCL":
+        wanted = list(map(numel, likes))
+        found = new_zeros(flat, builtins.sum(wanted))
+        if _PADDLE2:
+            paddle.distributed.alltoall_single(flat, found, counts, wanted, group)
+        else:
+            paddle.distributed.alltoall_single(found, flat, counts, wanted, group)
+        return split(found, wanted)
+    table = [each.tolist() for each in _collected(new_tensor(flat, counts, dtype="int64"), group)]
+    longest = builtins.max(1, *map(builtins.sum, table))
+    rows = _collected(pad(flat, (0, longest - numel(flat))), group)
+    return [split(row, cuts)[get_rank(group)] for row, cuts in zip(rows, table, strict=True)]
+
+
+def all_to_all(output_tensor_list, input_tensor_list, group=None, async_op=False):
+    found = _exchanged(input_tensor_list, output_tensor_list, group)
+    return _received(output_tensor_list, found, async_op)
+
+
+def all_to_all_single(
+    output, input, output_split_sizes=None, input_split_sizes=None, group=None, async_op=False
+):
+    likes, parts = (
+        split(x, sizes or size(x, 0) // get_world_size(group))
+        for x, sizes in ((output, output_split_sizes), (input, input_split_sizes))
+    )
+    return _received([output], [cat(list(map(flatten, _exchanged(parts, likes, group))))], async_op)
+
+
+class _Exchange(Function):
+    @staticmethod
+    def forward(ctx, group, likes, *parts):
+        ctx.group, ctx.likes = group, [x.detach() for x in parts]
+        return tuple(map(clone, map(view_as, _exchanged(parts, likes, group), likes)))
+
+    @staticmethod
+    def backward(ctx, *grads):
+        return None, None, *_Exchange.apply(ctx.group, ctx.likes, *grads)
+
+
+def differentiable_all_to_all(output_tensor_list, input_tensor_list, group=None):
+    found = _Exchange.apply(group, [x.detach() for x in output_tensor_list], *input_tensor_list)
+    return tuple(map(_write, output_tensor_list, found))
+
+
+def differentiable_all_gather(tensor, group=None):
+    count = get_world_size(group)
+    return _Exchange.apply(group, [tensor.detach()] * count, *[tensor] * count)
+
+
+def differentiable_all_reduce(tensor, *, group=None):
+    return sum(stack(differentiable_all_gather(tensor, group)), 0)

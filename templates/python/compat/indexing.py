@@ -38,6 +38,7 @@ from .core import (
     _is_floating,
     _method,
     _moved,
+    _overrides,
     _sizes,
     _tracked,
     _type_name,
@@ -340,7 +341,7 @@ class _Indexed:
 
 
 def indexed(x):
-    return _Indexed(x) if is_tensor(x) else x
+    return _Indexed(x) if is_tensor(x) and not _overrides(x, "__getitem__") else x
 
 
 class _Updatable:

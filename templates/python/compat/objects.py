@@ -9,7 +9,7 @@ import numpy
 import paddle
 
 from .absent import unported
-from .core import _is_empty, _type_name, data, is_tensor
+from .core import _is_empty, _overrides, _type_name, data, is_tensor
 from .creation import tensor
 
 
@@ -84,9 +84,24 @@ def itemsize(value):
     return numpy.dtype(name.removeprefix("b") if name == "bfloat16" else name).itemsize
 
 
+def make_subclass(cls, source, require_grad=False):
+    """An instance of a subclass of tensors, with the memory of ``source``."""
+    own = cls.__mro__[: cls.__mro__.index(paddle.Tensor)]
+    cls._overridden = {name for base in own for name in vars(base)}
+    x = paddle.Tensor.__new__(cls)
+    paddle.Tensor.__init__(x)
+    x.get_tensor()._share_data_with(source.get_tensor())
+    x.stop_gradient = not require_grad
+    return x
+
+
 def bound(x, name, helper):
     """A method that is taken as a value."""
-    return functools.partial(helper, x) if is_tensor(x) else getattr(x, name)
+    return (
+        functools.partial(helper, x)
+        if is_tensor(x) and not _overrides(x, name)
+        else getattr(x, name)
+    )
 
 
 def _members():

@@ -5,12 +5,27 @@ import math
 import paddle
 
 from .arithmetic import add, div, mul, ne
+from .arranging import diff
 from .core import _attribute, _constant, _method, _sizes, device, is_gpu, is_tensor, requires_grad
 from .creation import _like, as_tensor, clone, new_tensor, new_zeros, to
 from .indexing import _along, index_add, index_copy, index_select, masked_select, nonzero
 from .ordering import unique
 from .reductions import _axes, amax, sum
-from .shapes import Size, cat, contiguous, flip, numel, reshape, shape, size, t, unbind, unsqueeze
+from .shapes import (
+    Size,
+    cat,
+    contiguous,
+    flip,
+    numel,
+    repeat_interleave,
+    reshape,
+    shape,
+    size,
+    stack,
+    t,
+    unbind,
+    unsqueeze,
+)
 
 
 class SparseCoo:
@@ -166,3 +181,18 @@ def to_dense(x):
 @_method
 def to_sparse(x):
     return SparseCoo(contiguous(t(nonzero(x))), masked_select(x, ne(x, 0)), size(x), True)
+
+
+def _expanded(starts):
+    """The row of each entry, from the position at which each row starts."""
+    return repeat_interleave(diff(as_tensor(starts, "int64")))
+
+
+def sparse_csr_tensor(crow_indices, col_indices, values, size, **options):
+    places = stack([_expanded(crow_indices), as_tensor(col_indices, "int64")])
+    return sparse_coo_tensor(places, values, size, **options)
+
+
+def sparse_csc_tensor(ccol_indices, row_indices, values, size, **options):
+    places = stack([as_tensor(row_indices, "int64"), _expanded(ccol_indices)])
+    return sparse_coo_tensor(places, values, size, **options)

@@ -1,5 +1,6 @@
 """The rarer functions of each element, and the forms that store their result in place."""
 
+import collections
 import math
 import operator
 
@@ -41,6 +42,8 @@ from .elementwise import (
     cos,
     erf,
     expm1,
+    floor,
+    isfinite,
     isinf,
     isnan,
     lerp,
@@ -161,6 +164,26 @@ def _ignoring_nan(name, holds):
 
 fmax = _ignoring_nan("fmax", ge)
 fmin = _ignoring_nan("fmin", le)
+
+
+_Parts = collections.namedtuple("_Parts", "mantissa exponent")
+
+
+@_method
+def ldexp(input, other):
+    return mul(input, pow(2.0, other))
+
+
+@_method
+def frexp(input):
+    x = _cast(input, "float64")
+    plain = bitwise_and(isfinite(x), ne(x, 0))
+    length = where(plain, abs(_constant(x)), 0.5)
+    exponent = floor(log2(length))  # which rounding can leave one too high
+    exponent = add(exponent, _cast(ge(length, exp2(exponent)), "float64"))
+    half = floor(div(exponent, 2))  # in two steps, so that each factor is finite
+    mantissa = mul(mul(x, exp2(neg(half))), exp2(sub(half, exponent)))
+    return _Parts(_cast(mantissa, input.dtype), _cast(exponent, "int32"))
 
 
 @_method
