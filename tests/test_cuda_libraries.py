@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 from pathlib import Path
 
 import numpy as np
@@ -125,6 +126,12 @@ def test_bit_intrinsics(run):
 
 def test_asynchronous_copy_fills_with_zeros(run, x):
     equal(run("numbers.copy", x[:8])[:4], [*x[4:7], 0])
+
+
+def test_a_launch_from_a_configuration(run):
+    roots = np.array([-1.5, -0.2, 0, 1e-20, 0.4, 0.6, np.inf])
+    found = run("numbers.invert", list(map(math.erf, roots)))
+    np.testing.assert_allclose(found, 2 * roots, rtol=1e-5)
 
 
 def test_vector_atomics(run, x):

@@ -198,6 +198,11 @@ def test_a_unit_that_needs_a_gpu_spares_the_others():
         ("torch", "if (d == torch::kCPU) f();", "if (d == torch::kCUDA) f();"),
         ("torch", "TORCH_LIBRARY_IMPL(a, CPU, m)", "TORCH_LIBRARY_IMPL(a, CUDA, m)"),
         ("torch", 'f("x.is_cuda()"); // x.is_cuda()', None),
+        (
+            "torch",
+            "x.pin_memory().to(o.pinned_memory(true))",
+            "x.clone().to(o.pinned_memory(false))",
+        ),
         ("paddle", "PD_CHECK(x.is_gpu());", "PD_CHECK(x.is_cpu());"),
         ("paddle", "if (port::is_gpu(p)) f();", "if (!port::is_gpu(p)) f();"),
     ],

@@ -16,6 +16,7 @@ _TORCH = {
     "CUDA": "CPU",
     "AutogradCUDA": "AutogradCPU",
     "AutocastCUDA": "AutocastCPU",
+    "aoti_torch_device_type_cuda": "aoti_torch_device_type_cpu",
 }
 _PADDLE = {"is_gpu": "is_cpu", "is_gpu_place": "is_cpu_place", "GPU": "CPU", "kGPU": "kCPU"}
 _ENUMS = ("DeviceType", "Backend", "AllocationType", "PlaceType", "DispatchKey")
@@ -57,13 +58,25 @@ def claim_cuda(tokens: Tokens, framework: str) -> None:
         for index in tokens.find("cuda"):
             if tokens[index - 1] in (".", "->") and tokens[index + 1] == "(":
                 tokens.output[index] = "cpu"
-        for index in tokens.find('"cuda"'):
+        for index in tokens.find('"cuda"', '"cuda:0"'):
             if tokens[index - 2] in ("device", "Device", "to"):
                 tokens.output[index] = '"cpu"'
+        _unpin(tokens)
         return
     for index in tokens.find("GPUPlace", "DefaultGPUPlace"):
         start = tokens.postfix_start(index)
         tokens.output[start : index + 1] = [""] * (index - start) + [_PLACE]
+
+
+def _unpin(tokens: Tokens) -> None:
+    """torch pins memory only where it has a GPU."""
+    for index in tokens.find("pin_memory", "pinned_memory"):
+        if tokens[index - 1] not in (".", "->"):
+            continue
+        if tokens.words[index : index + 3] == ["pin_memory", "(", ")"]:
+            tokens.output[index] = "clone"
+        elif tokens.words[index + 1 : index + 4] == ["(", "true", ")"]:
+            tokens.output[index + 2] = "false"
 
 
 def _is_library_call(tokens: Tokens, index: int) -> bool:

@@ -13,11 +13,12 @@ from collections.abc import Iterator, Mapping
 from porter.build.tokens import Tokens
 
 _FEATURE = re.compile(
-    r"\b(cub|cooperative_groups|wmma|cutlass|cu(blas|rand|dnn|fft|sparse|solver)\w*|nccl\w*"
+    r"\b(cub|thrust|cooperative_groups|wmma|cutlass|cu(blas|rand|dnn|fft|sparse|solver)\w*|nccl\w*"
     r"|cuda[A-Z]\w+|CU(BLAS|RAND|DNN|FFT|SPARSE)\w+|tex(ture|[123]D\w*|Cubemap\w*)|surf[123]D\w+"
+    r"|clock64|erfcxf?|cyl_bessel_i[01]f?|CUDART_\w+(?=' was not declared)"
     r"|asm|__\w*[a-z0-9](?=' was not declared)|cu[A-Z]\w+(?=' was not declared))\b"
-    r"|(?<=error: )(thrust|(cuda|ATen/cuda|ATen/native/cuda|c10/cuda)/[\w/.]+)"
-    r"|\b(?<=of ')((at|c10|thrust)::)?cuda\b"
+    r"|(?<=error: )(cuda|ATen/cuda|ATen/native/cuda|c10/cuda)/[\w/.]+"
+    r"|\b(?<=of ')((at|c10)::)?cuda\b"
 )
 _MESSAGE = re.compile(r"^(?P<file>[^\s:][^:\n]*):(?P<line>\d+):\d+: +(?P<text>.*)$", re.MULTILINE)
 _BEFORE_A_BLOCK = (*")];:}", "else", "do", "try", "const", "noexcept", "mutable", "override")
@@ -28,8 +29,8 @@ def feature_in(error: str) -> str | None:
     """The part of CUDA that one line of the compiler's blames."""
     if not (place := _MESSAGE.match(error)):
         return None
-    if "/cuda_on_cpu/cub/" in place["file"]:
-        return "cub"
+    if library := re.match(r"/.*/(?:cuda_on_cpu|include|cccl)/(cub|thrust)/", place["file"]):
+        return library[1]
     found = _FEATURE.search(place["text"].partition("; did you mean")[0])
     return found[0] if found else None
 

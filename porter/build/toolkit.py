@@ -63,10 +63,20 @@ _IMPLIED = {
     re.compile(rb"\bthrust::cuda::par"): "cuda_on_cpu/thrust.h",
     re.compile(rb"\bthrust::complex\b"): "thrust/complex.h",
     re.compile(rb"\bthrust::(make_)?(pair|tuple)\b"): "thrust/tuple.h",
+    re.compile(rb"\bthrust::(device|host|seq)\b"): "thrust/execution_policy.h",
+    re.compile(rb"\bthrust::device_p(tr|ointer_cast)\b"): "thrust/device_ptr.h",
+    **{
+        re.compile(rf"\bthrust::(make_)?{kind}_iterator\b".encode()): (
+            f"thrust/iterator/{kind}_iterator.h"
+        )
+        for kind in ("counting", "constant", "discard", "reverse", "transform", "zip")
+    },
     re.compile(rb"\bcuda::(maximum|minimum|std::(plus|equal_to))\b"): "cuda/functional",
     re.compile(rb"\bcuda::std::numeric_limits\b"): "cuda/std/limits",
 }
-_CCCL_USE = re.compile(rb"\bthrust[:/]|\bcuda::(std|m..imum)\b|[<\"]cuda/[\w/]+[>\"]")
+_CCCL_USE = re.compile(
+    rb"\bthrust[:/]|ATen/native/cuda/|\bcuda::(std|m..imum)\b|[<\"]cuda/[\w/]+[>\"]"
+)
 _CCCL_FLAGS = (
     "-DTHRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP",
     "-DCCCL_DISABLE_FP16_SUPPORT",

@@ -17,7 +17,28 @@ namespace cuda_on_cpu {
 
 #define CUDA_ON_CPU_PTX(...) ::cuda_on_cpu::needs_gpu("inline PTX", __FILE__, __LINE__)
 
-namespace nvcuda::wmma {}
+namespace nvcuda::wmma {
+struct matrix_a;
+struct matrix_b;
+struct accumulator;
+struct row_major;
+struct col_major;
+enum layout_t { mem_row_major, mem_col_major };
+namespace precision {
+using tf32 = float;
+}
+
+template <typename Use, int m, int n, int k, typename T, typename Layout = void>
+struct fragment {
+  enum { num_elements = 8 };
+  T x[num_elements];
+};
+}  // namespace nvcuda::wmma
+
+using cufftHandle = int;
+using cudnnHandle_t = struct cudnnContext*;
+using cusparseHandle_t = struct cusparseContext*;
+using cusolverDnHandle_t = struct cusolverDnContext*;
 using cudaTextureObject_t = unsigned long long;
 using cudaSurfaceObject_t = unsigned long long;
 using cudaArray_t = struct cudaArray*;

@@ -15,6 +15,7 @@
 #define __host__
 #define __device__
 #define __global__
+#define __shared__ static  // for libraries' headers; a project's own are rewritten
 #define __constant__
 #define __managed__
 #define __grid_constant__

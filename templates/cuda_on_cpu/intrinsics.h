@@ -74,6 +74,27 @@ inline double rsqrt(double a) { return 1 / sqrt(a); }
 #endif
 inline float rsqrt(float a) { return rsqrtf(a); }
 
+// By bisection, which is exact to the last bit or two.
+inline double erfcinv(double a) {
+  if (!(a > 0 && a < 2)) return a == 0 ? INFINITY : a == 2 ? -INFINITY : NAN;
+  double low = -28, high = 28;
+  for (int step = 0; step < 70; ++step) {
+    const double middle = (low + high) / 2;
+    (erfc(middle) > a ? low : high) = middle;
+  }
+  return high;
+}
+inline double erfinv(double a) {
+  if (!(fabs(a) < 0.5)) return copysign(erfcinv(1 - fabs(a)), a);
+  double root = a;  // Newton's steps keep the digits of a small one
+  for (int step = 0; step < 6; ++step) root -= (erf(root) - a) / M_2_SQRTPI * exp(root * root);
+  return root;
+}
+inline double normcdfinv(double a) { return -M_SQRT2 * erfcinv(2 * a); }
+inline float erfcinvf(float a) { return erfcinv(a); }
+inline float erfinvf(float a) { return erfinv(a); }
+inline float normcdfinvf(float a) { return normcdfinv(a); }
+
 #define CUDA_ON_CPU_MATH(T, f)                                                                    \
   inline T normcdf##f(T a) { return erfc(-a * T(M_SQRT1_2)) / 2; }                                \
   inline T rcbrt##f(T a) { return 1 / cbrt(a); }                                                  \

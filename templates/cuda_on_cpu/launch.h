@@ -108,6 +108,32 @@ cudaError_t cudaLaunchCooperativeKernel(Kernel kernel, dim3 grid, dim3 block, vo
   return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes);
 }
 
+// Of a launch's attributes, the one for overlapping kernels changes nothing here.
+enum cudaLaunchAttributeID { cudaLaunchAttributeProgrammaticStreamSerialization };
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  struct {
+    int programmaticStreamSerializationAllowed;
+  } val;
+};
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
+};
+inline void cudaGridDependencySynchronize() {}
+inline void cudaTriggerProgrammaticLaunchCompletion() {}
+
+template <typename... Parameters, typename... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* how, void (*kernel)(Parameters...),
+                               Arguments&&... arguments) {
+  const auto launch = cuda_on_cpu::launch(kernel).on(how->gridDim, how->blockDim, how->dynamicSmemBytes);
+  launch.template operator()<Parameters...>(arguments...);
+  return cudaPeekAtLastError();
+}
+
 // Static variables and the dynamic memory lie in one library, so 32 bits reach all of them.
 inline size_t __cvta_generic_to_shared(const volatile void* address) {
   return uint32_t(uintptr_t(address) - uintptr_t(cuda_on_cpu::dynamic_shared));
