@@ -39,7 +39,7 @@ def data_files(base: Path, manifest: Manifest) -> dict[str, bytes]:
     """
     if not any(extension.jit for extension in manifest.extensions):
         return {}
-    tops = set()
+    tops: set[Path] = set()
     for module in (each for each in manifest.modules if each.path):
         path = Path(os.path.normpath(base / module.path))
         tops.update(path.parents[module.name.count(".") + (path.stem == "__init__") :][:1])
