@@ -72,8 +72,8 @@ class GraphChecks:
 
     def predict(self) -> None:
         for result, main, name, prefix, labels in self.exports:
-            if any(array.dtype == "bfloat16" for array in arrays_of(main.call).values()):
-                result.checks.append(skip(name, Skip.BFLOAT16))
+            if reason := _unpredictable(main):
+                result.checks.append(skip(name, reason))
                 continue
             check = self._predict(name, main, prefix=prefix, labels=labels)
             # Paddle 3.3 can hand an in-place operator memory that oneDNN still shares with others.
@@ -100,6 +100,15 @@ class GraphChecks:
         if self.has_layers(main.call) and error.kind != "hang":
             return skip(name, Skip.LAYERS, str(error), error.log)
         return unmet(name, error)
+
+
+def _unpredictable(main: Trial) -> Skip | None:
+    """Why the predictor cannot take the call's tensors, or hand out its results."""
+    inputs = {array.dtype for array in arrays_of(main.call).values()}
+    results = {value.dtype for value in main.values.values() if isinstance(value, Array)}
+    if "bfloat16" in inputs:
+        return Skip.BFLOAT16
+    return Skip.COMPLEX if (inputs | results) & {"complex64", "complex128"} else None
 
 
 def _images(call: Call) -> Iterator[int]:

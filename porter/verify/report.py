@@ -56,6 +56,7 @@ class Skip(enum.Enum):
     LAYERS = "Paddle cannot run this call's PyLayers in a graph"
     IN_PLACE = "with oneDNN, Paddle's predictor overwrites a value that this model still needs"
     BFLOAT16 = "the predictor lacks bfloat16"
+    COMPLEX = "the predictor lacks complex numbers"
     NO_SANITIZER = "no sanitizer runs here (it takes GCC's libasan, or on a GPU compute-sanitizer)"
     SHARED_FAULT = "the original has this fault too"
     NOT_COMPARABLE = "without the original, it is unknown whether that has this fault too"

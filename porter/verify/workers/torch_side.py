@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -28,6 +30,8 @@ class Side(Caller):
         self.state: dict[str, Array] = {}
         self.opened: dict[str, list[str]] = {}  # the fields of each object among the results
         self.absent = torch_device.AbsentPackages(path)
+        if os.path.isdir(data := os.path.join(path, "_working_folder")):  # what its code opens
+            shutil.copytree(data, ".", dirs_exist_ok=True)
         sys.path.insert(0, path)
         sys.meta_path += [torch_device.AsInstalled(path, libraries), self.absent]
         torch_device.use_prebuilt(libraries)
