@@ -120,7 +120,8 @@ def body_of(function: Cursor) -> Cursor | None:
 def is_binding_block(cursor: Cursor) -> bool:
     """Whether it exists only to hand functions to Python."""
     if kind_of(cursor) == CursorKind.VAR_DECL:
-        return "RegisterOperators" in cursor.type.get_canonical().spelling
+        spelling = cursor.type.get_canonical().spelling
+        return "RegisterOperators" in spelling or "torch::class_<" in spelling
     return kind_of(cursor) == CursorKind.FUNCTION_DECL and bool(
         cursor.spelling.startswith("PyInit_")
         or re.search(r"pybind11::module_|torch::Library\b", cursor.type.get_canonical().spelling)
