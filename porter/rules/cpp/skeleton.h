@@ -318,7 +318,9 @@ struct SavedValue {
   double toDouble() const;
   Tensor toTensor() const;
   const std::string& toStringRef() const;
-  std::vector<int64_t> toIntList() const;
+  IntArrayRef toIntList() const;
+  TensorList toTensorList() const;
+  ArrayRef<double> toDoubleList() const;
   std::vector<int64_t> toIntVector() const;
   int64_t toSymInt() const;
   Scalar toScalar() const;

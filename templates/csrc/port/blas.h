@@ -20,10 +20,10 @@ inline cublasHandle_t blas_handle() {
 }
 
 template <class T>
-void bgemm(char transa, char transb, int64_t m, int64_t n, int64_t k, opmath_type<T> alpha,
+void bgemm(char transa, char transb, int64_t m, int64_t n, int64_t k, port::opmath_type<T> alpha,
            const T* a, int64_t lda, int64_t stridea, const T* b, int64_t ldb, int64_t strideb,
-           opmath_type<T> beta, T* c, int64_t ldc, int64_t stridec, int64_t batches) {
-  static_assert(std::is_floating_point_v<opmath_type<T>>, "gemm takes real matrices");
+           port::opmath_type<T> beta, T* c, int64_t ldc, int64_t stridec, int64_t batches) {
+  static_assert(std::is_floating_point_v<port::opmath_type<T>>, "gemm takes real matrices");
   if (std::max({m, n, k, lda, ldb, ldc, batches}) > INT_MAX) {
     throw std::runtime_error("a matrix is too large for cuBLAS");
   }
@@ -45,8 +45,8 @@ void bgemm(char transa, char transb, int64_t m, int64_t n, int64_t k, opmath_typ
 }
 
 template <class T>
-void gemm(char transa, char transb, int64_t m, int64_t n, int64_t k, opmath_type<T> alpha,
-          const T* a, int64_t lda, const T* b, int64_t ldb, opmath_type<T> beta, T* c,
+void gemm(char transa, char transb, int64_t m, int64_t n, int64_t k, port::opmath_type<T> alpha,
+          const T* a, int64_t lda, const T* b, int64_t ldb, port::opmath_type<T> beta, T* c,
           int64_t ldc) {
   port::bgemm<T>(transa, transb, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, 1);
 }
