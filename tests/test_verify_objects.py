@@ -134,3 +134,14 @@ def test_a_port_without_cpp_gets_cases_or_a_skeleton(tmp_path):
     assert [compared(case) for case in report.cases] == [{"out": True, "grad of arg 0": True}]
     assert [site.name for site in report.sites if not site.seen] == ["of Repeat"]
     assert "Repeat.apply" in (tmp_path / "port/porter_cases.py").read_text()
+
+
+@long
+def test_instances_of_bound_classes(tmp_path):
+    port = porter.convert(Path(__file__).parent / "fixtures/bound", tmp_path / "port")
+    scaler = Made("Scaler", 1.5).having(range=Made("Range", 0.75), side=Named("Side.Right"))
+    stack = Made("torch.classes.bound_ext.Stack", [1, 2]).then("push", 3)
+    cases = [Case(".__call__", (scaler, LOW)), Case("Scaler.doubling"), Case(".items", (stack,))]
+    report = porter.verify(port.folder, cases=cases, checks=[])
+    assert [case.status for case in report.cases[:3]] == ["passed"] * 3, list(report.problems())
+    assert {"out[factor]", "out[range][low]", "out[side]"} < set(compared(report.cases[1]))

@@ -152,7 +152,7 @@ class Caller(abc.ABC):
 
     def find(self, dotted: str, suits: Callable[[Any], bool]) -> Any:
         """Public names win, then the earlier module."""
-        parts = dotted.split(".")
+        parts = dotted.replace("torch.classes.", "torch.ops.").split(".")  # one module of a port
         for original, name, _ in self.modules if parts[:2] == ["torch", "ops"] else ():
             if not original.startswith("torch.ops."):  # a wrapper may register its gradient
                 with contextlib.suppress(Exception):

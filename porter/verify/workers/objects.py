@@ -57,7 +57,7 @@ def _named(side: Caller, name: str) -> Any:
 
 def fields_of(value: Any) -> list[str]:
     """What an object of the original holds. Properties count only in a class that C++ binds."""
-    if callable(value) or isinstance(value, ModuleType):
+    if isinstance(value, (type, ModuleType)) or hasattr(value, "state_dict"):
         return []
     names = list(getattr(value, "__dict__", ()))
     for kind in type(value).__mro__:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import shutil
 import sys
@@ -48,6 +49,13 @@ class Side(Caller):
         for path in self.libraries.values():
             torch.ops.load_library(path)
         return getattr(torch.ops, name.rpartition(".")[2])
+
+    def find(self, dotted: str, suits: Callable[[Any], bool]) -> Any:
+        if not dotted.startswith("torch.classes."):
+            return super().find(dotted, suits)
+        for path in self.libraries.values():
+            torch.classes.load_library(path)
+        return functools.reduce(getattr, dotted.split(".")[1:], torch)
 
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, torch.Tensor)
