@@ -197,7 +197,7 @@ using acc_type = std::conditional_t<
 
 }  // namespace port
 
-// with: Float16 numeric_limits
+// with: Float16 numeric_limits|Limits|nan_to_num
 template <class Format>
 class std::numeric_limits<port::Float16<Format>> : public std::numeric_limits<float> {
   using T = port::Float16<Format>;
@@ -212,7 +212,7 @@ class std::numeric_limits<port::Float16<Format>> : public std::numeric_limits<fl
   PORT_HOST_DEVICE static constexpr T quiet_NaN() { return of(0x7fff); }
 };
 
-// with: Float8 numeric_limits
+// with: Float8 numeric_limits|Limits
 template <int Fraction>
 class std::numeric_limits<port::Float8<Fraction>> : public std::numeric_limits<float> {
   using T = port::Float8<Fraction>;
