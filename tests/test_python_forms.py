@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 from marks import long
-from python_support import assert_same, port_module, run_samples
+from python_support import assert_same, port_module, run_samples, write
+
+import porter
 
 FIXTURES = Path(__file__).parent / "fixtures" / "python_forms"
 TEXT = (FIXTURES / "forms.py.txt").read_text("utf-8")
@@ -66,3 +68,34 @@ def test_collectives(paddle_python, tmp_path):
     assert port_module(tmp_path, (FIXTURES / "collective.py").read_text("utf-8")).diagnostics == ()
     actual = run_samples(paddle_python, "paddle", tmp_path)
     assert_same(actual, run_samples(sys.executable, "torch", tmp_path))
+
+
+def test_a_file_that_porter_fails_on_leaves_the_others_ported(tmp_path):
+    deep = "import torch\n\n\ndef total(x):\n    return " + " + ".join(["x"] * 400) + "\n"
+    write(tmp_path / "original", {"deep.py": deep})
+    text = "import deep\n\n\ndef sample_kept(x):\n    return x.max(1)\n"
+    output = port_module(tmp_path, f"{text}\n\ndef sample_lost(x):\n    return deep.total(x)\n")
+    assert [(each.code, each.location.file) for each in output.diagnostics] == [("P510", "deep.py")]
+    actual = run_samples(sys.executable, "paddle", tmp_path)
+    assert actual["sample_lost"]["error"].startswith("NotImplementedError")
+    assert actual["sample_kept"]["result"][0]["shape"] == [3]
+
+
+@pytest.fixture(scope="module")
+def lookups(tmp_path_factory):
+    source = FIXTURES.with_name("python_lookups")
+    return porter.convert(source, tmp_path_factory.mktemp("lookups") / "port")
+
+
+def test_functions_with_a_table_or_under_a_condition_are_native(lookups):
+    assert lookups.complete, lookups.diagnostics
+    forms = {entry.name: entry.form for entry in lookups.manifest.autograd_functions}
+    assert forms["ByDevice"] == forms["Halve"] == "native"
+
+
+@long
+def test_lookups_verify(lookups, paddle_python):
+    report = porter.verify(
+        lookups.folder, device="cpu", paddle_python=paddle_python, checks=["values"]
+    )
+    assert report.passed, list(report.problems())

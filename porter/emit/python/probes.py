@@ -22,6 +22,11 @@ _VERSION_PARSERS = ("parse", "parse_version", "Version", "LooseVersion")
 _DEEPEST = 6  # variables that are followed to their values
 
 
+def _only_traces(mark: cst.Decorator) -> bool:
+    """Whether the function below it runs only while torch compiles."""
+    return dotted(getattr(mark.decorator, "func", mark.decorator)).endswith("register_fake")
+
+
 class ProbeRewriter(Rewriter):
     def on_visit(self, node: cst.CSTNode) -> bool:
         if isinstance(node, cst.If | cst.IfExp) and (holds := self._truth(node.test)) is not None:
@@ -29,6 +34,8 @@ class ProbeRewriter(Rewriter):
         elif isinstance(node, cst.BooleanOperation):
             settled = self._truth(node.left) is isinstance(node.operator, cst.Or)
             self._ruled_out.update([node.right] * settled)
+        elif isinstance(node, cst.FunctionDef) and any(map(_only_traces, node.decorators)):
+            self._ruled_out.add(node.body)
         self._dead += node in self._ruled_out
         if self._asked(node):
             return False

@@ -160,7 +160,7 @@ class Rewriter(cst.CSTTransformer):
                 return None
             self.report("P505", node, name=name, effect="torch's settings do not affect Paddle")
             return cst.Name("_")
-        if name == "torch.Tensor" and self._deferred:
+        if self._deferred and re.fullmatch(r"torch\.(cuda\.)?\w*Tensor|.*\.Parameter", name):
             return cst.parse_expression("paddle.Tensor")
         return self._value(name, node)
 

@@ -12,6 +12,8 @@ from porter.read.python.defined import redirect_defined
 from porter.read.python.loading import Relinker
 from porter.read.python.source import bound, dotted, same_scope
 
+_LOOKUPS = {"torch.ops": "", "torch._C._jit_get_operation": "._find"}
+
 
 @dataclass(frozen=True)
 class Registration:
@@ -165,3 +167,16 @@ def redirect_operators(file: Relinker, functions: Mapping[tuple[str, str], Regis
             text = registration.callable(file.alias(Origin("wrapper", owner, registration.name)))
         file.edits.expression(node, text)
     file.origins.update({name: file.origin(module) for name, module in aliases.items()})
+    _redirect_lookups(file)
+
+
+def _redirect_lookups(file: Relinker) -> None:
+    """Gives the port's namespaces to code that finds them by a name which it computes."""
+    owners = {node.value for node in file.source.nodes if isinstance(node, ast.Attribute)}
+    modules = [name for name in file.layout.extensions if name.startswith("torch.ops.")]
+    for node in file.source.nodes if modules else ():
+        if not isinstance(node, ast.Attribute) or node in owners or file.edits.touched(node):
+            continue
+        if (member := _LOOKUPS.get(file.source.qualified(node))) is not None:
+            pairs = (f"{m.rpartition('.')[2]}={file.alias(file.origin(m))}" for m in modules)
+            file.edits.expression(node, f"_compat.Namespaces({', '.join(pairs)}){member}")

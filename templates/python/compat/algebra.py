@@ -6,7 +6,7 @@ import math
 
 import paddle
 
-from .arithmetic import _sloped, add, div, gt, mul, sub
+from .arithmetic import _sloped, add, div, gt, lt, mul, sub
 from .arranging import mT
 from .core import (
     _cast,
@@ -20,7 +20,7 @@ from .core import (
     is_tensor,
 )
 from .creation import clone, eye, full_like, new_ones, new_zeros, zeros_like
-from .elementwise import abs, clamp, isnan, logical_not, reciprocal
+from .elementwise import abs, clamp, exp, isnan, log, logical_not, reciprocal, sign
 from .indexing import masked_fill, where
 from .matrices import addmm, addmm_, cross, inverse, matmul, tril, triu
 from .ordering import argsort, sort
@@ -28,6 +28,8 @@ from .reductions import _axes, _chosen, amax, amin, cummax, mean, norm, prod, st
 from .shapes import (
     _broadcast,
     _common_size,
+    _sliced,
+    cat,
     contiguous,
     movedim,
     narrow,
@@ -36,11 +38,13 @@ from .shapes import (
     squeeze,
     unsqueeze,
 )
+from .special import logaddexp
 
 _Extremes = collections.namedtuple("_Extremes", "min max")
 _Factors = collections.namedtuple("_Factors", "U S Vh")
 _OldFactors = collections.namedtuple("_OldFactors", "U S V")
 _Spectrum = collections.namedtuple("_Spectrum", "eigenvalues eigenvectors")
+_Logarithm = collections.namedtuple("_Logarithm", "sign logabsdet")
 _Triangular = collections.namedtuple("_Triangular", "Q R")
 
 
@@ -84,6 +88,18 @@ def kthvalue(input, k, dim=-1, keepdim=False):
     if not len(input.shape):
         return sort(input)
     return _chosen(input, narrow(argsort(input, dim), dim, k - 1, 1), dim, keepdim)
+
+
+@_method
+def logcumsumexp(input, dim):
+    """In steps that double in length, each of which adds what lies so far behind."""
+    if not len(input.shape):
+        return clone(input)
+    x, step = movedim(input, dim, -1), 1
+    while step < size(x, -1):
+        later = logaddexp(_sliced(x, -1, slice(step, None)), _sliced(x, -1, slice(None, -step)))
+        x, step = cat([narrow(x, -1, 0, step), later], -1), 2 * step
+    return clone(movedim(x, -1, dim))
 
 
 @_method
@@ -182,6 +198,21 @@ def det(input):
         return add(found, sum(_sloped(zeros_like(x), (x, _cofactors(_constant(x)))), (1, 2)))
 
     return new_ones(input, size(input)[:-2]) if _is_empty(input) else _batch(kernel, input)
+
+
+@_method
+def slogdet(input):
+    lengths = svdvals(input)
+    unit = div(
+        _constant(input), reshape(exp(mean(log(_constant(lengths)), -1)), *size(input)[:-2], 1, 1)
+    )
+    return _Logarithm(sign(det(unit)), sum(log(lengths), -1))
+
+
+@_method
+def logdet(input):
+    signs, logarithm = slogdet(input)
+    return where(lt(signs, 0), math.nan, logarithm)
 
 
 @_function

@@ -20,6 +20,7 @@ from .arithmetic import (
     gt,
     mul,
     ne,
+    pow,
     sub,
 )
 from .complexes import conj
@@ -39,8 +40,18 @@ from .core import (
     is_tensor,
     requires_grad_,
 )
-from .creation import _filled, arange, clone, new_zeros, ones_like, tensor, zeros_like
-from .elementwise import clamp, isnan, logical_not
+from .creation import (
+    _filled,
+    arange,
+    clone,
+    full,
+    linspace,
+    new_zeros,
+    ones_like,
+    tensor,
+    zeros_like,
+)
+from .elementwise import clamp, cos, isnan, logical_not
 from .functional import pad
 from .indexing import (
     _from_front,
@@ -80,7 +91,8 @@ from .shapes import (
     unsqueeze,
     view_as,
 )
-from .writes import _in_place, _overwrite, _replace, _view
+from .sparse import is_sparse
+from .writes import _in_place, _is_dense, _overwrite, _replace, _view
 
 
 @_method
@@ -342,6 +354,63 @@ def set_(x, source=None):
     return _replace(x, new_zeros(x, 0) if source is None else source.detach())
 
 
+def _storage_offset(x):
+    return 0 if _is_empty(x) or not paddle.in_dynamic_mode() else x._offset() // itemsize(x)
+
+
+@_method
+def as_strided(input, size, stride, storage_offset=None):
+    """Only within the tensor's own elements, and where they are dense."""
+    start = 0 if storage_offset is None else storage_offset - _storage_offset(input)
+    reach = start + builtins.sum((n - 1) * step for n, step in zip(size, stride, strict=True))
+    if not _is_dense(input) or 0 not in size and not 0 <= start <= reach < numel(input):
+        raise NotImplementedError("as_strided has been ported only inside a contiguous tensor.")
+
+    def taken(x):
+        places = full([], start, device=device(x))
+        for n, step in zip(size, stride, strict=True):
+            places = add(unsqueeze(places, -1), mul(arange(n, device=device(x)), step))
+        return _gathered(flatten(x), 0, places)
+
+    return _view(input, taken, dense=False)
+
+
+@_attribute
+def layout(x):
+    return "torch.sparse_coo" if is_sparse(x) else "torch.strided"
+
+
+@_function
+def block_diag(*tensors):
+    blocks, rows, start = _promoted(*atleast_2d(tensors)), [], 0
+    width = builtins.sum(size(block, 1) for block in blocks)
+    for block in blocks:
+        rows.append(pad(block, (start, width - start - size(block, 1))))
+        start += size(block, 1)
+    return cat(rows)
+
+
+def logspace(start, end, steps, base=10.0, *, dtype=None, device=None):
+    exponents = linspace(start, end, steps, dtype="float64", device=device)
+    return _cast(pow(base, exponents), dtype or paddle.get_default_dtype())
+
+
+def _window(level):
+    def window(window_length, periodic=True, *, dtype=None, device=None):
+        span = window_length - (not periodic)
+        turns = mul(
+            arange(window_length, dtype="float64", device=device), 2 * math.pi / (span or 1)
+        )
+        values = sub(level, mul(cos(turns), 1 - level)) if window_length > 1 else ones_like(turns)
+        return _cast(values, dtype or paddle.get_default_dtype())
+
+    return window
+
+
+hann_window = _window(0.5)
+hamming_window = _window(0.54)
+
+
 def frombuffer(buffer, *, dtype, count=-1, offset=0):
     return from_numpy(numpy.frombuffer(buffer, _type_name(dtype), count, offset))
 
@@ -361,6 +430,8 @@ def promote_types(type1, type2):
 tensor_where = _method(lambda x, condition, other: where(condition, x, other), "where")
 swapaxes = _method(lambda input, axis0, axis1: transpose(input, axis0, axis1), "swapaxes")
 argwhere = _method(lambda input: nonzero(input), "argwhere")
+storage_offset = _method(_storage_offset, "storage_offset")
+is_same_size = _method(lambda input, other: size(input) == size(other), "is_same_size")
 fliplr = _method(lambda input: flip(input, 1), "fliplr")
 flipud = _method(lambda input: flip(input, 0), "flipud")
 masked_scatter_ = _in_place(masked_scatter)

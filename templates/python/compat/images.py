@@ -36,9 +36,10 @@ from .elementwise import abs, clamp, floor, isnan, round
 from .functional import _batched, _listed, pad
 from .indexing import _picked, gather, index_select, masked_fill, where
 from .matrices import matmul
-from .reductions import any, argmax, sum
+from .reductions import any, argmax, max, sum
 from .shapes import (
     _broadcast,
+    cat,
     flatten,
     flip,
     meshgrid,
@@ -204,6 +205,27 @@ def _adaptive_average(x, sizes):
 def adaptive_avg_pool2d(input, output_size):
     wanted = zip(_listed(output_size, 2), size(input)[-2:], strict=True)
     return _batched(_adaptive_average, input, 2, [old if n is None else n for n, old in wanted])
+
+
+def adaptive_avg_pool1d(input, output_size):
+    return squeeze(adaptive_avg_pool2d(unsqueeze(input, -2), [1, *_listed(output_size, 1)]), -2)
+
+
+def _adaptive_max(rank):
+    def pool(input, output_size):
+        for dim, count in enumerate(_listed(output_size, rank), -rank):
+            length = size(input, dim)
+            count = length if count is None else count
+            spans = [(i * length // count, -(-(i + 1) * length // count)) for i in range(count)]
+            parts = (narrow(input, dim, start, stop - start) for start, stop in spans)
+            input = cat([max(part, dim, True).values for part in parts], dim)
+        return input
+
+    return _function(pool)
+
+
+adaptive_max_pool1d = _adaptive_max(1)
+adaptive_max_pool2d = _adaptive_max(2)
 
 
 def _cubic(distance, near):

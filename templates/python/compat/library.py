@@ -3,6 +3,7 @@
 import builtins
 import functools
 import inspect
+import types
 
 import paddle
 
@@ -152,3 +153,21 @@ class Library:
         register_kernel(self._qualified(op_name), dispatch_key or self.dispatch_key, fn)
 
     _register_fake = ignore
+
+
+class Namespaces:
+    """``torch.ops``, where names are looked up in it as the program runs."""
+
+    def __init__(self, **modules):
+        vars(self).update(modules)
+
+    def __getattr__(self, namespace):
+        if namespace.startswith("__"):
+            raise AttributeError(namespace)
+        parts = ((*name.partition("::"), op) for name, op in _OPERATORS.items())
+        return types.SimpleNamespace(**{name: op for ns, _, name, op in parts if ns == namespace})
+
+    def _find(self, qualname):
+        namespace, _, name = qualname.partition("::")
+        op = getattr(getattr(self, namespace), name, None)
+        return op, op and [""]

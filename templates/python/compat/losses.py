@@ -4,18 +4,30 @@ import math
 
 import paddle
 
-from .arithmetic import _sloped, _wider, add, div, eq, ge, gt, le, lt, mul, sub
+from .arithmetic import _sloped, _wider, add, div, eq, ge, gt, le, lt, mul, mul_, sub
 from .arranging import _gathered, mT, take
-from .core import _cast, _constant, _function, _is_floating, _method, _tracked, _type_name
-from .creation import ones_like
+from .core import _cast, _constant, _function, _is_floating, _method, _tracked, _type_name, device
+from .creation import arange, new_ones, new_zeros, ones_like
 from .elementwise import abs, clamp, exp, expm1, log, log1p, neg, rsqrt, sigmoid, square, tanh
-from .functional import _activation, dropout, layer_norm, logsigmoid, relu, single, softplus
-from .indexing import _along, _is_mask, gather, masked_fill, where
+from .functional import (
+    _activation,
+    _listed,
+    dropout,
+    layer_norm,
+    logsigmoid,
+    relu,
+    single,
+    softplus,
+)
+from .images import unfold
+from .indexing import _along, _is_mask, gather, index_add, masked_fill, where
 from .matrices import _offset_from_diagonal, matmul
 from .reductions import all, log_softmax, mean, norm, softmax, sum
 from .shapes import (
     broadcast_tensors,
     chunk,
+    flatten,
+    narrow,
     numel,
     repeat_interleave,
     reshape,
@@ -177,6 +189,30 @@ def group_norm(input, num_groups, weight=None, bias=None, eps=1e-5):
 
 
 @_function
+def instance_norm(input, *, weight=None, bias=None, eps=1e-5):
+    return group_norm(input, size(input, 1), weight, bias, eps)
+
+
+@_function
+def fold(input, output_size, kernel_size, dilation=1, padding=0, stride=1):
+    """Sums each element into the place that ``unfold`` would take it from."""
+    sizes, field = _listed(output_size, 2), math.prod(_listed(kernel_size, 2))
+    places = reshape(arange(1, math.prod(sizes) + 1, device=device(input)), 1, *sizes)
+    places = flatten(unfold(places, kernel_size, dilation, padding, stride))  # 0 in the padding
+    batch = (*size(input)[:-2], size(input, -2) // field)
+    total = new_zeros(input, *batch, math.prod(sizes) + 1)
+    total = index_add(total, -1, places, reshape(input, *batch, numel(places)))
+    return reshape(narrow(total, -1, 1, math.prod(sizes)), *batch, *sizes)
+
+
+def dropout_channels(input, p=0.5, training=True, inplace=False):
+    if not training or p == 0:
+        return input
+    kept = dropout(new_ones(input, size(input)[:2] + (1,) * (len(input.shape) - 2)), p)
+    return mul_(input, kept) if inplace else mul(input, kept)
+
+
+@_function
 def scaled_dot_product_attention(
     query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False
 ):
@@ -225,6 +261,11 @@ def mish(input):
 def celu(input, alpha=1.0):
     positive = gt(input, 0)
     return where(positive, input, mul(expm1(div(masked_fill(input, positive, 0), alpha)), alpha))
+
+
+@_activation
+def threshold(input, threshold, value):
+    return masked_fill(input, le(input, threshold), value)
 
 
 def softsign(input):

@@ -2,6 +2,7 @@
 
 import builtins
 import collections
+import functools
 import math
 
 from .algebra import qr
@@ -22,8 +23,14 @@ from .creation import (
     zeros,
 )
 from .elementwise import clamp, equal, isfinite, sign
-from .functional import _padded, _repeated, logsigmoid, pad, selu, single, softplus
-from .images import pixel_shuffle, unfold
+from .functional import _batched, _padded, _repeated, logsigmoid, pad, selu, single, softplus
+from .images import (
+    adaptive_avg_pool1d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    pixel_shuffle,
+    unfold,
+)
 from .indexing import index_put, index_select, indexed, nonzero
 from .layers import PARAMETER_TYPE, Module, Parameter, _fans, _layer, init_constant_, init_normal_
 from .losses import (
@@ -32,12 +39,15 @@ from .losses import (
     celu,
     cosine_similarity,
     cross_entropy,
+    dropout_channels,
     embedding,
+    fold,
     glu,
     hardsigmoid,
     hardswish,
     hardtanh,
     huber_loss,
+    instance_norm,
     l1_loss,
     mish,
     mse_loss,
@@ -96,6 +106,39 @@ class RMSNorm(Module):
 
     def forward(self, input):
         return rms_norm(input, self.normalized_shape, self.weight, self.eps)
+
+
+class _InstanceNorm(Module):
+    def __init__(self, num_features, eps=1e-5, *, affine=False, device=None, dtype=None):
+        super().__init__()
+        self.num_features, self.eps, self.affine = num_features, eps, affine
+        self.weight = Parameter(ones(num_features, dtype=dtype)) if affine else None
+        self.bias = Parameter(zeros(num_features, dtype=dtype)) if affine else None
+
+    def forward(self, input):
+        options = {"weight": self.weight, "bias": self.bias, "eps": self.eps}
+        return _batched(functools.partial(instance_norm, **options), input, self.rank)
+
+
+class InstanceNorm1d(_InstanceNorm):
+    rank = 1
+
+
+class InstanceNorm2d(_InstanceNorm):
+    rank = 2
+
+
+class InstanceNorm3d(_InstanceNorm):
+    rank = 3
+
+
+class Dropout2d(Module):
+    def __init__(self, p=0.5, inplace=False):
+        super().__init__()
+        self.p, self.inplace = p, inplace
+
+    def forward(self, input):
+        return dropout_channels(input, self.p, self.training, self.inplace)
 
 
 class PReLU(Module):
@@ -170,6 +213,10 @@ Hardsigmoid = _layer(hardsigmoid)
 Hardswish = _layer(hardswish)
 PixelShuffle = _layer(pixel_shuffle)
 Unfold = _layer(unfold)
+Fold = _layer(fold)
+AdaptiveAvgPool1d = _layer(adaptive_avg_pool1d)
+AdaptiveMaxPool1d = _layer(adaptive_max_pool1d)
+AdaptiveMaxPool2d = _layer(adaptive_max_pool2d)
 MSELoss = _layer(mse_loss)
 L1Loss = _layer(l1_loss)
 SmoothL1Loss = _layer(smooth_l1_loss)
