@@ -21,7 +21,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("forms")
     output = port_module(folder, TEXT)
     assert [each for each in output.diagnostics if each.severity == "error"] == []
-    assert {"P505", "P511", "P512", "P513"} <= {each.code for each in output.diagnostics}
+    assert {"P505", "P512", "P513"} <= {each.code for each in output.diagnostics}
     for text in output.files.values():
         ast.parse(text, feature_version=(3, 9))
     return folder
@@ -46,7 +46,7 @@ def test_sample(name, expected, actual):
 
 def test_only_a_branch_that_is_ruled_out_hides_an_error(tmp_path):
     text = """import torch
-READY = hasattr(torch, "first")
+READY = hasattr(torch, "unheard_of")
 READY = True
 if READY:
     torch.first()
@@ -59,8 +59,8 @@ else:
 def shown():
     return f"{torch.fifth}"
 """
-    errors = [each for each in port_module(tmp_path, text).diagnostics if each.code == "P502"]
-    assert [each.location.line for each in errors] == [5, 7, 9, 13]
+    errors = [each for each in port_module(tmp_path, text).diagnostics if each.severity == "error"]
+    assert [each.location.line for each in errors] == [2, 5, 7, 9, 13]
 
 
 @long
@@ -76,6 +76,7 @@ def test_a_file_that_porter_fails_on_leaves_the_others_ported(tmp_path):
     text = "import deep\n\n\ndef sample_kept(x):\n    return x.max(1)\n"
     output = port_module(tmp_path, f"{text}\n\ndef sample_lost(x):\n    return deep.total(x)\n")
     assert [(each.code, each.location.file) for each in output.diagnostics] == [("P510", "deep.py")]
+    write(tmp_path / "port" / "samples", {"__init__.py": "from .samples import *\n"})
     actual = run_samples(sys.executable, "paddle", tmp_path)
     assert actual["sample_lost"]["error"].startswith("NotImplementedError")
     assert actual["sample_kept"]["result"][0]["shape"] == [3]

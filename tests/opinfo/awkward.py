@@ -14,6 +14,7 @@ WHOLE = {
     "uint8": (255, 254, 128, 127, 200, 3, 1),
 }
 _NOT_FINITE = ("special", "extreme")
+_FACTORIZING = ("linalg", "det", "slogdet", "logdet", "svd", "cholesky_inverse", "matrix_power")
 # The variations for which torch's result depends on its kernel, or on the order of rounding.
 UNDEFINED = {
     "batch_norm": _NOT_FINITE,  # folds the statistics into one factor, so inf - inf
@@ -23,6 +24,9 @@ UNDEFINED = {
     **dict.fromkeys(("conv1d", "conv2d", "conv3d"), _NOT_FINITE),  # may skip padding times inf
     "gelu": _NOT_FINITE,  # of inf is NaN in float32 and inf in float64
     "unique": _NOT_FINITE,  # rows with NaN have no order
+    # Infinities meet in sums whose order is the kernel's.
+    **dict.fromkeys(("fft", "var_mean", "std_mean", "kl_div", "group_norm", "mish"), _NOT_FINITE),
+    **dict.fromkeys(_FACTORIZING, (*_NOT_FINITE, "ties")),  # equal values leave the factors open
     "sinh": ("large",),  # overflows a little early, in the vectorised kernel only
     "prod": ("large",),  # overflows before or after it meets a zero
     "normalize": ("tiny",),  # a gradient of zero, as the difference of two huge terms

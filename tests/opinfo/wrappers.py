@@ -25,6 +25,8 @@ ARBITRARY = {
     "normal", "nn.functional.dropout", "resize_", "resize_as_", "randint_like", "bernoulli",
     "multinomial", "exponential",
 }  # fmt: skip
+# torch computes their gradients with a float32 constant, also in float64.
+SINGLE_SLOPES = {"nn.functional.hardsigmoid", "nn.functional.celu"}
 # Only the values in these factorizations are unique; the signs of the vectors are not.
 UNIQUE_PART = {"svd": 1, "linalg.svd": 1, "linalg.eigh": 0}
 # torch does not say which of several equal elements these choose.
@@ -56,6 +58,7 @@ def names():
     return sorted(
         name
         for name in operators()
+        if name != "to_sparse"  # which gives no tensor
         if f"torch.{name}" in _rules().names
         or {name, f"{name}_"} & members.keys()
         or name in (*SYMBOLS, *PREFIXES, "__getitem__")
@@ -199,9 +202,13 @@ def calls(name, dtypes=DTYPES, most=None):
 
 
 def _is_undefined(call):
-    """Whether it turns a float into an integer that cannot hold it, which C++ leaves open."""
-    if call.name not in ("byte", "short", "int", "long"):
+    """Whether torch's result is one of several: random, say, or a float that no integer holds."""
+    if "dropout_p=0.5" in call.source:
+        return True
+    if call.name in SINGLE_SLOPES:
+        return call.sample.dtype == "float64"
+    if call.name not in ("byte", "char", "short", "int", "long"):
         return False
     values = call.sample.args[0].values
-    limit = 0 if call.name == "byte" else -(2**15)
-    return values.dtype.kind == "f" and not ((values >= limit) & (values < 256)).all()
+    low, high = {"byte": (0, 256), "char": (-128, 128)}.get(call.name, (-(2**15), 256))
+    return values.dtype.kind == "f" and not ((values >= low) & (values < high)).all()

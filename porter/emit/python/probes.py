@@ -10,7 +10,7 @@ import libcst as cst
 
 from porter.emit.python.kinds import dotted
 from porter.emit.python.rewrite import Rewriter, in_place_of, is_torch
-from porter.rules.python.table import TORCH_VERSION
+from porter.rules.python.table import TORCH_VERSION, torch_has
 
 _ORDERS = {
     cst.LessThan: operator.lt,
@@ -72,14 +72,14 @@ class ProbeRewriter(Rewriter):
         return ""
 
     def _has(self, name: str) -> bool:
-        return name in self.rules.modules or self._lookup(name) is not None
+        return name in self.rules.modules or bool(self._lookup(name) or torch_has(name))
 
     def _answer(self, node: cst.Call | cst.Comparison, name: str) -> cst.BaseExpression:
         fetches = isinstance(node, cst.Call) and dotted(node.func) == "getattr"
         rest = node.args[2:] if isinstance(node, cst.Call) else ()
         if fetches and (self._has(name) or not rest):
             return self._value(name, node)
-        if not self._has(name):
+        if not self._has(name) and torch_has(name) is None:
             self.report("P511", node, name=name)
         if fetches:
             return cst.ensure_type(rest[0].value.visit(self), cst.BaseExpression)

@@ -77,6 +77,12 @@ def _read(path: Path) -> dict[str, Any]:
     return tomllib.loads(path.read_text(encoding="utf-8"))
 
 
+def torch_has(name: str) -> bool | None:
+    """For a name without a row; ``None`` if that is not known."""
+    absent, present = (_shipped()[kind].split() for kind in ("absent", "present"))
+    return name in present if name in (*absent, *present) else None
+
+
 def autocast_types() -> dict[str, str | None]:
     """What mixed precision casts each operation's inputs to. None is its own, narrow type."""
     narrow, wide = (_shipped()[f"autocast_{kind}"].split() for kind in ("narrow", "float32"))

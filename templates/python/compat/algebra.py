@@ -6,12 +6,14 @@ import math
 
 import paddle
 
-from .arithmetic import _sloped, add, div, gt, lt, mul, sub
-from .arranging import mT
+from .arithmetic import _sloped, add, div, eq, gt, lt, mul, sub
+from .arranging import diagonal, mT
 from .core import (
     _cast,
     _constant,
     _function,
+    _hollow,
+    _is_complex,
     _is_empty,
     _method,
     _tracked,
@@ -19,8 +21,8 @@ from .core import (
     device,
     is_tensor,
 )
-from .creation import clone, eye, full_like, new_ones, new_zeros, zeros_like
-from .elementwise import abs, clamp, exp, isnan, log, logical_not, reciprocal, sign
+from .creation import clone, eye, full_like, new_ones, new_zeros, ones_like, zeros_like
+from .elementwise import abs, clamp, exp, isnan, log, logical_not, nan_to_num, reciprocal, sign
 from .indexing import masked_fill, where
 from .matrices import addmm, addmm_, cross, inverse, matmul, tril, triu
 from .ordering import argsort, sort
@@ -182,7 +184,7 @@ def _batch(function, *matrices):
 
 def _cofactors(x):
     """The gradient of the determinant. Paddle's own is zero wherever the determinant is small."""
-    u, s, vh = paddle.linalg.svd(x)
+    u, s, vh = paddle.linalg.svd(nan_to_num(x, 0, 0, 0))
     same = _cast(eye(size(s, -1), device=device(s)), "bool")
     others = prod(masked_fill(_broadcast(unsqueeze(s, -2), size(u)), same, 1), -1)
     turn = reshape(paddle.linalg.det(u) * paddle.linalg.det(vh), -1, 1, 1)
@@ -191,6 +193,8 @@ def _cofactors(x):
 
 @_method
 def det(input):
+    _refuse_complex(input)
+
     def kernel(x):
         found = reshape(paddle.linalg.det(_constant(x)), -1)
         if not _tracked(x):
@@ -231,11 +235,16 @@ def solve_triangular(A, B, *, upper, left=True, unitriangular=False):
     part = (triu if upper else tril)(A, int(unitriangular) * (1 if upper else -1))
     if unitriangular:
         part = add(part, eye(size(A, -1), dtype=A.dtype, device=device(A)))
-    return solve(part, B, left=left)
+    if not left:
+        return mT(solve_triangular(mT(part), mT(B), upper=not upper))
+    if _is_empty(A) or _is_empty(B):
+        return matmul(A, B)
+    return _batch(lambda a, b: paddle.linalg.triangular_solve(a, b, upper), part, B)
 
 
 def _symmetric(x, upper):
     """The matrix that one triangle of ``x`` stands for, with a symmetric gradient."""
+    _refuse_complex(x)
     half = tril(mT(_constant(x)) if upper else _constant(x))
     whole = add(half, mT(tril(half, -1)))
     return _sloped(whole, (x, full_like(x, 0.5)), (mT(x), full_like(x, 0.5)))
@@ -251,13 +260,31 @@ def cholesky(input, upper=False):
 
 @_method
 def cholesky_inverse(input, upper=False):
-    lower = tril(mT(input) if upper else input)
+    _refuse_complex(input)
+    x = mT(input) if upper else input
+    lower = _sloped(tril(_constant(x)), (x, ones_like(x)))  # torch gives both triangles a gradient
     return inverse(matmul(lower, mT(lower)))
 
 
+def _identities(x, rows, columns):
+    """A factor of matrices that have no elements."""
+    one = eye(rows, columns, dtype=x.dtype, device=device(x))
+    return clone(_broadcast(one, (*size(x)[:-2], rows, columns)))
+
+
+def _refuse_complex(x):
+    if _is_complex(x):
+        raise NotImplementedError("Complex matrices have not been ported for this operation.")
+
+
 def _decomposed(x, full):
-    x = _batch(lambda each: paddle.linalg.svd(each, full), x)
-    return _Factors(*x)
+    _refuse_complex(x)
+    if not _is_empty(x):
+        return _Factors(*_batch(lambda each: paddle.linalg.svd(each, full), x))
+    *batch, m, n = size(x)
+    k = builtins.min(m, n)
+    u, vh = _identities(x, m, m if full else k), _identities(x, n if full else k, n)
+    return _Factors(u, _hollow(x, [*batch, k]), vh)
 
 
 @_function
@@ -283,7 +310,17 @@ def svd(input, some=True, compute_uv=True):
 
 @_function
 def eigh(A, UPLO="L"):
-    return _Spectrum(*_batch(paddle.linalg.eigh, _symmetric(A, UPLO == "U")))
+    if _is_empty(A):
+        return _Spectrum(_hollow(A, size(A)[:-1]), clone(A))
+    x = _symmetric(A, UPLO == "U")
+    values, vectors = _batch(paddle.linalg.eigh, _constant(x))
+    if not _tracked(A):
+        return _Spectrum(values, vectors)
+    # Paddle's gradient is wrong for all but the first matrix of a batch.
+    change = matmul(mT(vectors), matmul(sub(x, _constant(x)), vectors))  # zero, with a gradient
+    gaps = sub(unsqueeze(values, -2), unsqueeze(values, -1))
+    turn = mul(change, where(eq(gaps, 0), 0, reciprocal(gaps)))
+    return _Spectrum(add(values, diagonal(change, 0, -2, -1)), add(vectors, matmul(vectors, turn)))
 
 
 @_function
@@ -295,6 +332,9 @@ def eigvalsh(A, UPLO="L"):
 def qr(A, mode="reduced"):
     if mode == "r":
         return _Triangular(new_zeros(A, 0), qr(A).R)
+    if _is_empty(A):
+        k = size(A, -2) if mode == "complete" else builtins.min(size(A)[-2:])
+        return _Triangular(_identities(A, size(A, -2), k), _identities(A, k, size(A, -1)))
     return _Triangular(*_batch(lambda each: paddle.linalg.qr(each, mode), A))
 
 
@@ -313,7 +353,8 @@ def pinv(A, rcond=None, hermitian=False, *, atol=None, rtol=None):
     found = matmul(mul(mT(vh), unsqueeze(where(kept, reciprocal(s), 0), -2)), mT(u))
     if not _tracked(A):
         return found
-    change = sub(A, _constant(A))  # zero, with the gradient of ``A``
+    x = _constant(A)
+    change = sub(A, x)  # zero, with the gradient of ``A``
     left = matmul(matmul(found, mT(found)), sub(mT(change), matmul(mT(change), matmul(x, found))))
     right = matmul(sub(mT(change), matmul(matmul(found, x), mT(change))), matmul(mT(found), found))
     return add(sub(found, matmul(matmul(found, change), found)), add(left, right))

@@ -4,13 +4,25 @@ import math
 
 import paddle
 
-from .arithmetic import _floating, _wider, lt, mul
-from .core import _attribute, _cast, _function, _hollow, _is_complex, _is_empty, _method, _type_name
+from .arithmetic import _floating, _sloped, _wider, lt, mul
+from .core import (
+    _attribute,
+    _cast,
+    _constant,
+    _function,
+    _hollow,
+    _is_complex,
+    _is_empty,
+    _method,
+    _sizes,
+    _type_name,
+)
 from .creation import _conversion, new_full
-from .elementwise import atan2, cos, isnan, neg, sin
+from .elementwise import atan2, cos, isnan, neg, sign, sin
 from .indexing import where
 from .reductions import _axes
 from .shapes import broadcast_tensors, contiguous, roll, select, size, stack
+from .writes import _view
 
 
 @_method
@@ -26,14 +38,14 @@ def _part_type(x):
 def view_as_real(input):
     if _is_empty(input):
         return _hollow(input, (*size(input), 2), _part_type(input))
-    return paddle.as_real(input)
+    return _view(input, paddle.as_real)
 
 
 @_function
 def view_as_complex(input):
     if _is_empty(input):
         return _hollow(input, size(input)[:-1], _wider(_type_name(input.dtype), "complex64"))
-    return paddle.as_complex(contiguous(input))
+    return _view(input, lambda x: paddle.as_complex(contiguous(x)))
 
 
 @_attribute
@@ -55,6 +67,7 @@ def from_parts(real, imag):
 
 @_function
 def polar(abs, angle):
+    abs = _sloped(_constant(abs), (abs, sign(abs)))  # torch's gradient follows the result's sign
     return from_parts(mul(abs, cos(angle)), mul(abs, sin(angle)))
 
 
@@ -73,9 +86,9 @@ def angle(input):
 
 def _transform(name):
     def transform(input, *args, dim=None, **kwargs):
-        function = getattr(paddle.fft, name)
+        function = getattr(paddle.fft, name if dim is None else name.replace("2", "n"))
         if dim is not None:
-            kwargs["axis" if name.endswith("fft") else "axes"] = dim
+            kwargs.update({"axis": dim} if name.endswith("fft") else {"axes": _sizes([dim])})
         if "norm" in kwargs:
             kwargs["norm"] = kwargs["norm"] or "backward"
         x = contiguous(_floating(input))

@@ -21,7 +21,7 @@ from .creation import arange
 from .functional import pad
 from .indexing import index_select, masked_fill
 from .reductions import norm, sum
-from .shapes import _broadcast, broadcast_tensors, flatten, permute, roll, size, unsqueeze
+from .shapes import _broadcast, broadcast_tensors, flatten, permute, reshape, roll, size, unsqueeze
 from .writes import _in_place
 
 
@@ -30,6 +30,12 @@ def matmul(input, other):
         return input @ other
     if _is_floating(input) and not (_is_empty(input) or _is_empty(other)):
         input, other = _factors(input, other)
+        ranks = len(input.shape), len(other.shape)
+        if builtins.min(ranks) > 2 and ranks[0] != ranks[1]:  # Paddle's gradient would fail
+            input, other = (
+                reshape(x, (1,) * (builtins.max(ranks) - len(x.shape)) + size(x))
+                for x in (input, other)
+            )
         return _function(_widely)(paddle.matmul, input, _wide(other))
     # Paddle has no kernel for integers, or for no elements.
     if len(input.shape) == 1 or len(other.shape) == 1:

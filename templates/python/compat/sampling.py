@@ -88,7 +88,7 @@ def exponential_(x, lambd=1.0, *, generator=None):
 
 
 @_function
-def normal(mean=0.0, std=1.0, size=None, *, generator=None, **options):
+def normal(mean=0.0, std=1.0, size=None, *, generator=None, layout=None, **options):
     given = [_constant(x) for x in (mean, std) if is_tensor(x)]
     if given:
         size, options = _common_size(*given), _like(given[0], {"dtype": _result_type(mean, std)})

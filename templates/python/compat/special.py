@@ -4,6 +4,8 @@ import collections
 import math
 import operator
 
+import paddle
+
 from .arithmetic import (
     _binary,
     _category,
@@ -72,9 +74,13 @@ from .writes import _in_place
 asinh = _real("asinh", fragile=True)
 acosh = _real("acosh", fragile=True)
 atanh = _real("atanh", fragile=True)
-erfinv = _real("erfinv")
 lgamma = _real("lgamma")
-digamma = _real("digamma")
+
+
+@_method
+def erfinv(input):
+    x = _floating(input)
+    return where(le(abs(x), 1), _widely(paddle.erfinv, x), math.nan)
 
 
 @_method

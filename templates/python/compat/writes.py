@@ -13,7 +13,9 @@ import paddle
 from .arithmetic import _category
 from .core import (
     _PADDLE2,
+    _by_parts,
     _cast,
+    _is_complex,
     _is_empty,
     _method,
     _tracked,
@@ -66,6 +68,8 @@ def _rebind(x, value):
 
 def _in_place_of(x, value):
     """``value``, as a result that depends on ``x`` with a gradient of zero."""
+    if _is_complex(x):
+        return _by_parts(_in_place_of, x, value)
     return _cast(paddle.where(paddle.ones_like(x, "bool"), _wide(value), _wide(clone(x))), x.dtype)
 
 
