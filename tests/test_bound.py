@@ -39,7 +39,8 @@ def dispatched(tmp_path_factory):
 
 def test_a_function_that_asks_the_dispatcher_for_its_kernel_is_native(dispatched):
     assert dispatched.complete
-    assert {each.form for each in dispatched.manifest.autograd_functions} == {"native"}
+    forms = {each.name: each.form for each in dispatched.manifest.autograd_functions}
+    assert forms["Power"] == forms["PowerBackward"] == "native"
 
 
 @long
@@ -60,6 +61,8 @@ x = paddle.arange(4, dtype="float32").reshape([2, 2])
 y, *seen = bound.with_objects(x)
 print(y.tolist(), *seen)
 print(*bound.by_name(x))
+if paddle.__version__ >= "3":  # between two graphs
+    assert paddle.jit.to_static(bound.by_value)(x) == bound.by_value(x)
 try:
     paddle.jit.to_static(bound.by_value, full_graph=True)(x)
 except NotImplementedError as error:

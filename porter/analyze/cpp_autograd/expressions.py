@@ -30,7 +30,9 @@ _METHODS = {
     **dict.fromkeys(("toInt", "toBool", "toDouble", "toTensor", "toStringRef", "value"), "{0}"),
     **dict.fromkeys(("toSymInt", "toScalar", "toScalarType", "toDevice", "toOptional"), "{0}"),
     **dict.fromkeys(("toIntList", "toIntVector", "toSymIntVector", "toList", "vec"), "list({0})"),
-    **dict.fromkeys(("toDoubleVector", "toTensorVector"), "list({0})"),
+    **dict.fromkeys(
+        ("toDoubleVector", "toDoubleList", "toTensorVector", "toTensorList"), "list({0})"
+    ),
     "is_cpu": "(not {0}.is_cuda)",
     **dict.fromkeys(("sizes", "sym_sizes"), "{0}.shape"),
     "sym_size": "{0}.size({1})",
@@ -58,6 +60,7 @@ _ELEMENTS = {"float": "float32", "double": "float64", "int": "int32", "long": "i
 _ZEROS = {"tensor": "None", "bool": "False", "int": "0", "float": "0.0"}
 _LISTS = frozenset({"vector", "ArrayRef", "initializer_list", "array"})
 _KEYWORD_ONLY = frozenset({"rounding_mode", "dtype", "alpha", "beta", "stable", "sparse_grad"})
+ANY_LENGTH = -1  # of the list that a forward returns
 
 
 class Untranslatable(Exception):
@@ -132,6 +135,7 @@ class ExpressionWriter:
         self.items: dict[str, list[str]] = {}  # of lists whose items Python has one by one
         self.positions: dict[str, int] = {}  # of forward's inputs, for variables in backward
         self.tensor_positions: list[int] = []  # of forward's tensors among its inputs
+        self.steps: dict[int, str] = {}  # what each ``*iterator++`` gives, by its identity
         self.line = function.location.line
         self.numbers = numbers.Numbers(function)
         self._scope = scope
@@ -238,6 +242,8 @@ class ExpressionWriter:
     def _operation(self, operation: ir.Operation) -> str:
         symbol, operands = operation.operator, operation.operands
         first = operands[0]
+        if id(operation) in self.steps:
+            return self.steps[id(operation)]
         if symbol == "[]":
             return self._subscript(first, operands[1])
         if symbol in ("*", "->") and len(operands) == 1:
@@ -302,7 +308,7 @@ class ExpressionWriter:
         name, arguments = call.base_name, call.arguments
         if is_apply(call):
             text, count = self._apply(call)
-            return f"[{text}]" if count == 1 else text
+            return f"[{text}]" if count == 1 else f"list({text})" if count == ANY_LENGTH else text
         if is_dispatch(call):
             function = self._scope.operator(self._operator_name(call), self._recorded)
             return f"{function}({self.joined(arguments)})"
@@ -382,6 +388,10 @@ class ExpressionWriter:
         name, arguments = call.base_name, call.arguments
         if receiver.type.base_name == "AutogradContext" and arguments:
             return self._context_method(call, self.text(receiver))
+        if name == "at" and isinstance(receiver, ir.Member) and receiver.name == "saved_data":
+            return self._subscript(receiver, arguments[0])
+        if (receiver.type.base_name, name) == ("Device", "type"):
+            return f"{self.text(receiver)}.type"
         if receiver.type.base_name in ("Device", "TensorOptions") and not arguments:
             tensor = receiver.receiver if isinstance(receiver, ir.Call) else None
             if tensor and tensor.type.category == "tensor" and name in _METHODS:

@@ -6,9 +6,10 @@ import ast
 import json
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from porter.analyze.cpp_autograd import numbers
-from porter.analyze.cpp_autograd.expressions import ExpressionWriter, is_list, listed
+from porter.analyze.cpp_autograd.expressions import ANY_LENGTH, ExpressionWriter, is_list, listed
 from porter.analyze.library import never_returns
 from porter.model import ir
 from porter.model.source import Parameter
@@ -65,10 +66,8 @@ class FunctionWriter(ExpressionWriter):
         if not is_list(self.function.result):
             return None
         returned = [n.value for n in ir.walk(self.function.body) if isinstance(n, ir.Return)]
-        lengths = {len(listed(value) or ()) for value in returned if value}
-        if len(lengths) != 1 or 0 in lengths:
-            raise self.refuse("forward does not write out the list that it returns")
-        return lengths.pop()
+        lengths = {len(value and listed(value) or ()) for value in returned}
+        return lengths.pop() if len(lengths) == 1 and 0 not in lengths else ANY_LENGTH
 
     def forward(self) -> str:
         self._unlists = True
@@ -89,13 +88,17 @@ class FunctionWriter(ExpressionWriter):
         self.numbers.saver = forward.numbers
         self.positions = _saved_inputs(forward.function, self.function)
         count = forward.listed_results() or 1
+        if count == ANY_LENGTH:
+            given = self.name(gradients)
+            first = [f"{given} = list({given})"]
+            return self._static("backward", [self.name(context), f"*{given}"], first)
         stems = ["grad_output"] if count == 1 else [f"grad_output_{i}" for i in range(count)]
         names = [self.name(ir.Variable(ir.UNKNOWN, stem + "!")) for stem in stems]
         self.items[gradients.name] = names
         return self._static("backward", [self.name(context), *names])
 
-    def _static(self, name: str, signature: Sequence[str]) -> str:
-        return textwrap.indent("@staticmethod\n" + self._define(name, signature), _INDENT)
+    def _static(self, name: str, signature: Sequence[str], first: Sequence[str] = ()) -> str:
+        return textwrap.indent("@staticmethod\n" + self._define(name, signature, first), _INDENT)
 
     def _define(self, name: str, signature: Sequence[str], first: Sequence[str] = ()) -> str:
         edited = _edited_lists(self.function.body)
@@ -107,13 +110,48 @@ class FunctionWriter(ExpressionWriter):
         if edited & set(self.items):
             raise self.refuse("it changes the list of gradients that it is given")
         try:
-            body = self._suite(self.function.body)
+            body = self._suite(self._without_iterators(self.function.body))
         except SyntaxError:
             raise self.refuse("it assigns to something that Python cannot") from None
         if len(listed := ", ".join(signature)) > 70:
             listed = "".join(f"\n{_INDENT}{each}," for each in signature) + "\n"
         first = [*first, *(f"{each} = list({each})" for each in lists)]
         return "\n".join([f"def {name}({listed}):", *(_INDENT + line for line in first), *body])
+
+    def _without_iterators(self, body: ir.Block) -> ir.Block:
+        """An iterator that only hands out a list's items, one in each statement, becomes indices."""
+        for node in body:
+            match node:
+                case ir.Declare(iterator, ir.Call() as call) if call.base_name == "begin":
+                    items = call.receiver or call.arguments[0]
+                    values = (each.value for each in body if isinstance(each, ir.Declare))
+                    steps = [value for value in values if _advances(value, iterator)]
+                    uses = sum(each == iterator for each in ir.walk(body))
+                    is_fixed = isinstance(items, ir.Variable) and items.name not in _assigned(body)
+                    if is_fixed and uses == len(steps) + (iterator in ir.parts(node)):
+                        self.steps |= {
+                            id(s): f"{self.text(items)}[{i}]" for i, s in enumerate(steps)
+                        }
+                        body = tuple(each for each in body if each is not node)
+        return body
+
+    def _switch(self, switch: ir.Switch) -> ir.Block:
+        """As a chain of conditions. A case also runs those that it falls into."""
+        if any(isinstance(node, ir.Call) for node in ir.walk([switch.value])):
+            held = ir.Variable(switch.value.type, f"choice_{len(self.names)}!")
+            return ir.Declare(held, switch.value), *self._switch(ir.Switch(held, switch.cases))
+        branches = {}
+        for position, (label, _) in enumerate(switch.cases):
+            following = [node for _, block in switch.cases[position:] for node in block]
+            branches[label] = tuple(takewhile(lambda node: node != ir.Jump("break"), following))
+        if any(node == ir.Jump("break") for block in branches.values() for node in ir.walk(block)):
+            raise self.refuse("it leaves a switch from within a branch")
+        chain = branches.pop(None, ())
+        for label, block in reversed(branches.items()):
+            assert label is not None
+            test = ir.Operation(ir.Type("bool", "bool"), "==", (switch.value, label))
+            chain = (ir.If(test, block, chain),)
+        return chain
 
     def _suite(self, block: ir.Block) -> list[str]:
         lines: list[str] = []
@@ -176,6 +214,10 @@ class FunctionWriter(ExpressionWriter):
                     yield _tidy(f"return {self.converted(value, self.function.result)}")
                 else:
                     yield "return"
+            case ir.Switch():
+                yield from (line.removeprefix(_INDENT) for line in self._suite(self._switch(node)))
+            case ir.Jump("throw") | ir.Opaque(parts=(ir.Jump("throw"),)):
+                yield f"raise RuntimeError({json.dumps(self.function.name + ' threw an exception')})"
             case ir.Jump("break" | "continue" as kind):
                 yield kind
             case ir.Call() if never_returns(node):
@@ -191,7 +233,7 @@ class FunctionWriter(ExpressionWriter):
             case ir.Call() | ir.Operation():
                 yield _tidy(self.text(node))
             case _:
-                raise self.refuse("it has a statement with no Python form, such as a switch")
+                raise self.refuse("it has a statement with no Python form, such as a goto")
 
     def _declare(self, variable: ir.Variable, value: ir.Expression | None) -> Iterator[str]:
         name = self.name(variable)
@@ -291,6 +333,13 @@ def _tidy(statement: str) -> str:
     if isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple) and node.value.elts[1:]:
         return "return " + text.removeprefix("return ")[1:-1]
     return text
+
+
+def _advances(value: ir.Expression | None, iterator: ir.Variable) -> bool:
+    match value:
+        case ir.Operation(_, "*", (ir.Operation(_, "x++" | "++", (stepped, *rest)) as step,)):
+            return stepped == iterator and (step.operator == "x++" or bool(rest))
+    return False
 
 
 def _is_silent(call: ir.Call) -> bool:

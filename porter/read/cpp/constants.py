@@ -31,6 +31,8 @@ def string_of(cursor: Cursor, sources: Sources) -> str | None:
         is_variable = kind_of(variable := names[0].referenced) == CursorKind.VAR_DECL
         value = cursors.initializer_of(variable) if is_variable else None
         return None if value is None else string_of(value, sources)
+    if not literals and cpp_type(cursor.type).name == "basic_string":
+        return ""
     if len(literals) != 1:
         return None
     text = literals[0].spelling
@@ -51,7 +53,11 @@ def literal_of(value: Cursor, sources: Sources) -> str | None:
     text = tokens.source(*token_span(tokens, value))
     if literal := python_literal(text):
         return literal
-    calls = find(value, CursorKind.CALL_EXPR)
+    calls, names = find(value, CursorKind.CALL_EXPR), find(value, CursorKind.DECL_REF_EXPR)
+    if "pybind11::" in value.type.get_canonical().spelling and names and not calls:
+        is_variable = kind_of(variable := names[0].referenced) == CursorKind.VAR_DECL
+        held = cursors.initializer_of(variable) if is_variable else None
+        return None if held is None else literal_of(held, sources)
     if calls and calls[0].spelling in _WRAPPERS and is_prelude(calls[0].referenced):
         literal = literal_of(next(calls[0].get_arguments()), sources)
         return repr(float(literal)) if literal and calls[0].spelling == "float_" else literal

@@ -101,7 +101,7 @@ class RegistrationReader:
             is_local = kind_of(statement) == CursorKind.DECL_STMT
             if statement.type._kind_id == TypeKind.DEPENDENT.value:
                 self._report_lost(statement, self.registrations[before:])
-            elif not any(understood) and not all(is_local and _is_tag(call) for call in calls):
+            elif not any(understood) and not all(is_local and _is_value(call) for call in calls):
                 self.diagnostics.append(diagnose("P214", self._location(statement)))
 
     def _report_lost(self, statement: Cursor, made: list[Registration]) -> None:
@@ -384,6 +384,11 @@ def _first_argument(template: Type) -> Type:
 def _is_tag(argument: Cursor) -> bool:
     """Or a list of them. They only guide torch's compiler."""
     return "porter_keys::Tag" in argument.type.get_canonical().spelling
+
+
+def _is_value(call: Cursor) -> bool:
+    """Whether it only makes a value, for a later statement to bind."""
+    return _is_tag(call) or is_prelude(call.referenced) or call.spelling == "basic_string"
 
 
 def _is_dispatch(call: Cursor) -> bool:

@@ -41,7 +41,7 @@ def python_literal(text: str) -> str | None:
     text = re.sub(r"^(::)?(\w+::)+", "", text.strip())
     text = re.sub(r"^vector<[^>]*>\s*\(?\{?(.*?)\}?\)?$", r"[\1]", text, flags=re.DOTALL)
     text = re.sub(r"^(?:make_)?(?:tuple|pair)(?:<[^>]*>)?\s*[({](.+)[)}]$", r"(\1,)", text)
-    text = re.sub(r"^optional<.*>\s*(\(\)|\{\})$", "None", text)
+    text = re.sub(r"^(?:optional<.*>|Tensor)\s*(\(\)|\{\})$", "None", text)
     text = re.sub(r"^string\s*\((.*)\)$", lambda match: match[1] or '""', text)
     if not text.endswith(('"', "'")):
         text = re.sub(r"(?<=[\d.])[fFuUlL]+\b", "", text)

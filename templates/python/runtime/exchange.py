@@ -19,6 +19,9 @@ TYPES = {}  # the bound classes and enums, by their names in C++
 _OBJECTS = weakref.WeakValueDictionary()  # by their address and class in C++
 
 
+_PLACES = (paddle.base.core.Place, paddle.CPUPlace, paddle.CUDAPlace)
+
+
 _EXACT = contextvars.ContextVar("exact", default=False)  # an integer may not stand for a float
 
 
@@ -56,7 +59,7 @@ class Exchange:
             yield f"object {value._handle}"
         elif isinstance(value, (paddle.dtype, type(paddle.float32))):
             yield f"dtype {_compat._type_name(value)}"
-        elif isinstance(value, (_compat.Device, paddle.base.core.Place, paddle.CPUPlace)):
+        elif isinstance(value, (_compat.Device, *_PLACES)):
             yield f"device {_compat.Device(value)}"
         elif isinstance(value, (bool, numpy.bool_)):
             yield f"bool {int(value)}"
