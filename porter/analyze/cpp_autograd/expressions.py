@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import json
-import keyword
-import re
-from collections.abc import Iterable, Sequence
-from typing import Protocol
+from collections.abc import Sequence
 
 from porter.analyze.cpp_autograd import numbers
-from porter.analyze.library import Library
+from porter.analyze.cpp_autograd.terms import (
+    ANY_LENGTH,
+    Scope,
+    Untranslatable,
+    has_undefined,
+    identifier,
+    is_apply,
+    is_dispatch,
+    is_list,
+    listed,
+)
 from porter.diagnostics import Location
 from porter.model import ir
 from porter.model.dtype import DType
 from porter.model.op import Op
 
-_USED_NAMES = frozenset({
-    "torch", "abs", "any", "len", "list", "math", "max", "min", "range", "slice", "str", "tuple",
-    *keyword.kwlist,
-})  # fmt: skip
 _OPERATORS = {"&&": "and", "||": "or", "!": "not"} | {
     symbol: symbol for symbol in (*"+-*/%&|^~<>", "<<", ">>", "==", "!=", "<=", ">=")
 }
@@ -58,70 +61,7 @@ _MATH = frozenset({
 })  # fmt: skip
 _ELEMENTS = {"float": "float32", "double": "float64", "int": "int32", "long": "int64"}
 _ZEROS = {"tensor": "None", "bool": "False", "int": "0", "float": "0.0"}
-_LISTS = frozenset({"vector", "ArrayRef", "initializer_list", "array"})
 _KEYWORD_ONLY = frozenset({"rounding_mode", "dtype", "alpha", "beta", "stable", "sparse_grad"})
-ANY_LENGTH = -1  # of the list that a forward returns
-
-
-class Untranslatable(Exception):
-    def __init__(self, reason: str, location: Location | None = None) -> None:
-        super().__init__(reason)
-        self.location = location
-
-
-class Scope(Protocol):
-    """The module that the text goes into."""
-
-    library: Library
-    makes_undefined: bool  # the binding's code has a tensor that it leaves undefined
-
-    def autograd_class(self, name: str) -> tuple[str, int | None, ir.Function]: ...
-
-    def function(self, call: ir.Call, recorded: bool) -> str: ...
-
-    def operator(self, name: str, recorded: bool) -> str:
-        """What Python calls for ``namespace::name``, which C++ asks torch's dispatcher for."""
-
-    def helper(self, name: str) -> str:
-        """Defines one of the functions of ``templates/parse/derived.py``, or imports ``math``."""
-
-    def has_helper(self, name: str) -> bool: ...
-
-    def has_python_rule(self, rule: Op, name: str) -> bool:
-        """Whether a port can call the method or function that Python knows by this name."""
-
-
-def identifier(name: str) -> str:
-    name = re.sub(r"\W", "_", name)
-    return name + "_" if name in _USED_NAMES else name
-
-
-def is_apply(call: ir.Call) -> bool:
-    return call.name.endswith("autograd::Function::apply")
-
-
-def is_dispatch(call: ir.Call) -> bool:
-    return call.name.endswith("TypedOperatorHandle::call")
-
-
-def is_list(type_: ir.Type) -> bool:
-    return type_.base_name in _LISTS
-
-
-def has_undefined(block: Iterable[ir.Node | None]) -> bool:
-    calls = (node for node in ir.walk(block) if isinstance(node, ir.Call) and node.constructs)
-    return any(call.type.category == "tensor" and not call.arguments for call in calls)
-
-
-def listed(expression: ir.Expression) -> Sequence[ir.Expression] | None:
-    """The items of a list that is written out."""
-    if isinstance(expression, ir.Braces):
-        return expression.items
-    if isinstance(expression, ir.Operation) and expression.operator == "cast":
-        return listed(expression.operands[0])
-    if isinstance(expression, ir.Call) and expression.constructs and is_list(expression.type):
-        return listed(expression.arguments[0]) if expression.arguments else ()
-    return None
 
 
 class ExpressionWriter:

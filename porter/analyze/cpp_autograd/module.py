@@ -14,14 +14,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from porter.analyze.calls import CallGraph
-from porter.analyze.cpp_autograd.expressions import (
+from porter.analyze.cpp_autograd.statements import FunctionWriter
+from porter.analyze.cpp_autograd.terms import (
     Untranslatable,
     has_undefined,
     identifier,
     is_apply,
     is_dispatch,
 )
-from porter.analyze.cpp_autograd.statements import FunctionWriter
 from porter.analyze.library import Library, never_returns
 from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.model import ir

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from porter.analyze.cpp_autograd import numbers
-from porter.analyze.cpp_autograd.expressions import ANY_LENGTH, ExpressionWriter, is_list, listed
+from porter.analyze.cpp_autograd.expressions import ExpressionWriter
+from porter.analyze.cpp_autograd.terms import ANY_LENGTH, is_list, listed
 from porter.analyze.library import never_returns
 from porter.model import ir
 from porter.model.source import Parameter
@@ -119,7 +120,7 @@ class FunctionWriter(ExpressionWriter):
         return "\n".join([f"def {name}({listed}):", *(_INDENT + line for line in first), *body])
 
     def _without_iterators(self, body: ir.Block) -> ir.Block:
-        """An iterator that only hands out a list's items, one in each statement, becomes indices."""
+        """An iterator that only hands out a list's items, one to a statement, becomes indices."""
         for node in body:
             match node:
                 case ir.Declare(iterator, ir.Call() as call) if call.base_name == "begin":
@@ -217,7 +218,8 @@ class FunctionWriter(ExpressionWriter):
             case ir.Switch():
                 yield from (line.removeprefix(_INDENT) for line in self._suite(self._switch(node)))
             case ir.Jump("throw") | ir.Opaque(parts=(ir.Jump("throw"),)):
-                yield f"raise RuntimeError({json.dumps(self.function.name + ' threw an exception')})"
+                message = json.dumps(f"{self.function.name} threw an exception")
+                yield f"raise RuntimeError({message})"
             case ir.Jump("break" | "continue" as kind):
                 yield kind
             case ir.Call() if never_returns(node):

@@ -28,6 +28,7 @@ class Target:
     text: tuple[int, int] = (0, 0)  # the span of a lambda's body, or of the name with its arguments
     uses: frozenset[str] = frozenset()
     form: Form = "call"
+    is_abstract: bool = False  # a method that only other classes define
 
     @property
     def types(self) -> tuple[CppType, ...]:
@@ -36,7 +37,7 @@ class Target:
     @property
     def is_function(self) -> bool:
         """Whether ``key`` names one of the project's."""
-        return self.form in ("call", "wrapped", "method")
+        return self.form in ("call", "wrapped", "method") and not self.is_abstract
 
 
 def find(cursor: Cursor, kind: CursorKind) -> list[Cursor]:
@@ -70,6 +71,7 @@ class TargetReader:
                     return None
                 own = _self(owner, const=function.is_const_method())
                 parameters = (own, *target.parameters)
+                target = replace(target, is_abstract=function.is_pure_virtual_method())
                 return replace(target, name=function.spelling, parameters=parameters, form="method")
         return None
 

@@ -10,8 +10,8 @@ import numpy
 import paddle
 
 from . import _compat
-from .calls import _eager, operands
-from .loans import Loan, _address, _library, itself
+from .calls import _eager, _is_tensor, operands
+from .loans import Loan, _address, _flat, _library, itself
 
 TYPES = {}  # the bound classes and enums, by their names in C++
 
@@ -38,6 +38,8 @@ class Exchange:
                 f"{name} runs in eager mode only, as a graph cannot hold what it takes or gives. "
                 "Call it outside the graph, or use to_static without full_graph=True."
             )
+        if any(_is_tensor(x) and x.place.is_cuda_pinned_place() for x in _flat(written)):
+            raise NotImplementedError(f"{name} cannot write into pinned memory. Pass a copy.")
         self.name, self.values, self.tensors, self.objects = name, values, [], []
         words = [word for value in values for word in self._words(value)]
         self.attributes = {"entry": entry, "words": " ".join([str(int(_EXACT.get())), *words])}
