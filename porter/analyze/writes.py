@@ -108,6 +108,10 @@ class _Body:
             self._seen.clear()
             for statement in self._function.body:
                 self._outer_statement(statement)
+        # In a template's own tree, a number read through a pointer may as well be a pointer.
+        inputs = {index for index, each in given.items() if _points_to_open_const(each.type)}
+        uses = self._summary.uses
+        uses -= {(use, origin) for use, origin in uses if use == "written" and origin[0] in inputs}
         for index, variable in given.items():
             if variable.type.reference or variable.type.category == "pointer":
                 leads = self._leads[variable.name, 0]
@@ -322,6 +326,8 @@ class _Body:
             if call.constructs:  # one that the compiler writes
                 return _flatten(_union(map(self._value, call.arguments)))
             receiver = [call.receiver] if call.receiver else []
+            if target and target.type.base_name == "opaque":  # it may take them by reference
+                self._write(_union(self._place(x) for x in call.arguments if not x.type.const))
             given = self._escape(receiver, ()) | self._escape(call.arguments, call.parameters)
             return given | (self._value(target) if target else _NOTHING)
         return self._library_call(call)
@@ -389,8 +395,11 @@ class _Body:
         if written is None:
             arguments = range(bool(call.receiver), len(values))
             written = tuple(index for index in arguments if not _is_read_only(declared[index]))
-            if call.receiver and not call.const and not call.name.startswith(_KNOWN_CLASSES):
+            is_foreign = not (call.const or call.name.startswith(_KNOWN_CLASSES))
+            if is_foreign and call.receiver and call.receiver.type.category == "record":
                 self._write(self._place(call.receiver))
+        if call.base_name == "memset" and operands and _refers_to_handle(operands[0].type):
+            written = ()  # it clears the pointers, not what they lead to
         self._write(_union(leads for index, leads in enumerate(values) if index in written))
         if effect.resizes:
             self._note("resized", values[0])
@@ -435,6 +444,11 @@ def _refers_to_handle(type_: ir.Type) -> bool:
     if type_.category == "pointer" and not type_.reference:
         return type_.arguments[0].handle
     return type_.reference and type_.handle
+
+
+def _points_to_open_const(type_: ir.Type) -> bool:
+    target = type_.arguments[0] if type_.category == "pointer" else None
+    return target is not None and target.category == "unknown" and target.const
 
 
 def _holds_handles(container: ir.Type) -> bool:

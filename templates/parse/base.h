@@ -106,6 +106,8 @@ struct __nv_bfloat16 {
 struct cudaDeviceProp {
   char name[256];
   size_t totalGlobalMem, sharedMemPerBlock, sharedMemPerBlockOptin, sharedMemPerMultiprocessor;
+  size_t totalConstMem, reservedSharedMemPerBlock, textureAlignment;
+  int l2CacheSize, clockRate, regsPerMultiprocessor, maxBlocksPerMultiProcessor, cooperativeLaunch;
   int major, minor, warpSize, multiProcessorCount, regsPerBlock;
   int maxThreadsPerBlock, maxThreadsPerMultiProcessor, maxThreadsDim[3], maxGridSize[3];
 };

@@ -22,6 +22,8 @@ _VERSION = {  # as in templates/parse/bindings.h
     "TORCH_VERSION_MINOR": "13",
     "TORCH_VERSION_PATCH": "0",
 }
+_ACCESSES = (".", "->", "::")
+_LONGEST_FUNCTION = 5000  # tokens
 _DECLARERS = ("typename", "class", "struct", "enum", "using", "namespace", "define", "union")
 
 
@@ -199,9 +201,13 @@ class _Finder:
     def _guess_method(self, index: int) -> list[Op]:
         """For code that no unit compiles: only what no other class is likely to offer."""
         token = self._tokens[index]
-        if token.start in self._context.other or token.text in self._context.own_members:
-            return []
         rules = self._rules.find(token.text, "method", "Tensor")
+        if token.start in self._context.other:
+            return []
+        if rules and self._is_declared_tensor(index - 2):
+            return rules
+        if token.text in self._context.own_members:
+            return []
         if token.text in ("is_cuda", "is_cpu") and self._tokens[index - 2].text == ")":
             owner = {"device": "Device", "type": "TensorOptions"}.get(self._tokens[index - 4].text)
             rules = self._rules.find(token.text, "method", owner or "Tensor")
@@ -211,6 +217,22 @@ class _Finder:
         if token.text in ("device", "type"):
             return rules if follows[1] in ("is_cuda", "is_cpu") else []
         return rules if token.text == "data" and follows[0] == "<" else []
+
+    def _is_declared_tensor(self, index: int) -> bool:
+        """Whether it is a plain name, and the last declaration of that name says ``Tensor``."""
+        tokens = self._tokens
+        name = tokens[index]
+        if name.kind != "name" or name.directive >= 0 or tokens[index - 1].text in _ACCESSES:
+            return False
+        for at in range(index - 1, max(index - _LONGEST_FUNCTION, 0), -1):
+            if tokens[at].text == name.text and tokens[at + 1].text in ",)=;({:":
+                last = at - 1 - (tokens[at - 1].text == "&")
+                if tokens[last].text == ">" or (
+                    tokens[last].kind == "name" and tokens[last].text != "return"
+                ):
+                    words = re.findall(r"\w+", tokens.source(tokens.name_start(last), last))
+                    return bool(words) and "Tensor" in self._context.resolve(words)
+        return False
 
     def _call(
         self,

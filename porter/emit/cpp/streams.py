@@ -27,6 +27,7 @@ _STREAMED: dict[str, tuple[str, Sequence[str | None]]] = {
     "cudaMemcpyFromSymbolAsync": _FROM_SYMBOL,
     "cudaStreamSynchronize": ("cudaStreamSynchronize", ()),
     "cudaEventRecord": ("cudaEventRecord", (None,)),
+    "cudaLaunchCooperativeKernel": ("cudaLaunchCooperativeKernel", (None, None, None, None, "0")),
     "cudaLaunchKernel": ("cudaLaunchKernel", (None, None, None, None, "0")),
 }
 

@@ -38,6 +38,7 @@ _BINARY = (
 )
 _UNARY = "? x++ x-- ++ -- & * + - ~ ! ? ? + ?"
 _NO_CURSOR = range(CursorKind.INVALID_FILE.value, CursorKind.INVALID_CODE.value + 1)
+_DEVICE = (CursorKind.CUDAGLOBAL_ATTR, CursorKind.CUDADEVICE_ATTR)
 _INTEGERS = range(TypeKind.CHAR_U.value, TypeKind.INT128.value + 1)
 _FLOATS = frozenset({21, 22, 23, 30, 31, 32, 39, 100})  # float ... _Float16, __bf16, _Complex
 _ARRAYS = frozenset(range(114, 117)) | {TypeKind.CONSTANTARRAY.value}
@@ -149,6 +150,10 @@ def is_inline(function: Cursor) -> bool:
 
 def is_kernel(function: Cursor) -> bool:
     return any(kind_of(child) == CursorKind.CUDAGLOBAL_ATTR for child in children_of(function))
+
+
+def runs_on_device(function: Cursor) -> bool:
+    return any(kind_of(child) in _DEVICE for child in children_of(function))
 
 
 def children_of(cursor: Cursor) -> list[Cursor]:

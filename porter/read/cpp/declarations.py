@@ -99,10 +99,6 @@ def _is_instantiation(cursor: Cursor) -> bool:
     return any(cursor.location == t.location for t in (template, template.get_definition()) if t)
 
 
-def _is_generic(function: Cursor) -> bool:
-    return kind_of(cursors.template_of(function)) == CursorKind.FUNCTION_TEMPLATE
-
-
 def key_of(declaration: Cursor) -> str:
     if kind_of(declaration) in FUNCTIONS:
         return function_key(declaration)
@@ -135,7 +131,8 @@ class DeclarationReader:
         self._sources = sources
         self._observe = observe
         self._keys: dict[int, tuple[str, ...]] = {}  # by the address of the declaration
-        self._instances: dict[str, set[str]] = {}
+        self._instances: dict[int, set[str]] = {}
+        self._worth_reading: dict[int, bool] = {}  # by template
 
     def read(self, span: Span, lost: Iterable[str] = ()) -> Declaration:
         """``lost`` are the keys that it uses where the tree has a gap."""
@@ -193,22 +190,28 @@ class DeclarationReader:
     def read_instantiations(self, unit: TranslationUnit) -> None:
         """Shows the observer those that nothing in the unit calls: the explicit ones."""
         for cursor in filter(is_own, children_of(unit.cursor)):
-            if kind_of(cursor) in FUNCTIONS and _is_instantiation(cursor):
+            is_worth = kind_of(cursor) in FUNCTIONS and self._may_hide_torch(cursor)
+            if is_worth and _is_instantiation(cursor):
                 self._instance_uses(cursor)
 
     def _instance_uses(self, function: Cursor) -> set[str]:
         """Only an instantiation knows the types of the expressions in a template."""
-        if cursors.template_of(function) == function:
-            return set()
-        if cursors.is_lambda_call(function) and not _is_generic(function):
-            return set()
-        name = function.get_usr()
-        if name not in self._instances:
-            self._instances[name] = set()
-            definition = function.get_definition()
-            if definition is not None and not cursors.is_kernel(definition):
-                self._instances[name] = self.uses(definition)
-        return self._instances[name]
+        if (address := function.data[0]) not in self._instances:
+            self._instances[address] = set()
+            if self._may_hide_torch(function) and (definition := function.get_definition()):
+                self._instances[address] = self.uses(definition)
+        return self._instances[address]
+
+    def _may_hide_torch(self, function: Cursor) -> bool:
+        """Device code holds no tensors, and a plain lambda is read where it stands."""
+        template = cursors.template_of(function)
+        if template == function:
+            return False
+        if (address := template.data[0]) not in self._worth_reading:
+            is_generic = kind_of(template) == CursorKind.FUNCTION_TEMPLATE
+            is_inline = cursors.is_lambda_call(function) and not is_generic
+            self._worth_reading[address] = not (is_inline or cursors.runs_on_device(template))
+        return self._worth_reading[address]
 
     def _keys_of(self, target: Cursor) -> tuple[str, ...]:
         """The key of one of the project's globals, and for a member also that of its class."""

@@ -12,7 +12,6 @@ from clang.cindex import Cursor, CursorKind, TypeKind
 
 from porter.model.tokens import Tokens
 from porter.read.cpp import cursors
-from porter.read.cpp.cursors import kind_of
 from porter.read.cpp.parse import descendants, file_name
 
 # Half, BFloat16 and the accessors have the same members in a port, so they need no rewriting.
@@ -21,7 +20,6 @@ TORCH_VALUE = re.compile(
 )
 _VARIABLES = (CursorKind.VAR_DECL, CursorKind.PARM_DECL)
 _NAMING = (CursorKind.DECL_REF_EXPR, CursorKind.MEMBER_REF_EXPR, CursorKind.VARIABLE_REF)
-_DEVICE = (CursorKind.CUDAGLOBAL_ATTR, CursorKind.CUDADEVICE_ATTR)
 
 Macros = Mapping[str, list[tuple[str, Tokens, range]]]  # the file and tokens of each one's bodies
 
@@ -76,7 +74,7 @@ class Gaps:
 
     @functools.cached_property
     def on_device(self) -> bool:
-        return any(kind_of(child) in _DEVICE for child in cursors.children_of(self._cursor))
+        return cursors.runs_on_device(self._cursor)
 
     @functools.cached_property
     def handles_torch(self) -> bool:

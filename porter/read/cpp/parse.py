@@ -260,7 +260,11 @@ def _system_includes() -> list[str]:
 
 
 def file_name(location: SourceLocation) -> str:
-    return os.path.normpath(location.file.name) if location.file else ""
+    file = location.file
+    return _normal(file.name) if file else ""
+
+
+_normal = functools.lru_cache(4096)(os.path.normpath)
 
 
 def is_prelude(cursor: Cursor) -> bool:

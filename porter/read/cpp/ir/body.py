@@ -245,9 +245,8 @@ class BodyReader:
         if kind == K.CXX_THROW_EXPR:
             return ir.Opaque(type_, (ir.Jump("throw"),))
         parts = tuple(self.expression(part) for part in children_of(cursor) if _is_expression(part))
-        is_untyped = kind == K.UNEXPOSED_EXPR and cursor.type._kind_id == TypeKind.DEPENDENT.value
-        if is_untyped and [part.type.category for part in parts] != ["unknown"]:
-            return ir.Opaque(type_, parts)  # what clang kept of an expression with an error
+        if _is_remnant(cursor) and [part.type.category for part in parts] != ["unknown"]:
+            return ir.Opaque(type_, parts)
         if kind in _WRAPPERS and len(parts) == 1:
             return _converted(parts[0], type_)
         if kind in _WRAPPERS and not parts:  # a default argument
@@ -335,6 +334,8 @@ class BodyReader:
         nodes = {argument.data[1] for argument in given}
         others = (c for c in children_of(cursor) if _is_expression(c) and c.data[1] not in nodes)
         head = next(others, None)
+        if head is not None and _is_remnant(head):
+            return ir.Opaque(type_, (self.expression(head), *arguments))
         while head is not None and kind_of(head) in _WRAPPERS and (inner := children_of(head)):
             head = inner[0]
         call = ir.Call(type_, "", tuple(arguments), line=cursor.location.line)
@@ -408,6 +409,12 @@ def _is_expression(cursor: Cursor) -> bool:
 
 def _of_kind(found: list[Cursor], kind: K) -> list[Cursor]:
     return [cursor for cursor in found if kind_of(cursor) == kind]
+
+
+def _is_remnant(cursor: Cursor) -> bool:
+    """Whether it may be what clang kept of an expression with an error."""
+    is_unexposed = cursor._kind_id == K.UNEXPOSED_EXPR.value
+    return bool(is_unexposed and cursor.type._kind_id == TypeKind.DEPENDENT.value)
 
 
 def _is_default(cursor: Cursor) -> bool:

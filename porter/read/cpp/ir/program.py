@@ -15,13 +15,24 @@ from porter.read.cpp import cursors
 from porter.read.cpp.cursors import function_key, kind_of
 from porter.read.cpp.errors import Errors
 from porter.read.cpp.ir.body import BodyReader
-from porter.read.cpp.parse import file_name
+from porter.read.cpp.parse import descendants, file_name
 from porter.read.cpp.sources import Sources
 
 # Kernels are often instantiated for hundreds of sizes. Instantiations that differ only in numbers
 # are read this many times, and then share the last one's tree.
 _NUMBERED_COPIES = 3
 _NUMBER_IN_USR = re.compile(r"#V[a-zA-Z](?<!b)-?\d+")
+
+
+def _has_failed(instance: Cursor) -> bool:
+    """clang drops the body of an instantiation with an error, so its template stands for it."""
+    return cursors.is_invalid(instance.get_definition() or instance)
+
+
+def _branches(instance: Cursor) -> tuple[int, ...]:
+    """Tells instantiations apart by what is left of each ``if``."""
+    tests = descendants(instance.get_definition() or instance, [CursorKind.IF_STMT])
+    return tuple(part.location.int_data for test in tests for part in cursors.children_of(test))
 
 
 class ProgramReader:
@@ -38,6 +49,7 @@ class ProgramReader:
         self._pending: list[tuple[str, Cursor]] = []
         self._queued = set(earlier.functions)
         self._copies: dict[str, list[str]] = defaultdict(list)
+        self._variants: dict[tuple[str, tuple[int, ...]], str] = {}
         self._selective: dict[str, bool] = {}
         self._functions = dict(earlier.functions)
         self._origins: dict[str, str] = {}
@@ -77,6 +89,10 @@ class ProgramReader:
         if function in self._keys:
             return self._keys[function]
         key = origin = function_key(function)
+        if cursors.template_of(function) != function and _has_failed(function):
+            self._keys[function] = self.key(cursors.template_of(function))
+            self._origins[origin] = origin
+            return origin
         if cursors.template_of(function) != function:
             key = self._instance_key(function, origin)
             self._origins[key] = origin
@@ -101,8 +117,10 @@ class ProgramReader:
         if family == key or key in self._origins:
             return key
         copies = self._copies[family]
-        if len(copies) < _NUMBERED_COPIES or self._selects_code(function, origin):
+        if len(copies) < _NUMBERED_COPIES:
             copies.append(key)
+        elif self._selects_code(function, origin):
+            return self._variants.setdefault((family, _branches(function)), key)
         return copies[-1]
 
     def _drain(self) -> None:
@@ -115,8 +133,7 @@ class ProgramReader:
         children = cursors.children_of(cursor)
         kinds = [kind_of(child) for child in children]
         if CursorKind.COMPOUND_STMT not in kinds and CursorKind.CXX_TRY_STMT not in kinds:
-            template = cursors.template_of(cursor).get_definition()  # clang drops a failed instance
-            return None if template is None or template == cursor else self._function(key, template)
+            return None
         gaps = self._errors.gaps(cursor)
         lost = {word.text for word in gaps.lost if not word.is_member} if gaps else set()
         parameters, body = BodyReader(self, lost).function(cursor, children)
