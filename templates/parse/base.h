@@ -90,6 +90,7 @@ enum cudaError {
 typedef cudaError cudaError_t;
 
 struct __half {
+  unsigned short __x;
   __half() = default;
   __half(float);
   operator float() const;
@@ -99,6 +100,7 @@ struct __half {
   template <class T> __half& operator/=(T);
 };
 struct __nv_bfloat16 {
+  unsigned short __x;
   __nv_bfloat16() = default;
   __nv_bfloat16(float);
   operator float() const;

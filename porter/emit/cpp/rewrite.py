@@ -219,9 +219,13 @@ class _Finder:
         return rules if token.text == "data" and follows[0] == "<" else []
 
     def _is_declared_tensor(self, index: int) -> bool:
-        """Whether it is a plain name, and the last declaration of that name says ``Tensor``."""
+        """Whether a name ends here whose last declaration says ``Tensor``, or a method of one."""
         tokens = self._tokens
-        name = tokens[index]
+        name, method = tokens[index], tokens.partner.get(index, index) - 1
+        if name.text == ")" and tokens[method - 1].text == ".":
+            rules = self._rules.find(tokens[method].text, "method", "Tensor")
+            gives_tensor = {rule.returns for rule in rules} == {("tensor",)}
+            return gives_tensor and self._is_declared_tensor(method - 2)
         if name.kind != "name" or name.directive >= 0 or tokens[index - 1].text in _ACCESSES:
             return False
         for at in range(index - 1, max(index - _LONGEST_FUNCTION, 0), -1):

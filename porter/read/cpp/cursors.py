@@ -46,7 +46,7 @@ _KNOWN_LIBRARIES = ("std::", "__gnu_cxx::", "at::", "c10::", "torch::", "pybind1
 # Library classes that lead to memory which they do not own.
 _HANDLES = re.compile(
     r"Accessor|TensorInfo|TensorIterator|TensorIndex|IValue|Storage|Blob"
-    r"|_ptr$|[iI]terator|^function$|^span$|^any$|reference|^Map$|^opaque$"
+    r"|_ptr$|[iI]terator|^function$|^span$|^any$|reference|^Map$"
 )
 
 

@@ -132,13 +132,15 @@ class Errors:
     def _matters_in(self, gaps: Gaps, error: cindex.Diagnostic) -> bool:
         notes = list(error.children)
         candidates = [note for note in notes if note.spelling.startswith("candidate")]
-        is_torchs = [file_name(c.location) in (RULES_HEADER, BINDINGS_HEADER) for c in candidates]
+        is_torchs = list(map(_is_in_torch, candidates))
         if is_torchs and all(is_torchs) and re.match("no matching|call to", error.spelling):
             return not re.search("Half|Float16|opaque", error.spelling) or not gaps.on_device
         if _UNDECLARED.search(error.spelling) or _NOT_IN_NAMESPACE.match(error.spelling):
             return gaps.handles_torch or (self._opens_torch and not gaps.on_device)
         if gaps.on_device:
             return False
+        if any(_is_in_torch(each) for each in (error, *notes) if each not in candidates):
+            return True
         given = (re.findall(r"conversion from (.*) to '", note.spelling) for note in candidates)
         if _TORCH_TYPE.search(" ".join([error.spelling, *(x for found in given for x in found)])):
             return True
@@ -195,6 +197,10 @@ class Errors:
         return self._source.endswith(".cu") or any(
             header_family(name) == "cuda" or "/cuda/" in name for name in names
         )
+
+
+def _is_in_torch(note: cindex.Diagnostic) -> bool:
+    return file_name(note.location) in (RULES_HEADER, BINDINGS_HEADER)
 
 
 def _torch_name(message: str) -> str | None:
