@@ -58,6 +58,8 @@ def convert(
     elif source.is_dir():
         check_destination(source, out)
     manifest, files, project = _translate(source, autograd, only, may_write=True)
+    if target == "paddle3d" and not project.extensions:
+        raise PorterError(f"{source} has no C++ operators for Paddle3D.", "Leave out --target.")
     root, base = (relative(path, os.path.realpath(out)) for path in (project.root, project.base))
     manifest = replace(manifest, source=root, base=base, target=target)
     files = emit_port(manifest, files)

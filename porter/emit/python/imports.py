@@ -42,32 +42,39 @@ class Imports(cst.CSTTransformer):
         self.wrapper, self.used = wrapper, used
         self.package = wrapper.port_name.partition(".")[0]
         self.bound: set[str] = set()
+        self._foreign = {n for n, o in wrapper.imports.items() if is_third_party(o, self.package)}
+        self._classes = 0  # a lambda would not see their variables
         self._depth = 0  # of functions and ``try`` blocks, where a failing import does no harm
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         self._depth += isinstance(node, cst.FunctionDef | cst.Try)
+        self._classes += isinstance(node, cst.ClassDef)
         return not isinstance(node, cst.BaseExpression)
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         node = super().on_leave(original_node, updated_node)
         self._depth -= isinstance(node, cst.FunctionDef | cst.Try)
+        self._classes -= isinstance(node, cst.ClassDef)
         if isinstance(node, cst.FunctionDef | cst.ClassDef):
             guarded = [
                 d.with_changes(decorator=self._guarded(d.decorator)) for d in node.decorators
             ]
             return node.with_changes(decorators=guarded)
         if isinstance(node, cst.Assign | cst.Expr):
-            return node.with_changes(value=self._guarded(node.value))
+            value = self._guarded(node.value)
+            if isinstance(node, cst.Assign) and value is not node.value and not self._classes:
+                targets = (each.target for each in node.targets)
+                self._foreign.update(each.value for each in targets if isinstance(each, cst.Name))
+            return node.with_changes(value=value)
         return (
             node.with_changes(test=self._guarded(node.test)) if isinstance(node, cst.If) else node
         )
 
     def _guarded(self, node: cst.BaseExpression) -> cst.BaseExpression:
-        """Wraps an expression that runs on import and needs a third-party package."""
+        """Wraps an expression that runs on import and depends on a third-party package."""
         if self._depth or isinstance(node, cst.BaseString):
             return node
-        origins = (self.wrapper.imports.get(name) for name in names_read(f"({code(node)})"))
-        if not any(is_third_party(origin, self.package) for origin in origins):
+        if not self._foreign or self._foreign.isdisjoint(names_read(f"({code(node)})")):
             return node
         return call("_compat.if_installed", cst.Lambda(cst.Parameters(), node))
 

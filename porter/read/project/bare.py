@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from porter.diagnostics import PorterError
-from porter.read.project.setup.interpreter import parse_script
+from porter.read.project.setup.modules import parse_script
 from porter.read.project.setup.recipes import Recipe
 from porter.read.text import read_source
 from porter.read.tree import HEADERS, UNITS

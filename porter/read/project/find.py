@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
+from difflib import get_close_matches
 from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from porter.read.project.setup.recipes import Recipe
 from porter.read.project.setup.scripts import is_named
 from porter.read.python.roles import defines_function, is_skipped, is_training_program
 from porter.read.python.source import Source, read_module
-from porter.read.tree import list_files, relative
+from porter.read.tree import HEADERS, UNITS, list_files, relative
 
 _LOADS = r"""cpp_extension|\.(cpp|cu)['"]"""
 
@@ -38,7 +39,8 @@ def read_project(src: Path, only: Collection[str] = ()) -> Project:
     config = read_config(root)
     files = list_files(root) if only or not config.get("extension") else []
     search = _search(root, config, files, only, ())
-    names = [recipe.name for recipe, _ in search.found]
+    names = {*search.declared, *(recipe.name for recipe, _ in search.found)}
+    _refuse_misspellings(only, names, files)
     if only and all(any(is_named(name, [each]) for name in names) for each in only):
         definition = rf"(?m)^(def|class) ({'|'.join(map(re.escape, only))})\b"
         if not any(path.suffix == ".py" and mentions(path, definition) for path in files):
@@ -54,6 +56,17 @@ def read_project(src: Path, only: Collection[str] = ()) -> Project:
             "with PYBIND11_MODULE or TORCH_LIBRARY, and subclasses of torch.autograd.Function.",
         )
     return _project(search, config)
+
+
+def _refuse_misspellings(only: Collection[str], names: set[str], files: list[Path]) -> None:
+    """Spares the long reading of every extension, where one of them was evidently meant."""
+    known = {word for name in names for word in (name, name.rpartition(".")[2])}
+    code = [path for path in files if path.suffix in (".py", *UNITS, *HEADERS)]
+    for name in sorted({*only} - known) if len(names) > 1 else ():
+        similar = get_close_matches(name, known, 3, 0.85)
+        if similar and not any(mentions(path, re.escape(name)) for path in code):
+            hint = f"Similar names: {', '.join(similar)}."
+            raise PorterError(f"No extension or operator is called {name!r}.", hint)
 
 
 def _search(

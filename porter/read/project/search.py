@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from porter.diagnostics import Diagnostic, Location, PorterError, diagnose
+from porter.diagnostics import Diagnostic, Location, PorterError, diagnose, tomllib
 from porter.model.names import canonical_name
 from porter.read.project.bare import REGISTRATION, read_code
-from porter.read.project.setup.interpreter import parse_script
+from porter.read.project.setup.modules import parse_script
 from porter.read.project.setup.objects import Place
 from porter.read.project.setup.recipes import Recipe
 from porter.read.project.setup.scripts import is_named, read_script
@@ -32,6 +32,7 @@ class Search:
     asked: Collection[str] = ()  # names that may be those of extensions
     only: Collection[str] = ()  # if any, the other extensions are passed over
     is_used: Callable[[Recipe], bool] = lambda _: False  # of those that lie outside the root
+    declared: set[str] = field(default_factory=set)  # also those that cannot be read
     others: dict[str, Recipe] = field(default_factory=dict)  # that were passed over
     found: list[tuple[Recipe, Recipe | None]] = field(default_factory=list)  # CUDA, CPU
     diagnostics: list[Diagnostic] = field(default_factory=list)
@@ -61,8 +62,9 @@ class Search:
                 self.others.setdefault(recipe.name, recipe)
         if len(self.found) == before:
             return any(r.name == known.name for r in script.with_cuda for known, _ in self.found)
-        if script.distribution and script.version:
-            self.versions[canonical_name(script.distribution)] = script.version
+        distribution, version = _metadata(path.with_name("pyproject.toml"))
+        if distribution := script.distribution or distribution:
+            self.versions[canonical_name(distribution)] = script.version or version or "0"
         names = {recipe.name for recipe, _ in self.found}
         for place, (value, changed) in script.guesses.items():
             if changed & names or not (self.only or self.others):
@@ -107,6 +109,7 @@ class Search:
         if self.only and not is_named(recipe.name, self.only):
             self.others.setdefault(recipe.name, recipe)
             return
+        self.declared.add(recipe.name)
         if not self._usable(recipe):
             return
         for argument in dict.fromkeys(recipe.unknown):
@@ -195,6 +198,15 @@ def _stands_alone(cpu: Recipe, build: Recipe) -> bool:
     folders = {path.parent for path in cpu.sources} | set(cpu.include_dirs)
     headers = [path for folder in folders for path in folder.glob("*") if path.suffix in HEADERS]
     return any(mentions(path, macro) for path in cpu.sources + headers for macro in macros)
+
+
+def _metadata(pyproject: Path) -> tuple[str, str]:
+    """The distribution's name and version, where the file has them."""
+    try:
+        table = tomllib.loads(read_source(pyproject))["project"]
+        return str(table["name"]), str(table.get("version", ""))
+    except (PorterError, ValueError, RecursionError, KeyError, TypeError):
+        return "", ""
 
 
 def _is_extension(recipe: Recipe) -> bool:

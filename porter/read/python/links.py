@@ -15,7 +15,6 @@ from porter.read.text import read_source
 from porter.read.tree import UNITS
 
 LOADERS = ("torch.utils.cpp_extension.load", "torch.utils.cpp_extension.load_inline")
-_IMPORT = "importlib.import_module"
 
 
 @dataclass(frozen=True)
@@ -72,9 +71,8 @@ class Linker:
 
     def loaded_by(self, source: Source, call: ast.Call) -> str | None:
         """The extension that a call of torch's JIT loader builds, or that a call imports."""
-        match call.args:
-            case [ast.Constant(str(name))] if source.qualified(call.func) == _IMPORT:
-                return name if name in self.functions else None
+        if source.qualified(call.func) == "importlib.import_module":
+            return self._named_by(call)
         if source.qualified(call.func) not in LOADERS:
             return None
         words = strings(call)
@@ -89,6 +87,20 @@ class Linker:
         best = max((*self.project.extensions, *self.project.left_out), key=evidence, default=None)
         names_files = any(PurePosixPath(file).suffix in UNITS for file in files)
         return best.name if best and any(evidence(best)[: 3 if names_files else 4]) else None
+
+    def looks_for(self, source: Source, call: ast.Call) -> bool:
+        """Whether a call only asks if one of the port's extensions is installed."""
+        is_search = source.qualified(call.func) == "importlib.util.find_spec"
+        return is_search and self._named_by(call) in self.ported
+
+    def _named_by(self, call: ast.Call) -> str | None:
+        match call.args:
+            case [ast.Constant(str(name)), *_]:
+                relative = (
+                    each for each in self.functions if name[:1] == "." and each.endswith(name)
+                )
+                return name if name in self.functions else next(relative, None)
+        return None
 
     def choices(self, source: Source, call: ast.Call) -> tuple[str, dict[str, str]] | None:
         is_load = source.qualified(call.func) in LOADERS

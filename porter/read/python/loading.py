@@ -69,6 +69,8 @@ class Relinker:
             elif isinstance(child, ast.expr) and (version := self._own_version(child)):
                 if not self.edits.touched(child):
                     self.edits.expression(child, json.dumps(version))
+            elif isinstance(child, ast.Call) and self.linker.looks_for(self.source, child):
+                self.edits.expression(child, "__spec__")  # any will do: the extension is there
             elif isinstance(child, ast.Call) and not self.edits.touched(child):
                 module = self.linker.loaded_by(self.source, child)
                 if module in self.layout.extensions:
@@ -124,8 +126,12 @@ class Relinker:
             node = node.value
             askers = ("importlib.metadata.distribution", "pkg_resources.get_distribution")
         match node:
-            case ast.Call(func, [ast.Constant(str(name))]) if self.source.qualified(func) in askers:
-                return self.linker.project.versions.get(canonical_name(name))
+            case ast.Call(func, [argument]) if self.source.qualified(func) in askers:
+                names = strings(argument)
+                if loaded([argument]) & {"__package__", "__name__"}:
+                    names.append(self.layout.original(self.source.path).partition(".")[0])
+                versions = map(self.linker.project.versions.get, map(canonical_name, names))
+                return next(filter(None, versions), None)
         return None
 
     def origin(self, extension: str, attribute: str | None = None) -> Origin:

@@ -148,8 +148,8 @@ def _triton(
 
 
 def _is_all_triton(linker: Linker, source: Source) -> bool:
-    functions = functions_in(source, source.tree)
-    return all(_reaches_triton(linker, source, {each.name}, set()) for each in functions)
+    holders = (statement for statement in source.tree.body if functions_in(source, statement))
+    return all(_reaches_triton(linker, source, set(bound(each)), set()) for each in holders)
 
 
 def _reaches_triton(linker: Linker, source: Source, names: set[str], seen: set[Path]) -> bool:

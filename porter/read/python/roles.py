@@ -6,7 +6,7 @@ import ast
 import re
 from pathlib import PurePath
 
-from porter.read.python.source import Source, same_scope
+from porter.read.python.source import Source
 
 SKIPPED_FOLDERS = re.compile(
     r"\..*|tests?|benchmarks?|examples?|demos?|docs?|build|dist|scripts|tools|third_?party"
@@ -31,7 +31,7 @@ def is_skipped(path: PurePath) -> bool:
 
 def functions_in(source: Source, statement: ast.AST) -> list[ast.ClassDef]:
     """The autograd functions that a statement defines."""
-    classes = (node for node in same_scope(statement) if isinstance(node, ast.ClassDef))
+    classes = (node for node in ast.walk(statement) if isinstance(node, ast.ClassDef))
     return [c for c in classes if any(_FUNCTION.fullmatch(source.qualified(b)) for b in c.bases)]
 
 

@@ -16,16 +16,28 @@ def version_checks(linker: Linker, source: Source) -> list[ast.stmt]:
     ours = {link.local for link in linker.links(source)}
 
     def reads_version(node: ast.AST) -> bool:
-        if isinstance(node, ast.Attribute) and node.attr == "__version__":
-            name = source.qualified(node)
-            is_foreign = not loaded([node]) & ours and name.split(".")[0] not in ("torch", "numpy")
-            return bool(name) and is_foreign
-        return source.qualified(node) in _ASKERS
+        name = source.qualified(node)
+        if name.endswith(".__version__"):
+            return not loaded([node]) & ours and name.split(".")[0] not in ("torch", "numpy")
+        return name in _ASKERS
 
+    def only_checks(function: ast.stmt) -> bool:
+        if not isinstance(function, ast.FunctionDef):
+            return False
+        body = function.body[ast.get_docstring(function) is not None :]
+        steps = [s for s in body if not isinstance(s, ast.Assign | ast.Import | ast.ImportFrom)]
+        is_plain = bool(steps) and all(is_check(source, step) for step in steps)
+        return is_plain and any(map(reads_version, ast.walk(function)))
+
+    checkers = {name for s in source.tree.body if only_checks(s) for name in bound(s)}
     versions: set[str] = set()
     assignments: list[ast.stmt] = []
     checks: list[ast.stmt] = []
     for statement in source.tree.body:
+        match statement:
+            case ast.Expr(ast.Call(ast.Name(callee))) if callee in checkers:
+                checks.append(statement)
+                continue
         read = statement.test if isinstance(statement, ast.If | ast.Assert) else statement
         if not (loaded([read]) & versions or any(map(reads_version, same_scope(read)))):
             continue

@@ -8,16 +8,15 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import operator
 import re
-import sys
 from collections import ChainMap
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from porter.diagnostics import PorterError
 from porter.read.limits import MAX_SCRIPT_CALL_DEPTH, MAX_SCRIPT_STEPS, MAX_SCRIPT_VALUE
+from porter.read.project.setup.modules import INSTALLED, find_module, parse_script
 from porter.read.project.setup.objects import (
     DECLARATIONS,
     Bound,
@@ -30,6 +29,7 @@ from porter.read.project.setup.objects import (
     member,
 )
 from porter.read.project.setup.values import (
+    OPERATORS,
     UNKNOWN,
     WIDE_FORMAT,
     Machine,
@@ -41,29 +41,7 @@ from porter.read.project.setup.values import (
     known,
     weight,
 )
-from porter.read.python.source import parse
-from porter.read.text import read_source
 
-_INSTALLED = {*sys.stdlib_module_names, "distutils", "numpy", "setuptools", "torch", "packaging"}
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.BitOr: operator.or_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Is: operator.is_,
-    ast.IsNot: operator.is_not,
-    ast.In: lambda item, items: item in items,
-    ast.NotIn: lambda item, items: item not in items,
-}
 _MAX_IMPORT_DEPTH = 2
 _FAILURES = (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError)
 
@@ -73,15 +51,6 @@ class _Jump(Exception):
 
     def __init__(self, statement: ast.stmt, value: Any = None) -> None:
         self.statement, self.value = statement, value
-
-
-def parse_script(path: Path) -> ast.Module:
-    try:
-        return parse(read_source(path))
-    except SyntaxError as error:
-        raise PorterError(f"{path}:{error.lineno}: {error.msg}.", "Fix the syntax.") from None
-    except (RecursionError, MemoryError):
-        raise PorterError(f"{path} is nested too deeply.", "Simplify it.") from None
 
 
 class Interpreter:
@@ -232,20 +201,11 @@ class Interpreter:
                         scope[full.rpartition(".")[2]] = Ref(full)
 
     def _file(self, name: str, level: int, scope: Scope) -> Path | None:
-        """A module beside the script, or in a package that the script lies in."""
-        parents, head = Path(scope["__file__"]).parents, name.partition(".")[0]
-        if not level and head in _INSTALLED:
-            return None
-        folders = [parents[max(level - 1, 0)]]
-        if not level:
-            folders += [self.machine.folder, *(f.parent for f in parents if f.name == head)]
-            folders += [f.parent for f in parents if (f / "__init__.py").is_file()][-1:]
-        paths = (folder.joinpath(*name.split(".")).with_suffix(".py") for folder in folders)
-        return next(filter(Path.is_file, paths), None)
+        return find_module(name, level, Path(scope["__file__"]), self.machine.folder)
 
     def _module(self, name: str, level: int, scope: Scope, wanted: str = "*") -> Any:
         """A helper module is evaluated, and so are its own; theirs are not."""
-        if not level and name.partition(".")[0] in _INSTALLED:
+        if not level and name.partition(".")[0] in INSTALLED:
             return Ref(name)
         path = self._file(name, level, scope)
         if path and path not in self._modules and self._importing < _MAX_IMPORT_DEPTH:
@@ -429,7 +389,7 @@ class Interpreter:
             return self._items(left) + self._items(right)
         if isinstance(op, (ast.In, ast.NotIn)) and right == Ref("os.environ"):
             return (self.machine.getenv(left) is None) == isinstance(op, ast.NotIn)
-        if isinstance(left, Ref) or isinstance(right, Ref) or type(op) not in _OPERATORS:
+        if isinstance(left, Ref) or isinstance(right, Ref) or type(op) not in OPERATORS:
             return UNKNOWN
         if isinstance(op, ast.Mod) and (not known(right) or WIDE_FORMAT.search(str(left))):
             return UNKNOWN
@@ -438,7 +398,7 @@ class Interpreter:
                 if isinstance(items, (str, list, tuple)) and len(items) * count > MAX_SCRIPT_VALUE:
                     raise OverLimit
         try:
-            return _OPERATORS[type(op)](left, right)
+            return OPERATORS[type(op)](left, right)
         except _FAILURES:
             return UNKNOWN
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from porter.read.project.setup.interpreter import Interpreter, parse_script
+from porter.read.project.setup.interpreter import Interpreter
+from porter.read.project.setup.modules import parse_script
 from porter.read.project.setup.objects import Declaration, Place
 from porter.read.project.setup.recipes import Recipe, read_recipe
 from porter.read.project.setup.values import UNKNOWN, Machine, OverLimit

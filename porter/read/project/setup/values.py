@@ -6,9 +6,11 @@ Nothing here writes a file, starts a process or reads the real environment.
 
 from __future__ import annotations
 
+import ast
 import fnmatch
 import itertools
 import math
+import operator
 import os
 import posixpath
 import re
@@ -128,6 +130,25 @@ _PURE: dict[str, Callable[..., Any]] = {
     "torch.backends.mps.is_available": bool,
     "torch.xpu.is_available": bool,
     "torch.utils.cpp_extension.include_paths": lambda *_, **__: [],
+}
+OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.BitOr: operator.or_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
 }
 _VERSION_PARSERS = ("parse_version", "version.parse", "Version", "digit_version")
 _CONSTANTS = {
