@@ -71,7 +71,7 @@ struct alignas(4) RawPair {
 template <typename T, typename Format, typename = void>
 constexpr bool kIsTwin = false;
 template <typename T, typename Format>
-constexpr bool kIsTwin<T, Format, std::void_t<decltype(T::from_bits())>> =
+constexpr bool kIsTwin<T, Format, std::void_t<typename T::from_bits_t>> =
     std::numeric_limits<T>::digits == Format::kDigits;
 
 template <typename Format>
