@@ -27,6 +27,9 @@ UNDEFINED = {
     # Infinities meet in sums whose order is the kernel's.
     **dict.fromkeys(("fft", "var_mean", "std_mean", "kl_div", "group_norm", "mish"), _NOT_FINITE),
     **dict.fromkeys(_FACTORIZING, (*_NOT_FINITE, "ties")),  # equal values leave the factors open
+    "scaled_dot_product_attention": (*_NOT_FINITE, "large"),  # the softmax saturates
+    "adaptive_max_pool1d": _NOT_FINITE,  # of several NaN, torch takes the last
+    "adaptive_max_pool2d": _NOT_FINITE,
     "sinh": ("large",),  # overflows a little early, in the vectorised kernel only
     "prod": ("large",),  # overflows before or after it meets a zero
     "normalize": ("tiny",),  # a gradient of zero, as the difference of two huge terms

@@ -13,9 +13,9 @@ from .core import (
     _constant,
     _function,
     _hollow,
-    _is_complex,
     _is_empty,
     _method,
+    _refuse_complex,
     _tracked,
     _wide,
     device,
@@ -97,11 +97,11 @@ def logcumsumexp(input, dim):
     """In steps that double in length, each of which adds what lies so far behind."""
     if not len(input.shape):
         return clone(input)
-    x, step = movedim(input, dim, -1), 1
+    x, step = movedim(_cast(input, "float64"), dim, -1), 1
     while step < size(x, -1):
         later = logaddexp(_sliced(x, -1, slice(step, None)), _sliced(x, -1, slice(None, -step)))
         x, step = cat([narrow(x, -1, 0, step), later], -1), 2 * step
-    return clone(movedim(x, -1, dim))
+    return clone(_cast(movedim(x, -1, dim), input.dtype))
 
 
 @_method
@@ -219,15 +219,25 @@ def logdet(input):
     return where(lt(signs, 0), math.nan, logarithm)
 
 
+def _solved(solver, a, b):
+    """The gradient is the inverse's. Paddle's reads stray memory where ``b`` has one column."""
+    _refuse_complex(a, b)
+    if _is_empty(a) or _is_empty(b):
+        return matmul(a, b)
+    found = _batch(solver, _constant(a), _constant(b))
+    if not (_tracked(a) or _tracked(b)):
+        return found
+    rough = matmul(inverse(a), b)
+    return add(found, sub(rough, _constant(rough)))
+
+
 @_function
 def solve(A, B, *, left=True):
     if not left:
         return mT(solve(mT(A), mT(B)))
     if len(B.shape) == 1 or size(B) == size(A)[:-1]:
         return squeeze(solve(A, unsqueeze(B, -1)), -1)
-    if _is_empty(A) or _is_empty(B):
-        return matmul(A, B)
-    return _batch(paddle.linalg.solve, A, B)
+    return _solved(paddle.linalg.solve, A, B)
 
 
 @_function
@@ -237,9 +247,7 @@ def solve_triangular(A, B, *, upper, left=True, unitriangular=False):
         part = add(part, eye(size(A, -1), dtype=A.dtype, device=device(A)))
     if not left:
         return mT(solve_triangular(mT(part), mT(B), upper=not upper))
-    if _is_empty(A) or _is_empty(B):
-        return matmul(A, B)
-    return _batch(lambda a, b: paddle.linalg.triangular_solve(a, b, upper), part, B)
+    return _solved(lambda a, b: paddle.linalg.triangular_solve(a, b, upper), part, B)
 
 
 def _symmetric(x, upper):
@@ -270,11 +278,6 @@ def _identities(x, rows, columns):
     """A factor of matrices that have no elements."""
     one = eye(rows, columns, dtype=x.dtype, device=device(x))
     return clone(_broadcast(one, (*size(x)[:-2], rows, columns)))
-
-
-def _refuse_complex(x):
-    if _is_complex(x):
-        raise NotImplementedError("Complex matrices have not been ported for this operation.")
 
 
 def _decomposed(x, full):

@@ -18,9 +18,12 @@ from .core import (
     _is_empty,
     _is_floating,
     _is_inexact,
+    _joined_parts,
     _method,
     _moved,
     _overrides,
+    _parts,
+    _refuse_complex,
     _Rejected,
     _tracked,
     _type_name,
@@ -160,8 +163,8 @@ def sub(input, other, *older, alpha=1):
 
 def _complex_product(a, b):
     """Paddle's own lacks the conjugates in its second derivative."""
-    (p, q), (r, s) = (paddle.split(paddle.as_real(paddle.assign(x)), 2, -1) for x in (a, b))
-    return paddle.as_complex(paddle.concat([p * r - q * s, p * s + q * r], -1))
+    (p, q), (r, s) = _parts(a), _parts(b)
+    return _joined_parts(p * r - q * s, p * s + q * r)
 
 
 def mul(input, other):
@@ -269,6 +272,7 @@ def _power(base, exponent):
         return _whole_power(base, exponent)
     if not (_tracked(base) or _tracked(exponent)):
         return paddle.pow(base, exponent)
+    _refuse_complex(base)  # Paddle's gradient is wrong
     zero = eq(base, 0)  # where Paddle's gradients would be NaN
     at_zero = paddle.pow(where(zero & ne(exponent, 0), base, 1), _constant(exponent))
     return where(zero, at_zero, paddle.pow(where(zero, 1, base), exponent))
@@ -344,7 +348,7 @@ def _comparison(function, kernel=None):
 def _equal(a, b):
     """Paddle takes floats that differ by less than 1e-8 for equal."""
     if _is_complex(a):
-        return _equal(paddle.real(a), paddle.real(b)) & _equal(paddle.imag(a), paddle.imag(b))
+        return paddle.all(paddle.concat(list(map(_equal, _parts(a), _parts(b))), -1), -1)
     return (a <= b) & (a >= b) if _is_floating(a) else a == b
 
 

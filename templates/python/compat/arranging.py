@@ -20,7 +20,6 @@ from .arithmetic import (
     gt,
     mul,
     ne,
-    pow,
     sub,
 )
 from .complexes import conj
@@ -40,17 +39,7 @@ from .core import (
     is_tensor,
     requires_grad_,
 )
-from .creation import (
-    _filled,
-    arange,
-    clone,
-    full,
-    linspace,
-    new_zeros,
-    ones_like,
-    tensor,
-    zeros_like,
-)
+from .creation import _filled, arange, clone, full, new_zeros, ones_like, tensor, zeros_like
 from .elementwise import clamp, cos, isnan, logical_not
 from .functional import pad
 from .indexing import (
@@ -388,11 +377,6 @@ def block_diag(*tensors):
         rows.append(pad(block, (start, width - start - size(block, 1))))
         start += size(block, 1)
     return cat(rows)
-
-
-def logspace(start, end, steps, base=10.0, *, dtype=None, device=None):
-    exponents = linspace(start, end, steps, dtype="float64", device=device)
-    return _cast(pow(base, exponents), dtype or paddle.get_default_dtype())
 
 
 def _window(level):

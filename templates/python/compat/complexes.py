@@ -1,5 +1,6 @@
 """Complex numbers, and Fourier transforms."""
 
+import functools
 import math
 
 import paddle
@@ -14,6 +15,7 @@ from .core import (
     _is_complex,
     _is_empty,
     _method,
+    _reinterpreted,
     _sizes,
     _type_name,
 )
@@ -38,14 +40,14 @@ def _part_type(x):
 def view_as_real(input):
     if _is_empty(input):
         return _hollow(input, (*size(input), 2), _part_type(input))
-    return _view(input, paddle.as_real)
+    return _view(input, functools.partial(_reinterpreted, paddle.as_real))
 
 
 @_function
 def view_as_complex(input):
     if _is_empty(input):
         return _hollow(input, size(input)[:-1], _wider(_type_name(input.dtype), "complex64"))
-    return _view(input, lambda x: paddle.as_complex(contiguous(x)))
+    return _view(input, lambda x: _reinterpreted(paddle.as_complex, contiguous(x)))
 
 
 @_attribute
@@ -62,7 +64,8 @@ def imag(input):
 
 @_function
 def from_parts(real, imag):
-    return view_as_complex(stack(broadcast_tensors(real, imag), -1))
+    pairs = stack(broadcast_tensors(real, imag), -1)
+    return view_as_complex(pairs) if _is_empty(pairs) else _reinterpreted(paddle.as_complex, pairs)
 
 
 @_function

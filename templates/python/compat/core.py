@@ -160,8 +160,8 @@ def _cast(x, dtype):
         return x
     if _is_empty(x):
         return _hollow(x, x.shape, name)
-    if "complex" not in name and _is_complex(x):
-        raise NotImplementedError("This operation has not been ported for complex numbers.")
+    if "complex" not in name:
+        _refuse_complex(x)
     # Paddle would keep integers in the graph, and then fail to sum their gradients.
     differentiable = _is_inexact(name) and _is_floating(x)
     return (x if differentiable else _constant(x)).astype(name)
@@ -388,7 +388,29 @@ def ignore(*args, **kwargs):
     return None
 
 
+def _reinterpreted(function, x):
+    """``as_real`` or ``as_complex``. Paddle 2.6 misreads a strided tensor, or gradient, in both."""
+    if not _PADDLE2 or paddle.in_dynamic_mode() and x.is_contiguous() and not _tracked(x):
+        return function(x)
+    return paddle.assign(function(paddle.assign(x)))
+
+
+def _parts(x):
+    """The real and the imaginary part, each with a last dimension of 1."""
+    return map(paddle.assign, paddle.split(_reinterpreted(paddle.as_real, x), 2, -1))
+
+
+def _joined_parts(real, imag):
+    return _reinterpreted(paddle.as_complex, paddle.concat([real, imag], -1))
+
+
 def _by_parts(function, *values):
     """A function that is linear in these tensors, where Paddle has no kernel for complex ones."""
-    parts = ([paddle.assign(part(x)) for x in values] for part in (paddle.real, paddle.imag))
-    return paddle.complex(*(function(*each) for each in parts))
+    halves = zip(*map(_parts, values), strict=True)
+    found = (function(*(paddle.assign(x.squeeze(-1)) for x in half)) for half in halves)
+    return _joined_parts(*(paddle.unsqueeze(y, -1) for y in found))
+
+
+def _refuse_complex(*values):
+    if builtins.any(is_tensor(x) and _is_complex(x) for x in values):
+        raise NotImplementedError("This operation has not been ported for complex numbers.")

@@ -8,6 +8,7 @@ import numpy
 import paddle
 
 from .arithmetic import _result_type, _wider, add, div, eq, lt, mul, ne, sub
+from .complexes import real
 from .core import (
     Device,
     _cast,
@@ -335,7 +336,7 @@ def to(x, *args, device=None, dtype=None, non_blocking=False, copy=False, memory
     device, dtype, *_ = parse_to(*args, device=device, dtype=dtype)
     name, source = dtype and _type_name(dtype), _moved(x, device)
     if name and "complex" not in name and _is_complex(x):
-        source = ne(source, 0) if name == "bool" else paddle.assign(paddle.real(source))
+        source = ne(source, 0) if name == "bool" else clone(real(source))
     result = _cast(source, name)
     return clone(result) if copy and result is x else result
 

@@ -32,6 +32,7 @@ from .core import (
     _is_empty,
     _is_floating,
     _method,
+    _refuse_complex,
     _tracked,
     _type_name,
     _wide,
@@ -72,6 +73,8 @@ def _real(name, fragile=False):
 
     def real(input):
         x = _floating(input)
+        if name in ("atan", "asinh", "acosh") and _tracked(x):
+            _refuse_complex(x)  # Paddle's gradient is wrong
         precise = fragile and not (_is_complex(x) or paddle.is_compiled_with_cuda() and is_gpu(x))
         return _cast(_widely(function, _cast(x, "float64") if precise else x), x.dtype)
 

@@ -36,7 +36,7 @@ from .elementwise import abs, clamp, floor, isnan, round
 from .functional import _batched, _listed, pad
 from .indexing import _picked, gather, index_select, masked_fill, where
 from .matrices import matmul
-from .reductions import any, argmax, max, sum
+from .reductions import any, argmax, sum
 from .shapes import (
     _broadcast,
     cat,
@@ -212,14 +212,18 @@ def adaptive_avg_pool1d(input, output_size):
 
 
 def _adaptive_max(rank):
-    def pool(input, output_size):
-        for dim, count in enumerate(_listed(output_size, rank), -rank):
+    def pool(input, output_size, return_indices=False):
+        places = reshape(
+            arange(math.prod(size(input)[-rank:]), device=device(input)), size(input)[-rank:]
+        )
+        places = _broadcast(places, size(input))
+        for dim, count in reversed(list(enumerate(_listed(output_size, rank), -rank))):
             length = size(input, dim)
             count = length if count is None else count
             spans = [(i * length // count, -(-(i + 1) * length // count)) for i in range(count)]
-            parts = (narrow(input, dim, start, stop - start) for start, stop in spans)
-            input = cat([max(part, dim, True).values for part in parts], dim)
-        return input
+            best = [add(argmax(narrow(input, dim, a, b - a), dim, True), a) for a, b in spans]
+            input, places = (gather(x, dim, cat(best, dim)) for x in (input, places))
+        return (input, places) if return_indices else input
 
     return _function(pool)
 

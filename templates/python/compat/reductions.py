@@ -16,6 +16,7 @@ from .core import (
     _is_empty,
     _is_floating,
     _method,
+    _refuse_complex,
     _sizes,
     _tracked,
     _type_name,
@@ -24,7 +25,7 @@ from .core import (
     device,
     is_tensor,
 )
-from .creation import _filled, clone, new_zeros, ones_like, zeros_like
+from .creation import _filled, clone, new_zeros, ones_like, to, zeros_like
 from .elementwise import abs, exp, isnan, log, maximum, minimum, nan_to_num, square
 from .indexing import gather, scatter_add, where
 from .shapes import _axis, numel, reshape, size, squeeze, view_as
@@ -63,6 +64,7 @@ def sum(input, dim=None, keepdim=False, *, dtype=None):
 def _product(x, axis, keepdim):
     if not _tracked(x):
         return paddle.prod(x, axis, keepdim)
+    _refuse_complex(x)
     zero = eq(x, 0)  # Paddle's gradient divides by each element
     count, lone = sum(zero, axis, keepdim), sum(where(zero, x, 0), axis, keepdim)
     factor = where(eq(count, 0), 1, where(eq(count, 1), lone, 0))
@@ -128,6 +130,7 @@ def vector_norm(x, ord=2, dim=None, keepdim=False, *, dtype=None):
 @_method
 def logsumexp(input, dim, keepdim=False):
     x = _floating(input)
+    _refuse_complex(x)
     if _is_empty(x):
         return _reduce(None, x, dim, keepdim, -math.inf)
     top = nan_to_num(amax(_constant(x), dim, True), 0, 0, 0)
@@ -136,7 +139,7 @@ def logsumexp(input, dim, keepdim=False):
 
 
 def _truth(function, x, dim, keepdim, neutral):
-    truth = _cast(x, "bool")
+    truth = to(x, dtype="bool")
     found = clone(truth) if dim in ((), []) else _reduce(function, truth, dim, keepdim, neutral)
     return _cast(found, "uint8" if _type_name(x.dtype) == "uint8" else "bool")
 
@@ -226,6 +229,7 @@ def cumsum(input, dim, *, dtype=None):
 @_method
 def cumprod(input, dim, *, dtype=None):
     x = _accumulating(input, dtype)
+    _refuse_complex(x)
     return _widely(paddle.cumprod, x, dim) if len(x.shape) else clone(x)
 
 

@@ -176,11 +176,6 @@ _Parts = collections.namedtuple("_Parts", "mantissa exponent")
 
 
 @_method
-def ldexp(input, other):
-    return mul(input, pow(2.0, other))
-
-
-@_method
 def frexp(input):
     x = _cast(input, "float64")
     plain = bitwise_and(isfinite(x), ne(x, 0))
