@@ -25,8 +25,12 @@ ARBITRARY = {
     "normal", "nn.functional.dropout", "resize_", "resize_as_", "randint_like", "bernoulli",
     "multinomial", "exponential",
 }  # fmt: skip
-# torch computes their gradients with a float32 constant, also in float64.
-SINGLE_SLOPES = {"nn.functional.hardsigmoid", "nn.functional.celu"}
+# In this type, torch's own gradient is less exact than the comparison.
+INEXACT = {
+    "nn.functional.hardsigmoid": "float64",
+    "nn.functional.celu": "float64",
+    "logcumsumexp": "float32",
+}
 # Only the values in these factorizations are unique; the signs of the vectors are not.
 UNIQUE_PART = {"svd": 1, "linalg.svd": 1, "linalg.eigh": 0}
 # torch does not say which of several equal elements these choose.
@@ -203,10 +207,8 @@ def calls(name, dtypes=DTYPES, most=None):
 
 def _is_undefined(call):
     """Whether torch's result is one of several: random, say, or a float that no integer holds."""
-    if "dropout_p=0.5" in call.source:
+    if "dropout_p=0.5" in call.source or INEXACT.get(call.name) == call.sample.dtype:
         return True
-    if call.name in SINGLE_SLOPES:
-        return call.sample.dtype == "float64"
     if call.name not in ("byte", "char", "short", "int", "long"):
         return False
     values = call.sample.args[0].values

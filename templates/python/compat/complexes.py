@@ -74,9 +74,18 @@ def polar(abs, angle):
     return from_parts(mul(abs, cos(angle)), mul(abs, sin(angle)))
 
 
+def _conjugate(x):
+    return from_parts(real(x), neg(imag(x)))
+
+
+@_method
+def conj_physical(input):
+    return _conjugate(input) if _is_complex(input) else input
+
+
 @_method
 def conj(input):
-    return from_parts(real(input), neg(imag(input))) if _is_complex(input) else input
+    return _view(input, _conjugate) if _is_complex(input) else input
 
 
 @_method
@@ -129,7 +138,6 @@ def ifftshift(input, dim=None):
     return _centred(input, dim, -1)
 
 
-conj_physical = _method(conj, "conj_physical")
 resolve_conj = _method(lambda input: input, "resolve_conj")
 to_cfloat = _conversion("cfloat", "complex64")
 to_cdouble = _conversion("cdouble", "complex128")
