@@ -134,6 +134,23 @@ def test_a_launch_from_a_configuration(run):
     np.testing.assert_allclose(found, 2 * roots, rtol=1e-5)
 
 
+def test_plain_ptx(run, x):
+    rows = x[:256].reshape(32, 8) // 2
+    a, b, c, _, _, kept = rows.T[:6]
+    whole = a.astype(int)
+    expected = [
+        a * a + a,
+        b * b + b,
+        whole & 0xF0 | 3,
+        whole << 8 | 7,
+        range(32),
+        kept,
+        2**c,
+        0 * c,
+    ]
+    np.testing.assert_allclose(run("numbers.ptx", rows).T, expected, rtol=1e-6)
+
+
 def test_vector_atomics(run, x):
     rows = x[:160].reshape(20, 8)
     rows[0] = 0

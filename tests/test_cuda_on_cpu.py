@@ -115,8 +115,10 @@ def test_invalid_configuration_is_an_error_and_runs_nothing(run, name, size):
     assert np.array_equal(run(name, np.ones(size), fails=True), np.ones(size))
 
 
-def test_device_functions_of_one_name_stay_apart():
-    text = """__device__ __noinline__ int pick() { return %d; }
+def test_device_functions_and_variables_of_one_name_stay_apart():
+    text = """__device__ __constant__ __align__(8) int picked[] = {%d};
+    __device__ int zero;
+    __device__ __noinline__ int pick() { return picked[zero]; }
     static __global__ void store(int* to) { *to = pick(); }
     extern "C" int %s() { int value; store<<<1, 1>>>(&value); return value; }"""
     library = emulated({"a.cu": (text % (1, "a")).encode(), "b.cu": (text % (2, "b")).encode()})

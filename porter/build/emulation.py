@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from porter.build import builder, narrowing, toolkit
+from porter.build import builder, narrowing, ptx, toolkit
 from porter.build.builder import BuildError
 from porter.build.staging import NeedsGpu, after_precompiled
 from porter.build.tokens import Tokens
@@ -21,9 +21,7 @@ _RENAMED = {
     "__CUDA_ARCH__": "CUDA_ON_CPU_ARCH",
     "PADDLE_WITH_CUDA": "PORTER_CUDA_ON_CPU",
 }
-_PTX = re.compile(
-    r"\.([bsuf](8|16|32|64)|bf16|pred|sync|async)|\b(membar|fence|bar|trap|exit|prefetch)[.; ]"
-)
+_LINKED_VARIABLE = re.compile(rb"\bextern\s+__(constant|device|managed)__[^(;]*;")
 FLAGS = ("-fPIC", "-O1", "-w", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off")
 # For a short kernel, a call for each thread would cost more than its arithmetic.
 _INLINING = (
@@ -46,7 +44,7 @@ def rewrite_kernels(tokens: Tokens) -> None:
     if tokens.find("__device__", "__global__"):
         for index in tokens.find("volatile"):
             _keep_in_lockstep(tokens, index)
-    for index in tokens.find("__device__"):
+    for index in tokens.find("__device__", "__constant__", "__managed__"):
         _keep_to_unit(tokens, index)
     for index in tokens.find("operator"):  # torch's Half has this conversion only under nvcc
         if tokens.words[index - 1 : index + 4] == [".", "operator", "__half", "(", ")"]:
@@ -54,7 +52,7 @@ def rewrite_kernels(tokens: Tokens) -> None:
             tokens.output[start] = f"__half({tokens.output[start]}"
             tokens.output[index - 1 : index + 3] = [""] * 4
     for index in tokens.find("asm", "__asm__", "__asm"):
-        _refuse_ptx(tokens, index)
+        ptx.rewrite(tokens, index)
     for index in tokens.find("__noinline__"):
         if tokens[index - 1] != "(":
             tokens.output[index] = ""
@@ -107,27 +105,25 @@ def _note_cast(tokens: Tokens, name: int) -> None:
         tokens.output[start] = f"(void*)(::cuda_on_cpu::Erased){tokens.output[start]}"
 
 
-def _refuse_ptx(tokens: Tokens, index: int) -> None:
-    opener = index + 1 + ("volatile" in tokens[index + 1])
-    if tokens[opener] != "(" or not tokens[closer := tokens.partner(opener)]:
-        return
-    code = "".join(word[1:-1] for word in tokens.words[opener:closer] if word.startswith('"'))
-    if _PTX.search(code):  # the operands stay, as arguments that are dropped
-        tokens.output[index:opener] = ["CUDA_ON_CPU_PTX", *[""] * (opener - index - 1)]
-
-
 def _keep_to_unit(tokens: Tokens, index: int) -> None:
-    """nvcc never links a device function with a namesake in another file; a tag has that effect."""
+    """nvcc never links a device function or variable with a namesake in another file."""
     start = end = index
     while tokens[start - 1] not in ("", ";", "{", "}", "#"):
         start -= 1
     if tokens[start - 1] == "#":
         start = next((i for i in range(start, index + 1) if tokens.starts_line(i)), start)
-    while tokens[end] not in ("", ";", "(", "{", "#"):
-        end += 1
+    while tokens[end] not in ("", ";", "(", "{", "#", "="):
+        is_aligned = tokens[end] in ("__align__", "alignas") and tokens[end + 1] == "("
+        end = (tokens.partner(end + 1) if is_aligned else end) + 1
     head = set(tokens.words[start:end])
-    if tokens[end] == "(" and not head & {"__host__", "extern", "define", "template", "]", "::"}:
-        tokens.output[index] = "CUDA_ON_CPU_LOCAL"
+    if head & {"__host__", "extern", "define", "template"} or tokens[index - 1] == "]":
+        return
+    if tokens[end] == "(" or "operator" in head:
+        if tokens[index] == "__device__" and not head & {"]", "::"}:
+            tokens.output[index] = "CUDA_ON_CPU_LOCAL"
+    elif tokens[end] in (";", "=", "{") and not head & {"__shared__", "static"}:
+        is_marked = "CUDA_ON_CPU_OWN" in tokens.output[start:index]
+        tokens.output[index] = "" if is_marked else "CUDA_ON_CPU_OWN"
 
 
 def _keep_in_lockstep(tokens: Tokens, index: int) -> None:
@@ -190,6 +186,7 @@ def unit_flags(
         flags += _INLINING
     names, foreign = builder.included(root, source, include_dirs)
     text = b"\n".join((root / name).read_bytes() for name in sorted(names))
+    flags.append("-DCUDA_ON_CPU_OWN=" + ("" if _LINKED_VARIABLE.search(text) else "static"))
     return flags + toolkit.include_flags(text, foreign, source.endswith(".cu"))
 
 

@@ -131,6 +131,8 @@ def include_flags(text: bytes, foreign: Collection[str], is_device: bool) -> lis
     if not (is_device or served or uses_cccl or any(re.search("cuda|THC", n) for n in foreign)):
         return []
     flags = [f"-I{runtime_folder()}", *["-include", "cuda_on_cpu/cuda.h"] * is_device]
+    if b"cuda_on_cpu::ptx" in text:
+        flags += ["-include", "cuda_on_cpu/ptx.h"]
     if served.keys() - _files().keys():
         flags.append(f"-I{stage(served)}")
     if uses_cccl and (folder := cccl_folder()):

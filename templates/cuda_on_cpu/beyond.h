@@ -16,6 +16,7 @@ namespace cuda_on_cpu {
 }  // namespace cuda_on_cpu
 
 #define CUDA_ON_CPU_PTX(...) ::cuda_on_cpu::needs_gpu("inline PTX", __FILE__, __LINE__)
+#define CUDA_ON_CPU_DROP(...)
 
 namespace nvcuda::wmma {
 struct matrix_a;
