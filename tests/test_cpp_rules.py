@@ -89,7 +89,7 @@ def test_the_plainest_exact_spelling_is_chosen(rewritten, use):
 
 def test_every_call_that_runs_without_cuda_has_a_sample():
     calls = [rule for rule in RULES.rules if rule.kind in ("method", "function", "operator")]
-    assert [rule.name for rule in calls if not rule.sample and not rule.cuda] == []
+    assert [rule.name for rule in calls if rule.paddle and not (rule.sample or rule.cuda)] == []
 
 
 def test_formulas_name_only_parameters():

@@ -21,8 +21,14 @@ def out_forms(rows: Sequence[Op]) -> Iterator[Op]:
     for op in rows:
         computes = op.kind == "function" and op.result == "Tensor" and not (op.view or op.writes)
         is_plain = not (op.template or "::" in op.name or f"{op.name}_out" in names)
-        if computes and is_plain and all(each.kind != "options" for each in op.parameters):
+        if not (computes and is_plain):
+            continue
+        if all(each.kind != "options" for each in op.parameters):
             yield _out_form(op)
+        elif op.paddle == (f"port::{op.name}({{args}})",):  # the given tensor has the options
+            form = _out_form(replace(op, parameters=op.parameters[:-1]))
+            call = f"port::{op.name}({{1+}}, port::options({{0}}))"
+            yield replace(form, paddle=(f"port::into({{0}}, {call})",))
 
 
 def _out_form(op: Op) -> Op:

@@ -160,6 +160,7 @@ struct Scalar {
   int64_t toLong() const;
   bool toBool() const;
   bool isFloatingPoint() const;
+  Scalar operator-() const;
 };
 
 template <class T> struct ArrayRef {
@@ -183,13 +184,27 @@ using IntArrayRef = ArrayRef<int64_t>;
 using TensorList = ArrayRef<Tensor>;
 template <class T> using optional = std::optional<T>;
 
-struct DimVector : std::vector<int64_t> {
-  using vector::vector;
-  DimVector();
-  DimVector(IntArrayRef items);
-  DimVector(std::initializer_list<int64_t> items);
-  void append(IntArrayRef items);
+// Lists with methods of their own. Under this name, the analysis takes them for plain ones.
+namespace small {
+template <class T> struct vector : std::vector<T> {
+  vector();
+  explicit vector(size_t count, const T& each = T());
+  vector(std::initializer_list<T> items);
+  vector(const std::vector<T>& items);
+  vector(ArrayRef<T> items);
+  template <class I, class = typename std::iterator_traits<I>::value_type> vector(I first, I last);
+  void append(ArrayRef<T> items);
 };
+}  // namespace small
+namespace shared {
+template <class T> struct vector : std::vector<T> {
+  vector();
+  vector(std::initializer_list<T> items);
+  vector(const std::vector<T>& items);
+  vector(ArrayRef<T> items);
+  // rows: List
+};
+}  // namespace shared
 
 template <class K, class V> struct Dict {
   struct Entry {

@@ -105,4 +105,12 @@ inline void check_types(const char* function, const TensorArg& arg,
            "' must not be of ", arg->dtype());
 }
 
+inline void check_same_numel(const char* function, const TensorArg& a, const TensorArg& b) {
+  port::check_numel(function, b, port::numel(*a));
+}
+
+inline void check_same_dim(const char* function, const TensorArg& a, const TensorArg& b) {
+  port::check_dim(function, b, port::dim(*a));
+}
+
 }  // namespace port

@@ -61,14 +61,14 @@ struct Ints : std::vector<int64_t> {
 };
 
 template <class T, int InlineCapacity = 0>
-using List = std::vector<T>;
-
-struct DimVector : std::vector<int64_t> {
-  using vector::vector;
-  DimVector() = default;
-  DimVector(std::vector<int64_t> items) : vector(std::move(items)) {}
-  void append(const Ints& items) { insert(end(), items.begin(), items.end()); }
+struct SmallVector : std::vector<T> {
+  using std::vector<T>::vector;
+  SmallVector() = default;
+  SmallVector(std::vector<T> items) : std::vector<T>(std::move(items)) {}
+  void append(std::vector<T> items) { this->insert(this->end(), items.begin(), items.end()); }
 };
+
+using DimVector = SmallVector<int64_t>;
 
 // A number that remembers whether it is a flag, an integer or a float.
 class Scalar {
@@ -96,6 +96,7 @@ class Scalar {
   int toInt() const { return to<int>(); }
   int64_t toLong() const { return to<int64_t>(); }
   bool toBool() const { return to<bool>(); }
+  Scalar operator-() const { return isFloatingPoint() ? Scalar(-real_) : Scalar(-whole_); }
   bool isFloatingPoint() const { return dtype_ == paddle::DataType::FLOAT32; }
   friend std::ostream& operator<<(std::ostream& out, const Scalar& number) {
     return number.dtype_ == paddle::DataType::FLOAT32 ? out << number.real_ : out << number.whole_;

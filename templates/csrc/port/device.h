@@ -55,6 +55,11 @@ PORT_HOST_DEVICE T round_up(T a, T b) {
   return port::ceil_div(a, b) * b;
 }
 
+template <class T>
+PORT_HOST_DEVICE bool is_nan(T value) {
+  return value != value;
+}
+
 inline int blocks_for(int64_t count, int64_t threads = 1024) {
   const int64_t blocks = port::ceil_div(count, threads);
   if (count <= 0 || blocks > INT_MAX) throw std::runtime_error("no grid fits this many threads");

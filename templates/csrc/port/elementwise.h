@@ -100,6 +100,12 @@ inline paddle::Tensor into(const paddle::Tensor& out, const paddle::Tensor& resu
   return port::assign(port::resize_(out, result.shape()), result);
 }
 
+inline std::tuple<paddle::Tensor, paddle::Tensor> into_both(
+    const paddle::Tensor& values, const paddle::Tensor& indices,
+    const std::tuple<paddle::Tensor, paddle::Tensor>& results) {
+  return {port::assign(values, std::get<0>(results)), port::assign(indices, std::get<1>(results))};
+}
+
 inline paddle::Tensor mul(const Operand& a, const Operand& b) {
   return port::binary(a, b, port::result_type(a, b),
                       [](auto x, auto y) { return paddle::experimental::multiply(x, y); });

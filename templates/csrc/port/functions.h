@@ -68,6 +68,12 @@ inline paddle::Tensor lgamma(const paddle::Tensor& t) {
                      [](auto x) { return paddle::experimental::lgamma(x); });
 }
 
+inline paddle::Tensor erfinv(const paddle::Tensor& t) {
+  return port::unary(t, port::floating_type(t.dtype()), [](auto x) {
+    return port::where(port::le(port::abs(x), 1), paddle::experimental::erfinv(x), NAN);
+  });
+}
+
 inline paddle::Tensor frac(const paddle::Tensor& t) { return port::sub(t, port::trunc(t)); }
 
 inline paddle::Tensor nan_to_num(const paddle::Tensor& t, std::optional<double> nan = {},

@@ -76,4 +76,8 @@ inline paddle::Tensor bernoulli_(const paddle::Tensor& t, double p = 0.5) {
   return port::copy_(t, port::bernoulli(t, p));
 }
 
+inline paddle::Tensor random_(const paddle::Tensor& t, int64_t from, int64_t to) {
+  return port::copy_(t, port::randint(from, to, t.shape(), t.place()));
+}
+
 }  // namespace port

@@ -243,4 +243,32 @@ inline paddle::Tensor diag(const paddle::Tensor& t, int64_t offset = 0) {
   return result;
 }
 
+inline paddle::Tensor take_along_dim(const paddle::Tensor& t, const paddle::Tensor& indices,
+                                     int64_t dim) {
+  PD_CHECK(port::dim(t) == port::dim(indices), "the indices must have the tensor's rank");
+  dim = port::wrap_dim(dim, t.dims().size());
+  auto sizes = t.shape();
+  sizes.at(dim) = 1;
+  sizes = port::broadcast(sizes, indices.shape());
+  const auto at = port::expand(port::add(indices, port::lt(indices, 0), t.dims()[dim]), sizes);
+  sizes[dim] = t.dims()[dim];
+  return port::gather(port::expand(t, sizes), dim, at);
+}
+
+inline paddle::Tensor embedding(const paddle::Tensor& weight, const paddle::Tensor& indices) {
+  auto sizes = indices.shape();
+  sizes.push_back(port::size(weight, 1));
+  return port::view(port::index_select(weight, 0, port::flatten(indices)), sizes);
+}
+
+inline paddle::Tensor vstack(std::vector<paddle::Tensor> tensors) {
+  for (auto& t : tensors) t = port::dim(t) < 2 ? port::unsqueeze(port::at_least_1d(t), 0) : t;
+  return port::cat(tensors, 0);
+}
+
+inline paddle::Tensor hstack(std::vector<paddle::Tensor> tensors) {
+  for (auto& t : tensors) t = port::at_least_1d(t);
+  return port::cat(tensors, port::dim(tensors.at(0)) > 1);
+}
+
 }  // namespace port

@@ -282,6 +282,16 @@ inline Shape stack(const std::vector<Shape>& shapes, Dim dim) {
   return shape::unsqueeze(shapes.empty() ? Shape() : shapes[0], dim, shapes.size());
 }
 
+inline Shape vstack(std::vector<Shape> shapes) {
+  for (Shape& each : shapes) each = shape::broadcast(each, {1, 1});
+  return shape::cat(shapes, 0);
+}
+
+inline Shape hstack(std::vector<Shape> shapes) {
+  for (Shape& each : shapes) each = shape::broadcast(each, {1});
+  return shape::cat(shapes, !shapes.empty() && shapes[0].dims.size() > 1);
+}
+
 inline Shape matmul(const Shape& a, const Shape& b) {
   const Shape columns = b.dims.size() > 1 ? b.slice(-1) : Shape();
   return shape::broadcast(a.slice(0, -2), b.slice(0, -2)) + a.slice(-2, -1) + columns;

@@ -21,6 +21,28 @@ inline paddle::Tensor deviation(const paddle::Tensor& t, const Ints& dim = {}, b
                        port::real_type(t.dtype()));
 }
 
+inline paddle::Tensor layer_norm(const paddle::Tensor& t, const Ints& normalized_shape,
+                                 const std::optional<paddle::Tensor>& weight = {},
+                                 const std::optional<paddle::Tensor>& bias = {},
+                                 double eps = 1e-5) {
+  const int64_t rank = port::dim(t), first = rank - normalized_shape.size();
+  PD_CHECK(first >= 0 && first < rank && port::sublist(t.shape(), first) == normalized_shape,
+           "the shape ", t.shape(), " does not end in the normalized one");
+  const Ints dims = port::irange(first, rank);
+  const auto x = port::widen(t), centered = port::sub(x, port::mean(x, dims, true));
+  const auto spread = port::add(port::mean(port::square(centered), dims, true), eps);
+  auto result = port::mul(centered, port::rsqrt(spread));
+  if (weight && weight->defined()) result = port::mul(result, *weight);
+  if (bias && bias->defined()) result = port::add(result, *bias);
+  return port::convert(result, t.dtype());
+}
+
+inline paddle::Tensor cdist(const paddle::Tensor& a, const paddle::Tensor& b, double p = 2) {
+  PD_CHECK(port::size(a, -1) == port::size(b, -1), "the points have different lengths");
+  const auto gaps = port::sub(port::unsqueeze(a, -2), port::unsqueeze(b, -3));
+  return gaps.numel() ? port::norm(gaps, p, -1) : port::sum(gaps, -1);
+}
+
 inline std::tuple<paddle::Tensor, paddle::Tensor> aminmax(const paddle::Tensor& t) {
   return {port::amin(t), port::amax(t)};
 }

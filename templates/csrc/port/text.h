@@ -100,4 +100,12 @@ class Log {
   std::ostringstream line_;
 };
 
+inline std::string type_name(const Options& options) {
+  return port::name_of(options.device().GetType()) + port::name_of(options.dtype()) + "Type";
+}
+
 }  // namespace port
+
+// A check that a message can be streamed into.
+#define PORT_EXPECT(...) \
+  while (!(__VA_ARGS__)) port::Log("FATAL").stream() << "Expected " #__VA_ARGS__ ". "

@@ -121,6 +121,7 @@ inline paddle::Tensor squeeze(const paddle::Tensor& t) {
 inline paddle::Tensor squeeze_(const paddle::Tensor& t, int64_t dim) {
   return port::set_(t, port::squeeze(t, dim));
 }
+inline paddle::Tensor squeeze_(const paddle::Tensor& t) { return port::set_(t, port::squeeze(t)); }
 
 inline paddle::Tensor expand(const paddle::Tensor& t, Ints sizes) {
   const auto old_strides = port::strides(t);
