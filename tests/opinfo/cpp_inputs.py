@@ -71,6 +71,7 @@ def reference(op):
         "mm_out": lambda out, a, b: a @ b,
         "matmul_out": lambda out, a, b: a @ b,
         "unique_consecutive": lambda x: torch.unique_consecutive(x, True, True),
+        "kthvalue": _kth_of_sorted,
         "topk": _first_of_sorted,
         "sort": functools.partial(_stably, torch.sort),
         "argsort": functools.partial(_stably, torch.argsort),
@@ -109,6 +110,14 @@ def _first_of_sorted(x, k, dim=-1, largest=True, sorted=True):
     )
 
 
+def _kth_of_sorted(x, k, dim=-1, keepdim=False):
+    """As for topk, a port counts equal elements from the first."""
+    if not x.ndim:
+        return x.kthvalue(k, dim, keepdim)
+    parts = (part.narrow(dim, k - 1, 1) for part in x.sort(stable=True, dim=dim))
+    return tuple(part if keepdim else part.squeeze(dim) for part in parts)
+
+
 @functools.cache
 def _given(name):
     return list(samples.inputs(name, DTYPES, reference=6))
@@ -129,12 +138,14 @@ def candidates(op):
 def _adapted(op, sample):
     """The sample with its arguments as the row's function takes them."""
     args, kwargs = sample.args, {k: v for k, v in sample.kwargs.items() if v is not None}
-    if op.name in ("index_add_", "nonzero", "nonzero_numpy", "to"):  # their rows lack these
+    if op.name in ("index_add", "index_add_", "nonzero", "nonzero_numpy", "to"):  # their rows lack these
         kwargs = {k: kwargs[k] for k in kwargs.keys() - {"alpha", "as_tuple", "memory_format"}}
     elif op.name == "where":
         args = (args[1], args[0], args[2]) if len(op.parameters) == 3 else args[:1]
     elif op.name in ("_unique", "unique_dim"):
         args, kwargs = args[:1] + ((kwargs["dim"],) if "dim" in kwargs else ()), {}
+    elif op.name == "movedim" and len(args) == 3 and isinstance(args[1], tuple | list):
+        args = (args[0], *(each[0] for each in args[1:] if each))
     elif op.name == "unique_consecutive":
         args, kwargs = args[:1], {}
     elif op.name.endswith("_out") and isinstance(args[0], Array):
@@ -192,12 +203,14 @@ def awkward(op, sample, rng):
         takes_indices = any("index" in each.name or "indices" in each.name for each in op.operands)
         if op.name == "searchsorted":
             return changed(change, tensors[1:])
-        return changed(change, tensors[:1] if takes_indices else tensors)
+        return changed(change, tensors[:1] if takes_indices or op.name == "bucketize" else tensors)
 
     def emptied(x):
         return replace(x, values=x.values[:0]) if x.values.ndim else x
 
     yield changed(emptied, tensors)
+    if op.name == "as_strided":  # it reads the gaps too, which each side fills in its own way
+        return
     yield changed(lambda x: replace(x, strided=bool(x.values.ndim)), tensors)
     if "float" in sample.dtype and not casts:  # NaN has no defined value as an integer
         yield filled(_SPECIAL[1:] if "unique" in op.name else _SPECIAL)  # NaNs come in any order

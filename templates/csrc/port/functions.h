@@ -101,9 +101,9 @@ inline paddle::Tensor lerp(const paddle::Tensor& t, const paddle::Tensor& end,
 
 inline paddle::Tensor addcdiv(const paddle::Tensor& t, const paddle::Tensor& a,
                               const paddle::Tensor& b, Scalar value = 1) {
-  const auto step = port::div(port::scaled(port::widen(a), value), port::widen(b));
-  const auto kind = port::empty(step.dims().size() ? Ints(0) : Ints(), port::result_type(a, b));
-  return port::convert(port::add(t, step), port::result_type(t, kind));
+  const auto dtype = port::joint_type(t, a, b), wide = port::wide_type(dtype);
+  const auto step = port::div(port::scaled(port::convert(a, wide), value), port::convert(b, wide));
+  return port::convert(port::add(t, step), dtype);
 }
 
 // Takes a number over a NaN.
@@ -116,16 +116,20 @@ inline paddle::Tensor fmin(const paddle::Tensor& a, const paddle::Tensor& b) {
   return port::where(port::logical_or(port::lt(a, b), port::isnan(b)), a, b);
 }
 
+// The count as t's dtype holds it.
+inline int64_t shift_count(const paddle::Tensor& t, Scalar count) {
+  return PORT_DISPATCH_INTEGRAL_TYPES(t.dtype(), "a shift",
+                                      [&] { return int64_t{count.to<scalar_t>()}; });
+}
+
 inline paddle::Tensor bitwise_left_shift(const paddle::Tensor& t, Scalar count) {
-  const int64_t bits = count.toLong();
-  PD_CHECK(port::category(t.dtype()) == 1, "only integers can be shifted");
+  const int64_t bits = port::shift_count(t, count);
   const bool clears = bits < 0 || bits >= 8 * port::element_size(t);
   return port::mul(t, clears ? 0 : int64_t(uint64_t{1} << bits));
 }
 
 inline paddle::Tensor bitwise_right_shift(const paddle::Tensor& t, Scalar count) {
-  const int64_t bits = count.toLong();
-  PD_CHECK(port::category(t.dtype()) == 1, "only integers can be shifted");
+  const int64_t bits = port::shift_count(t, count);
   if (bits < 0 || bits > 62) return port::neg(port::convert(port::lt(t, 0), t.dtype()));
   const auto wide = port::convert(t, paddle::DataType::INT64);
   return port::convert(port::floor_divide(wide, int64_t{1} << bits), t.dtype());

@@ -187,13 +187,19 @@ inline paddle::Tensor div_rounded_(const paddle::Tensor& t, const Operand& other
   return port::assign(t, port::div_rounded(t, other, mode));
 }
 
-inline paddle::Tensor addcmul(const paddle::Tensor& t, const paddle::Tensor& a,
-                              const paddle::Tensor& b, Scalar value = 1) {
+// The dtype of an elementwise operation on three tensors.
+inline paddle::DataType joint_type(const paddle::Tensor& t, const paddle::Tensor& a,
+                                   const paddle::Tensor& b) {
   const auto factors = port::result_type(a, b);
   const bool is_single = t.dims().size() == 0, are_single = a.dims().size() + b.dims().size() == 0;
-  const auto dtype = is_single == are_single ? port::promote(t.dtype(), factors)
-                     : is_single             ? port::promote_weak(factors, t.dtype())
-                                             : port::promote_weak(t.dtype(), factors);
+  if (is_single == are_single) return port::promote(t.dtype(), factors);
+  return is_single ? port::promote_weak(factors, t.dtype())
+                   : port::promote_weak(t.dtype(), factors);
+}
+
+inline paddle::Tensor addcmul(const paddle::Tensor& t, const paddle::Tensor& a,
+                              const paddle::Tensor& b, Scalar value = 1) {
+  const auto dtype = port::joint_type(t, a, b);
   return port::add(t, port::mul(port::convert(a, dtype), port::convert(b, dtype)), value);
 }
 

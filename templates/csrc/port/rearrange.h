@@ -148,6 +148,8 @@ inline paddle::Tensor pad(const paddle::Tensor& t, const Ints& widths,
     const int64_t dim = -1 - int64_t(i / 2), last = port::size(t, dim) - 1;
     const int64_t widest = std::max(widths[i], widths[i + 1]) - (mode == "circular");
     PD_CHECK(last >= 0 && (mode == "replicate" || widest <= last), "the padding is too wide");
+    PD_CHECK(mode != "circular" || std::min(widths[i], widths[i + 1]) >= 0,
+             "a port cannot cut and wrap around at once");
     std::vector<int64_t> sources;
     for (int64_t at = -widths[i]; at <= last + widths[i + 1]; ++at) {
       const int64_t edge = std::clamp<int64_t>(at, 0, last), around = (at + last + 1) % (last + 1);
