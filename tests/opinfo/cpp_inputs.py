@@ -138,7 +138,13 @@ def candidates(op):
 def _adapted(op, sample):
     """The sample with its arguments as the row's function takes them."""
     args, kwargs = sample.args, {k: v for k, v in sample.kwargs.items() if v is not None}
-    if op.name in ("index_add", "index_add_", "nonzero", "nonzero_numpy", "to"):  # their rows lack these
+    if op.name in (
+        "index_add",
+        "index_add_",
+        "nonzero",
+        "nonzero_numpy",
+        "to",
+    ):  # their rows lack these
         kwargs = {k: kwargs[k] for k in kwargs.keys() - {"alpha", "as_tuple", "memory_format"}}
     elif op.name == "where":
         args = (args[1], args[0], args[2]) if len(op.parameters) == 3 else args[:1]
