@@ -101,9 +101,18 @@ void cleared(at::Tensor x, at::Tensor out) {
 
 int64_t hidden(at::Tensor x) {
   cudaDeviceProp device;
-  auto part = x.narrow(0, 0, device.maxSurface1D);
+  auto part = x * device.maxSurface1D;
   return part.size(0);
 }
+template <class T> struct Layout { char bytes[sizeof(thrust::complex<T>) - 2]; };
+template <class T> int64_t rows(at::Tensor x) {
+  Layout<T> layout;
+  auto same = x.to(c10::CppTypeToScalarType<T>::value);
+  return same.size(0);
+}
+int64_t instance(at::Tensor x) { return rows<float>(x); }
+__global__ void unsized(float* p) { p[HEAD_SIZE] = 0; }
+void undefined(at::Tensor x) { unsized<<<1, 1>>>(x.data_ptr<float>()); }
 at::Tensor mistyped(at::Tensor x) { return x.narrow("first"); }
 template <class T> __global__ void unported(T* p) { p[0] = at::native::no_such_function(p[1]); }
 template <class T> void launch(T* p) { [&] { auto kernel = unported<T>; kernel<<<1, 1>>>(p); }(); }
@@ -117,7 +126,7 @@ void beside(at::Tensor x) { measure<<<1, 1>>>(x.data_ptr<float>()); }
 @pytest.fixture(scope="module")
 def port(tmp_path_factory):
     names = "scale distinct product counted dropped conjugate cleared"
-    names += " hidden mistyped indirect beside"
+    names += " hidden instance undefined mistyped indirect beside"
     return Port(tmp_path_factory.mktemp("opaque"), LIBRARIES, names)
 
 
@@ -125,6 +134,7 @@ def test_tensor_calls_among_unknown_names_are_ported(port):
     text = " ".join(port.files["k.cu"].split())
     assert "BLAS(cublasCscal(handle, " in text
     assert "wmma::fragment<wmma::accumulator, 16, 16, K, float> sum;" in text
+    assert "auto same = port::to(" in text
     assert "thrust::make_reverse_iterator(" in text
     for torchs in (".size(", ".data_ptr", ".narrow(", ".view(", "at::", "$"):
         assert torchs not in text
@@ -141,6 +151,7 @@ def test_what_unseen_code_may_change_counts_as_written(port):
 def test_errors_that_involve_torch_stop_their_function(port):
     assert port.codes("hidden") == {"P206"}
     assert port.codes("mistyped") == {"P202"}
+    assert port.codes("undefined") == {"P202"}
     assert port.codes("indirect") == {"P201"}
 
 

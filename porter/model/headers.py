@@ -9,8 +9,10 @@ from porter.model.native import Family, File
 _FAMILIES: dict[Family, str] = {
     "torch": r"(torch|ATen|c10|THC?|caffe2|pybind11)/.*|THC\w*\.(cu)?h|Python\.h",
     "cuda": r"(thrust|cub|cuda|crt|nv|nvtx3|cooperative_groups|cccl)/.*"
-    r"|(cu(da|rand|blas|Complex|sparse|solver|fft|dnn|tensor|pti|file)|device_|vector_|driver_"
-    r"|nccl|npp|nv(ml|rtc|jpeg|ToolsExt|PTX|Jit)|optix|sm_\d+_|texture_|surface_)\w*\.h(pp)?"
+    r"|(cu(rand|blas|Complex|sparse|solver|fft|dnn|tensor|pti|file)|nccl|npp|optix|sm_\d+_"
+    r"|nv(ml|rtc|jpeg|ToolsExt|PTX|Jit)|cuda_(runtime|fp\d|bf16|pipeline|awbarrier|occupancy)"
+    r"|cuda[A-Z]|cuda\w*_(?=api|interop|types|stdint))\w*\.h(pp)?|cuda\.h"
+    r"|(device|vector|driver|texture|surface)_\w*(types|functions|launch_parameters)\.h(pp)?"
     r"|(cooperative_groups|math_(constants|functions)|(builtin|library)_types|mma|common_functions"
     r"|host_(config|defines)|channel_descriptor)\.h|nvfunctional",
 }

@@ -72,6 +72,10 @@ class Tokens:
     def source(self, first: int, last: int) -> str:
         return self.text[self[first].start : self[last].end] if first <= last else ""
 
+    def is_pragma(self, index: int) -> bool:
+        directive = self[index].directive
+        return directive >= 0 and self[directive + 1].text == "pragma"
+
     @functools.cached_property
     def directives(self) -> dict[int, int]:
         """The last token of each preprocessor line, by its first."""

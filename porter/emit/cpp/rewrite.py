@@ -12,7 +12,8 @@ from porter.emit.cpp.streams import stream_sites
 from porter.model.op import Op
 from porter.model.tokens import Tokens
 from porter.read.cpp.context import NAMESPACES, Context, Rewritten
-from porter.read.cpp.marks import Mark, is_distinct_method
+from porter.read.cpp.guesses import Guesses
+from porter.read.cpp.marks import Mark
 from porter.read.cpp.operands import Operand
 from porter.rules.cpp.table import CppRules
 
@@ -22,8 +23,6 @@ _VERSION = {  # as in templates/parse/bindings.h
     "TORCH_VERSION_MINOR": "13",
     "TORCH_VERSION_PATCH": "0",
 }
-_ACCESSES = (".", "->", "::")
-_LONGEST_FUNCTION = 5000  # tokens
 _DECLARERS = ("typename", "class", "struct", "enum", "using", "namespace", "define", "union")
 
 
@@ -67,6 +66,7 @@ class _Finder:
         self._macros = {rule.name: rule for rule in macros if rule.name not in context.own_macros}
         self._words = {word for rule in rules.rules for word in rule.name.split("::")}
         self._context = context
+        self._guesses = Guesses(tokens, rules, context.resolve)
         self.marks = {tokens.at(at): mark for at, mark in context.marks.items() if mark.name}
         self._unsure = any(mark.unsure for mark in context.marks.values())
 
@@ -76,8 +76,10 @@ class _Finder:
         for index, token in enumerate(tokens.items):
             if index < skip_to or (token.kind != "name" and index not in self.marks):
                 continue
-            if token.directive < 0 or (
-                tokens[token.directive + 1].text == "define" and index > token.directive + 2
+            if (
+                token.directive < 0
+                or tokens.is_pragma(index)
+                or (tokens[token.directive + 1].text == "define" and index > token.directive + 2)
             ):
                 site = self._site(index)
             else:
@@ -199,44 +201,8 @@ class _Finder:
         return self._call(first, index, rules, receiver, guess=mark is None)
 
     def _guess_method(self, index: int) -> list[Op]:
-        """For code that no unit compiles: only what no other class is likely to offer."""
-        token = self._tokens[index]
-        rules = self._rules.find(token.text, "method", "Tensor")
-        if token.start in self._context.other:
-            return []
-        if rules and self._is_declared_tensor(index - 2):
-            return rules
-        if token.text in self._context.own_members:
-            return []
-        if token.text in ("is_cuda", "is_cpu") and self._tokens[index - 2].text == ")":
-            owner = {"device": "Device", "type": "TensorOptions"}.get(self._tokens[index - 4].text)
-            rules = self._rules.find(token.text, "method", owner or "Tensor")
-        if is_distinct_method(token.text):
-            return rules
-        follows = self._tokens[index + 1].text, self._tokens[index + 4].text
-        if token.text in ("device", "type"):
-            return rules if follows[1] in ("is_cuda", "is_cpu") else []
-        return rules if token.text == "data" and follows[0] == "<" else []
-
-    def _is_declared_tensor(self, index: int) -> bool:
-        """Whether a name ends here whose last declaration says ``Tensor``, or a method of one."""
-        tokens = self._tokens
-        name, method = tokens[index], tokens.partner.get(index, index) - 1
-        if name.text == ")" and tokens[method - 1].text == ".":
-            rules = self._rules.find(tokens[method].text, "method", "Tensor")
-            gives_tensor = {rule.returns for rule in rules} == {("tensor",)}
-            return gives_tensor and self._is_declared_tensor(method - 2)
-        if name.kind != "name" or name.directive >= 0 or tokens[index - 1].text in _ACCESSES:
-            return False
-        for at in range(index - 1, max(index - _LONGEST_FUNCTION, 0), -1):
-            if tokens[at].text == name.text and tokens[at + 1].text in ",)=;({:":
-                last = at - 1 - (tokens[at - 1].text == "&")
-                if tokens[last].text == ">" or (
-                    tokens[last].kind == "name" and tokens[last].text != "return"
-                ):
-                    words = re.findall(r"\w+", tokens.source(tokens.name_start(last), last))
-                    return bool(words) and "Tensor" in self._context.resolve(words)
-        return False
+        is_other = self._tokens[index].start in self._context.other
+        return [] if is_other else self._guesses.method(index, self._context.own_members)
 
     def _call(
         self,

@@ -34,6 +34,15 @@ class Openings:
                 found.aliases[alias or name.rpartition("::")[2]] = name
         return found
 
+    def resolve(self, words: Sequence[str]) -> list[str]:
+        """The torch names that a qualified name may stand for."""
+        head, rest = words[0], list(words[1:])
+        if head in NAMESPACES:
+            return ["::".join(rest)]
+        if head in self.aliases:
+            return ["::".join(filter(None, [self.aliases[head], *rest]))]
+        return [prefix + "::".join(words) for prefix in sorted(self.prefixes)]
+
     def update(self, other: Openings) -> None:
         self.prefixes |= other.prefixes
         self.aliases |= other.aliases
@@ -56,15 +65,8 @@ class Context:
     own_macros: Set[str]  # these hide torch's of the same name
 
     def resolve(self, words: Sequence[str]) -> list[str]:
-        """The torch names that a qualified name may stand for."""
-        head, rest = words[0], list(words[1:])
-        if head in NAMESPACES:
-            return ["::".join(rest)]
-        if head in self.shadowed:
-            return []
-        if head in self.openings.aliases:
-            return ["::".join(filter(None, [self.openings.aliases[head], *rest]))]
-        return [prefix + "::".join(words) for prefix in sorted(self.openings.prefixes)]
+        is_hidden = words[0] in self.shadowed and words[0] not in NAMESPACES
+        return [] if is_hidden else self.openings.resolve(words)
 
 
 def unterminated_macros(files: Iterable[Tokens]) -> set[str]:

@@ -15,15 +15,19 @@ from clang.cindex import Cursor
 
 from porter.diagnostics import Diagnostic, diagnose
 from porter.model.headers import header_family
+from porter.model.op import Op
+from porter.model.tokens import Tokens
 from porter.read.cpp import cursors
 from porter.read.cpp.context import Openings
 from porter.read.cpp.declarations import Span, is_binding_block, token_span
 from porter.read.cpp.foreign import is_torch_global
-from porter.read.cpp.gaps import TORCH_VALUE, Gaps, Macros, macros_of
+from porter.read.cpp.gaps import TORCH_VALUE, Gaps, Macros, Word, macros_of
+from porter.read.cpp.guesses import Guesses
 from porter.read.cpp.marks import Marks
 from porter.read.cpp.parse import BINDINGS_HEADER, RULES_HEADER, descendants, file_name
 from porter.read.cpp.problems import Problem
 from porter.read.cpp.sources import Sources
+from porter.rules.cpp.table import CppRules
 
 _MISSING_HEADER = re.compile(r"'(.*)' file not found")
 _TORCH_MEMBER = re.compile(
@@ -31,6 +35,8 @@ _TORCH_MEMBER = re.compile(
     r"'((?:at|torch|c10|pybind11)\b[\w:]*)"
 )
 _UNDECLARED = re.compile(r"(?:undeclared identifier|unknown type name|no template named) '(\w+)'")
+_UNDEFINED_MACRO = re.compile(r"use of undeclared identifier '_?[A-Z][A-Z_\d]+'")
+_ABOUT_TOOLS = re.compile(r"(?i)cuda|nvcc|thrust|cub_|clang|gnuc|cplusplus|__\w+__")
 _NOT_IN_NAMESPACE = re.compile(r"no \w+ named '\w+' in (the global )?namespace")
 _TORCH_TYPE = re.compile(  # clang leaves out the namespace of a type that is written without it
     rf"{TORCH_VALUE.pattern}|'(?:const )?(?:Tensor|TensorOptions|Scalar|ScalarType|\w*ArrayRef)'"
@@ -55,6 +61,7 @@ class Errors:
         self._gaps: dict[tuple[str, int], Gaps] = {}
         self._tolerated: dict[Gaps, str] = {}  # with the first error in each
         self.problems = list(self._read(unit))
+        self._note_failed_instances(unit)
 
     def gaps(self, function: Cursor) -> Gaps | None:
         """Those of a function that holds an error."""
@@ -68,21 +75,25 @@ class Errors:
         )
         return {word.text for gaps in inside for word in gaps.lost}
 
-    def unread(self, marks: Marks) -> Iterator[Problem]:
+    def unread(self, marks: Marks, rules: CppRules) -> Iterator[Problem]:
         """An error that matters to nothing else may still hide a call that must be rewritten."""
+
+        def guessed(word: Word, ahead: int = 0) -> list[Op]:
+            return Guesses(word.tokens, rules, self._openings.resolve).method(word.index + ahead)
+
         for gaps, reason in self._tolerated.items():
             if not gaps.handles_torch:
                 continue
             members = (
                 word
-                for word in gaps.doubtful_members()
-                if gaps.is_compiled(word)
-                if marks.is_overlooked(word.path, word.offset, word.text)
+                for word in filter(gaps.is_compiled, gaps.doubtful_members())
+                if rules.find(word.text, "method")
+                and not (marks.is_met(word.path, word.offset) or guessed(word))
             )
-            values = (
+            values = (  # an operator may follow, or a conversion
                 word
                 for word in gaps.lost_torch_values()
-                if not marks.is_plain_method(word.tokens, word.index + 2)
+                if not any("tensor" not in rule.returns for rule in guessed(word, 2))
             )
             if word := next(members, None) or next(values, None):
                 place = gaps.words[0] if word.is_in_macro else word
@@ -107,13 +118,22 @@ class Errors:
             elif diagnostic_ := self._judge(error, path, offset):
                 yield Problem(diagnostic_, path, offset, self._source)
 
+    def _note_failed_instances(self, unit: cindex.TranslationUnit) -> None:
+        """An error in a type that a template uses costs the template its body, unannounced."""
+        reason = next(iter(self._tolerated.values()), "")
+        for cursor in cursors.children_of(unit.cursor) if reason else ():
+            if cursors.kind_of(cursor) in cursors.FUNCTIONS and cursors.is_invalid(cursor):
+                template = cursors.template_of(cursor).get_definition()
+                if template is not None and file_name(template.location) in self._files:
+                    self._tolerated.setdefault(self._gaps_of(template), reason)
+
     def _judge(self, error: cindex.Diagnostic, path: str, offset: int) -> Diagnostic | None:
         text, message = self._sources.tokens(path).text, error.spelling
         line = text[text.rfind("\n", 0, offset) + 1 : offset]
         if error.location.is_in_system_header and (not offset or "#" in line):
             return None  # a header of GCC's that only GCC accepts
         location = self._sources.location(path, offset)
-        holder = self._holder(path, offset)
+        holder = None if re.match(r"\s*#\s*$", line) else self._holder(path, offset)
         gaps = self._gaps_of(holder) if holder else None
         if gaps:
             gaps.errors.append(offset)
@@ -135,8 +155,10 @@ class Errors:
         is_torchs = list(map(_is_in_torch, candidates))
         if is_torchs and all(is_torchs) and re.match("no matching|call to", error.spelling):
             return not re.search("Half|Float16|opaque", error.spelling) or not gaps.on_device
+        if _UNDEFINED_MACRO.match(error.spelling):
+            return True  # CUDA's have been stood in for, so the build lacks a define
         if _UNDECLARED.search(error.spelling) or _NOT_IN_NAMESPACE.match(error.spelling):
-            return gaps.handles_torch or (self._opens_torch and not gaps.on_device)
+            return gaps.handles_torch or bool(self._openings.prefixes and not gaps.on_device)
         if gaps.on_device:
             return False
         if any(_is_in_torch(each) for each in (error, *notes) if each not in candidates):
@@ -147,21 +169,21 @@ class Errors:
         instances = (note.spelling for note in notes if note.spelling.startswith("in instantiat"))
         if TORCH_VALUE.search(next(instances, "")):
             return True
-        return error.category_name == "Parse Issue" and not self._has_cuda
+        return error.category_name == "Parse Issue" and not self._is_dialect
 
     def _matters_outside(self, error: cindex.Diagnostic, path: str, offset: int) -> bool:
         """Between declarations, where clang may have skipped a whole one."""
         tokens = self._sources.tokens(path)
         first = last = tokens.at(offset)
         if tokens[first].directive >= 0:
-            return tokens[tokens[first].directive + 1].text == "error" and not self._has_cuda
+            return _is_own_error(tokens, tokens[first].directive)
         while tokens[first - 1].directive == -1 and tokens[first - 1].text not in (";", "}", "{"):
             first -= 1
         while tokens[last].text not in (";", "}", ""):
             last = max(tokens.partner.get(last + 1, 0), last + 1)
         if tokens[first].text in ("using", "namespace"):
             return False
-        return not self._has_cuda or bool(TORCH_VALUE.search(tokens.source(first, last)))
+        return not self._is_dialect or bool(TORCH_VALUE.search(tokens.source(first, last)))
 
     def _holder(self, path: str, offset: int) -> Cursor | None:
         """The function that holds this place, or else the declaration at namespace level."""
@@ -186,17 +208,24 @@ class Errors:
         return macros_of({path: self._sources.tokens(path) for path in self._files})
 
     @functools.cached_property
-    def _opens_torch(self) -> bool:
-        return any(Openings.of(self._sources.tokens(path).text).prefixes for path in self._files)
+    def _openings(self) -> Openings:
+        return Openings.of("".join(self._sources.tokens(path).text for path in self._files))
 
     @functools.cached_property
-    def _has_cuda(self) -> bool:
-        """Without it, clang has seen all that the real compiler sees, but for torch."""
+    def _is_dialect(self) -> bool:
+        """CUDA or C. Of plain C++, clang sees all that the real compiler does, but for torch."""
         texts = (self._sources.tokens(path).text for path in self._files)
         names = (name for text in texts for name in re.findall(r'include\s*[<"]([^>"]+)', text))
-        return self._source.endswith(".cu") or any(
+        return self._source.endswith((".cu", ".c")) or any(
             header_family(name) == "cuda" or "/cuda/" in name for name in names
         )
+
+
+def _is_own_error(tokens: Tokens, directive: int) -> bool:
+    """Whether it is an ``#error`` about anything but the compiler, which clang only poses as."""
+    lines = (tokens.source(a, b) for a, b in reversed(tokens.directives.items()) if a < directive)
+    condition = next((line for line in lines if re.match(r"#\s*if", line)), "")
+    return tokens[directive + 1].text == "error" and not _ABOUT_TOOLS.search(condition)
 
 
 def _is_in_torch(note: cindex.Diagnostic) -> bool:

@@ -38,9 +38,13 @@ _TORCH_GLOBAL = re.compile(
 )
 _CUDA_GLOBAL = re.compile(
     r"(?:__[a-z]|cu[A-Z]|cu(?:da|blas|dnn|fft|file|pti|rand|solver|sparse|tensor|uint)|CU[a-z_]"
-    r"|CU(?:B|BLAS|BLASLT|DA|DART|DNN|FFT|RAND|SOLVER|SPARSE|TENSOR)_|THRUST_|nccl|NCCL_|npp"
-    r"|nv(?:_|ml|rtc|tx|jpeg)|NV(?:ML|RTC|TX)_|[Oo]ptix|OPTIX_|atomic[A-Z]|(?:tex|surf)[123C]"
+    r"|CU(?:B|BLAS|BLASLT|DA|DART|DNN|FFT|RAND|SOLVER|SPARSE|TENSOR)_|THRUST_|BLOCK_(?:LOAD|STORE|SCAN|REDUCE)_|"
+    r"nccl|NCCL_|npp"
+    r"|nv(?:_|ml|rtc|tx|jpeg)|NV(?:ML|RTC|TX)?_|_CG_|_CCCL_|"
+    r"[Oo]ptix|OPTIX_|atomic[A-Z]|(?:tex|surf)[123C]"
     r"|make_(?:cu|half|bfloat|u?(?:char|short|int|long)|float|double)|h2[a-z]+$)\w*"
+    r"|(?:r?norm(?:[34]d|cdf|cdfinv)?f|r?norm(?:[34]d|cdf|cdfinv)|(?:erfc?inv|erfcx|rcbrt|rhypot)f?"
+    r"|(?:sin|cos|sincos)pif?|cyl_bessel_i[01]f?|u?ll(?:min|max)|h(?:exp|log)(?:2|10)|htanh)"
 )
 _LIBRARY_OPENED = re.compile(
     r"using\s+namespace\s+(?:::)?(?:thrust|cub|cuda|nvcuda|wmma|cooperative_groups|cg)\b"
@@ -73,7 +77,7 @@ def unknown_name(message: str, tokens: Tokens, offset: int, any_word: bool) -> N
         return name if match[2] in _LIBRARIES else None
     if tokens[index + 1].text == "::":
         return name if name.word in _LIBRARIES else None
-    is_library = any_word or _CUDA_GLOBAL.fullmatch(name.word)
+    is_library = (any_word and not name.word.isupper()) or _CUDA_GLOBAL.fullmatch(name.word)
     return name if is_library and not is_torch_global(name.word) else None
 
 

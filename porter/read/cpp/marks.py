@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from clang.cindex import Cursor, CursorKind
 
 from porter.model.op import Op
-from porter.model.tokens import Tokens
 from porter.read.cpp import cursors
 from porter.read.cpp.cursors import kind_of
 from porter.read.cpp.operands import Operand, Operands, leaves_undefined
@@ -39,11 +38,6 @@ class _Meaning:
     name: str
     rule: Op | None = None
     is_torch: bool = False
-
-
-def is_distinct_method(name: str) -> bool:
-    """Whether no class but a tensor is likely to have a method of this name."""
-    return "_" in name or name in ("numel", "contiguous", "accessor", "options")
 
 
 class Marks:
@@ -110,17 +104,8 @@ class Marks:
             if meaning.rule and meaning.rule not in mark.rules:
                 mark.rules.append(meaning.rule)
 
-    def is_overlooked(self, path: str, offset: int, member: str) -> bool:
-        """Whether it is named like a method of torch's, and nothing tells whether it is one."""
-        is_known = offset in self.torch[path] or offset in self.other[path]
-        is_guessed = is_distinct_method(member) and self._rules.find(member, "method", "Tensor")
-        return not (is_known or is_guessed) and bool(self._rules.find(member, "method"))
-
-    def is_plain_method(self, tokens: Tokens, index: int) -> bool:
-        """Whether a method stands here that is rewritten by its name, and gives no tensor."""
-        name = tokens[index].text
-        rules = self._rules.find(name, "method", "Tensor") if tokens[index - 1].text == "." else []
-        return bool(rules) and is_distinct_method(name) and "tensor" not in rules[0].returns
+    def is_met(self, path: str, offset: int) -> bool:
+        return offset in self.torch[path] or offset in self.other[path]
 
     def _observe_call(self, call: Cursor, callee: Cursor) -> None:
         for operand in self._operands.of(call, callee, self._rows.get(callee.location.line)):

@@ -140,7 +140,7 @@ class _Reader:
                 for cursor in filter(is_binding_block, span.cursors):
                     registrations.read(cursor)
         reader.read_instantiations(parsed)
-        self._problems += [*errors.problems, *errors.unread(self._marks)]
+        self._problems += [*errors.problems, *errors.unread(self._marks, self._rules)]
         self._diagnostics += registrations.diagnostics
         self._enumerations += registrations.enumerations
         made = self._made_by[extension, source] = []

@@ -135,6 +135,8 @@ class Parser:
         flags = [*self._flags, *(f"-D{define}" for define in variant.defines)]
         given = variant.nvcc_flags if source.endswith(".cu") else variant.cxx_flags
         flags += [flag for flag in given if re.fullmatch(r"-[DU]\w.*", flag)]
+        flags += [f"-D__{name}__" for name in _instruction_sets(given)]
+        flags += ["-Drestrict=__restrict"] * source.endswith(".c")
         flags += ["-D_OPENMP=201511"] if "-fopenmp" in given else []
         flags += [f"-I{f}" for f in (f"{_VIRTUAL}/include", *self.sources.own_folders(variant))]
         flags += [f"-isystem{folder}" for folder in filter(os.path.isabs, variant.include_dirs)]
@@ -187,6 +189,13 @@ def _standard(project: Project) -> str:
     builds = (extension.build for extension in project.extensions)
     flags = " ".join(flag for build in builds for flag in (*build.cxx_flags, *build.nvcc_flags))
     return "-std=c++20" if re.search(r"-std[= ](c|gnu)\+\+2", flags) else "-std=c++17"
+
+
+def _instruction_sets(flags: Sequence[str]) -> list[str]:
+    """Those that the flags turn on. ``-march=native`` is read alike on every machine."""
+    named = [m[1].upper() for flag in flags if (m := re.fullmatch(r"-m(avx\w*|fma|f16c)", flag))]
+    named += ["AVX2", "FMA"] * ("-march=native" in flags)
+    return sorted({*named, *["AVX"] * bool(named), *["AVX2"] * ("AVX512F" in named)})
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from porter.diagnostics import Diagnostic
@@ -56,9 +56,16 @@ def assign(
     return blame
 
 
-def _stopped(holder: Declaration, offset: int, everything: Iterable[Declaration]) -> set[str]:
+def _stopped(holder: Declaration, offset: int, everything: Collection[Declaration]) -> set[str]:
     inside = {key for key, start, end in holder.bodies if start <= offset < end}
     if inside:
         return inside
-    users = [other for other in everything if other.uses & holder.keys]
-    return {key for declaration in [holder, *users] for key, _, _ in declaration.bodies}
+    spoiled = [holder]
+    for declaration in spoiled:  # a type or a variable spoils whatever is made of it
+        if declaration is holder or not _is_function(declaration):
+            spoiled += [d for d in everything if d.uses & declaration.keys and d not in spoiled]
+    return {key for declaration in spoiled for key, _, _ in declaration.bodies}
+
+
+def _is_function(declaration: Declaration) -> bool:
+    return declaration.keys == {key for key, _, _ in declaration.bodies}
