@@ -20,6 +20,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,7 @@ HERE = Path(__file__).resolve().parent
 FORMAT = 1
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*(?:["<]([^">\n]+)|\w)', re.MULTILINE)
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
+_CUDA_LIBRARY = re.compile(r"cublasLt|cublas|cufft|curand|cusolver|cusparse|cudnn|nvrtc|nccl")
 _ERROR = re.compile(r"\berror\b[^:\n]{0,12}:|undefined reference|multiple definition|fatal +:")
 
 
@@ -173,7 +175,44 @@ def nvcc() -> list[str]:
     wanted = {int(item.replace(".", "")) for item in listed} or {card[1] for card in gpus()}
     targets = [f"-gencode=arch=compute_{n},code=[sm_{n},compute_{n}]" for n in sorted(wanted)]
     host = ["-ccbin", compiler()[-1], "-Xcompiler=-fPIC", "--expt-relaxed-constexpr"]
-    return [str(cuda_home() / "bin/nvcc"), *host, *(targets or ["-arch=all-major"])]
+    program = str(cuda_home() / "bin/nvcc")
+    release = re.search(r"release (\d+)", tool_version(program))
+    if release and int(release[1]) >= 13:  # else one file cannot launch another's kernel templates
+        host += [
+            "-static-global-template-stub=false",
+            "--device-entity-has-hidden-visibility=false",
+        ]
+    return [program, *host, *(targets or ["-arch=all-major"])]
+
+
+def library_flags(root: Path, units: Sequence[Unit], given: Sequence[str], cuda: bool) -> list[str]:
+    """The ``given`` libraries, and with ``cuda`` those of the toolkit whose headers are included.
+
+    One that this machine lacks is passed over, and so fails the link only if it is called.
+    """
+    headers = {name for u in units for name in included(root, u.source, u.include_dirs)[1] if cuda}
+    hosted = (_CUDA_LIBRARY.match(name) for name in sorted(headers) if "_kernel" not in name)
+    folders = [Path(flag[2:]) for flag in given if flag.startswith("-L")]
+    toolkit = [cuda_home() / "lib64", cuda_home() / "lib"] if cuda else []
+    toolkit += [p for entry in sys.path if cuda for p in Path(entry).glob("nvidia/*/lib")]
+    flags = [flag for each in folders for flag in (f"-L{each}", f"-Wl,-rpath,{each}")]
+    for flag in dict.fromkeys([*given, *(f"-l{match[0]}" for match in hosted if match)]):
+        if not flag.startswith("-"):
+            flags += [flag, f"-Wl,-rpath,{os.path.dirname(flag)}"]
+        elif flag.startswith("-l") and (cuda or not _CUDA_LIBRARY.match(flag[2:])):
+            found = [path for each in toolkit for path in sorted(each.glob(f"lib{flag[2:]}.so*"))]
+            if found:
+                flags += [str(found[0]), f"-Wl,-rpath,{found[0].parent}"]
+            elif _can_link(flag, *(f"-L{each}" for each in [*folders, *toolkit])):
+                flags.append(flag)
+    return flags
+
+
+@functools.cache
+def _can_link(*flags: str) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*compiler(), "-shared", *flags]
+        return subprocess.run(command, cwd=folder, capture_output=True).returncode == 0
 
 
 def included(root: Path, source: str, include_dirs: Sequence[str]) -> tuple[set[str], set[str]]:
@@ -301,7 +340,8 @@ def read_plan(package: Path) -> dict:
             unit["source"] = os.path.normpath(unit["source"])
             unit["include_dirs"] = ("csrc", *unit.get("include_dirs", ()))
             unit["flags"] = [*unit.get("flags", ()), *(f"-D{d}" for d in unit.get("defines", ()))]
-        return {key: plan[key] for key in ("name", "operators", "cuda", "cpu")}
+        plan["link_flags"] = [*plan.get("link_flags", ())]
+        return {key: plan[key] for key in ("name", "operators", "cuda", "cpu", "link_flags")}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BuildError(f"{path} is damaged: {error!r}") from None
 
@@ -331,6 +371,7 @@ def build(
         units.append(Unit(unit["source"], (*tool, *common, *unit["flags"]), unit["include_dirs"]))
     if any("-fopenmp" in flag for unit in units for flag in unit.command):
         libraries.append("-fopenmp")
+    libraries += library_flags(package, units, plan["link_flags"], cuda)
     lean = paddle.lean_flags()
     objects = compile_units(package, units, paddle.identity, lambda unit: [*starting(unit), *lean])
     return link(objects, libraries)

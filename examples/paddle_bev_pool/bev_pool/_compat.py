@@ -98,13 +98,18 @@ def _function(function):
     return checked
 
 
+def _overrides(x, name):
+    """Whether ``x`` belongs to a subclass of tensors that defines this method anew."""
+    return name in getattr(type(x), "_overridden", ())
+
+
 def _method(function, name=None):
     """Marks a helper that replaces a method: other receivers than tensors keep their own."""
     name, checked = name or function.__name__, _function(function)
 
     @functools.wraps(function)
     def method(*args, **kwargs):
-        if args and not is_tensor(args[0]) and hasattr(args[0], name):
+        if args and (_overrides if is_tensor(args[0]) else hasattr)(args[0], name):
             return getattr(args[0], name)(*args[1:], **kwargs)
         return checked(*args, **kwargs)
 
@@ -130,10 +135,14 @@ def _type_name(dtype):
         return dtype
     if type(dtype) is type(paddle.float32) and dtype in _TYPE_NAMES:
         return _TYPE_NAMES[dtype]
-    if dtype in (float, int, bool):
-        return {float: "float64", int: "int64", bool: "bool"}[dtype]
+    if dtype in (float, int, bool, complex):
+        return {float: "float64", int: "int64", bool: "bool", complex: "complex128"}[dtype]
     name = paddle.base.data_feeder.convert_dtype(dtype)
     return "bfloat16" if name == "uint16" else name
+
+
+def _is_inexact(name):
+    return "float" in name or "complex" in name
 
 
 def _hollow(like, sizes, dtype=None):
@@ -142,7 +151,7 @@ def _hollow(like, sizes, dtype=None):
     sizes = [n if is_tensor(n) or n >= 0 else paddle.shape(like)[i] for i, n in enumerate(sizes)]
     with device_of(like):
         x = paddle.empty(sizes, name) if paddle.in_dynamic_mode() else paddle.full(sizes, 0, name)
-    x.stop_gradient = not (_tracked(like) and "float" in name)
+    x.stop_gradient = not (_tracked(like) and _is_inexact(name))
     return x if x.stop_gradient else paddle.assign(x)  # a leaf would refuse writes
 
 

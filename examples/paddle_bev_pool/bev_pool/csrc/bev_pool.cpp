@@ -21,7 +21,7 @@ void bev_pool_v2_forward(const paddle::Tensor depth, const paddle::Tensor feat, 
   const int channels = feat.dims().at(4);
   const int intervals = interval_lengths.dims().at(0);
   PD_CHECK(out.dims().at(4) == channels, "the grid must have as many channels as feat");
-  const port::DeviceGuard guard(depth.place());
+  const port::DeviceGuard guard(port::device_of(depth));
   bev_pool_v2(channels, intervals, port::data<float>(depth), port::data<float>(feat),
               port::data<int>(ranks_depth), port::data<int>(ranks_feat), port::data<int>(ranks_bev),
               port::data<int>(interval_starts), port::data<int>(interval_lengths),
@@ -37,7 +37,7 @@ void bev_pool_v2_backward(const paddle::Tensor out_grad, paddle::Tensor depth_gr
                           const paddle::Tensor interval_starts) {
   const int channels = out_grad.dims().at(4);
   const int intervals = interval_lengths.dims().at(0);
-  const port::DeviceGuard guard(out_grad.place());
+  const port::DeviceGuard guard(port::device_of(out_grad));
   bev_pool_v2_grad(channels, intervals, port::data<float>(out_grad), port::data<float>(depth),
                    port::data<float>(feat), port::data<int>(ranks_depth),
                    port::data<int>(ranks_feat),

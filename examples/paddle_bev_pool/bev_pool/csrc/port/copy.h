@@ -52,7 +52,6 @@ inline void write_strided(const paddle::Tensor& t, const void* from,
                           const std::vector<int64_t>& from_strides, uint64_t value) {
   if (t.numel() == 0) return;
   const size_t width = port::element_size(t);
-  PD_CHECK(width <= 8, "tensors of ", t.dtype(), " are not supported");
   StridedCopy copy{port::data(t), from, value, t.numel(), 0, {1}, {}, {}};
   const auto strides = port::strides(t);
   for (size_t i = 0; i < strides.size(); ++i) {
@@ -133,7 +132,7 @@ inline paddle::Tensor copy_(const paddle::Tensor& t, const paddle::Tensor& src) 
 inline paddle::Tensor fill_(const paddle::Tensor& t, Scalar value) {
   uint64_t bits = 0;
   PORT_DISPATCH_ALL_TYPES_AND3(paddle::DataType::FLOAT16, paddle::DataType::BFLOAT16,
-                               paddle::DataType::BOOL, t.dtype(), "fill", [&] {
+                               paddle::DataType::BOOL, port::real_type(t.dtype()), "fill", [&] {
                                  const auto element = value.to<scalar_t>();
                                  std::memcpy(&bits, &element, sizeof element);
                                });

@@ -33,6 +33,12 @@ inline void common::ErrorMessage::build_string(const paddle::Tensor& t) {
   build_string("a tensor of ", t.dtype(), " with shape ", t.shape());
 }
 
+// Paddle 2.6 does not print the type of a place.
+template <>
+inline void common::ErrorMessage::build_string(const paddle::AllocationType& type) {
+  oss << phi::AllocationTypeStr(type);
+}
+
 namespace port {
 
 // A list of sizes or axes. A lone integer is a list of one.
@@ -40,6 +46,8 @@ struct Ints : std::vector<int64_t> {
   Ints() = default;
   Ints(int64_t only) : vector{only} {}
   Ints(std::initializer_list<int64_t> items) : vector(items) {}
+  template <size_t N>
+  Ints(const int64_t (&items)[N]) : vector(items, items + N) {}
   template <class Items, class = typename Items::value_type>
   Ints(const Items& items) : vector(items.begin(), items.end()) {}
 };
@@ -70,6 +78,8 @@ class Scalar {
   int toInt() const { return to<int>(); }
   int64_t toLong() const { return to<int64_t>(); }
   bool toBool() const { return to<bool>(); }
+  Scalar operator-() const { return isFloatingPoint() ? Scalar(-real_) : Scalar(-whole_); }
+  bool isFloatingPoint() const { return dtype_ == paddle::DataType::FLOAT32; }
   friend std::ostream& operator<<(std::ostream& out, const Scalar& number) {
     return number.dtype_ == paddle::DataType::FLOAT32 ? out << number.real_ : out << number.whole_;
   }
@@ -87,6 +97,19 @@ inline paddle::Place place_of(paddle::AllocationType type) {
   if (type == paddle::AllocationType::GPU) return paddle::DefaultGPUPlace();
   return paddle::Place(type);
 }
+
+// A place, made as torch makes a device: a GPU without an index is the current one.
+struct Device : paddle::Place {
+  Device(const paddle::Place& place) : Place(place) {}
+  Device(paddle::AllocationType type, int index = -1) : Place(port::place_of(type)) {
+    if (index >= 0 && GetType() == paddle::AllocationType::GPU) device = index;
+  }
+  explicit Device(const std::string& name)
+      : Device(name == "cpu" ? paddle::AllocationType::CPU : paddle::AllocationType::GPU,
+               name.rfind("cuda:", 0) == 0 ? std::stoi(name.substr(5)) : -1) {
+    PD_CHECK(name == "cpu" || name.rfind("cuda", 0) == 0, "there is no device ", name);
+  }
+};
 
 // The dtype and place of a new tensor. Either may be left open.
 class Options {
@@ -126,8 +149,9 @@ inline Options options(const paddle::Tensor& t) {
   return t.defined() ? Options(t.dtype(), t.place()) : Options(paddle::DataType::UNDEFINED);
 }
 
-// The order of a new tensor's elements: row-major, or that of the tensor it is modelled on.
-enum class MemoryFormat { Contiguous, Preserve };
+// The order of a new tensor's elements: row-major, that of the tensor it is modelled on, or with
+// the second dimension innermost.
+enum class MemoryFormat { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
 
 inline bool is_gpu(const paddle::Place& place) {
   return place.GetType() == paddle::AllocationType::GPU;
@@ -149,7 +173,10 @@ class DeviceGuard {
   DeviceGuard() = default;
   DeviceGuard(const paddle::Place& place) { set_index(port::get_device(place)); }
   DeviceGuard(int index) { set_index(index); }
+  template <class T>
+  DeviceGuard(const std::optional<T>& place) : DeviceGuard(place ? port::get_device(*place) : -1) {}
   DeviceGuard(const DeviceGuard&) = delete;
+  void set_device(const paddle::Place& place) { set_index(port::get_device(place)); }
 #ifdef PADDLE_WITH_CUDA
   ~DeviceGuard() {
     if (previous_ >= 0) cudaSetDevice(previous_);
@@ -233,11 +260,12 @@ inline int64_t element_size(const paddle::Tensor& t) { return phi::SizeOf(t.dtyp
 inline int64_t nbytes(const paddle::Tensor& t) { return t.numel() * port::element_size(t); }
 
 template <class T>
-paddle::DataType dtype_of() {
+constexpr paddle::DataType dtype_of() {
   if constexpr (std::is_class_v<T>) {
-    return T(1.0f).x == 0x3c00 ? paddle::DataType::FLOAT16 : paddle::DataType::BFLOAT16;
+    return T::template dtype<paddle::DataType>();
   } else {
-    return phi::CppTypeToDataType<T>::Type();
+    using Known = std::conditional_t<std::is_same_v<T, long long>, int64_t, T>;
+    return phi::CppTypeToDataType<Known>::Type();
   }
 }
 
@@ -259,10 +287,14 @@ std::vector<T> sublist(const std::vector<T>& items, size_t start, size_t count =
 }
 
 template <class T>
-std::vector<T> irange(T end) {
-  std::vector<T> numbers(std::max<T>(end, 0));
-  std::iota(numbers.begin(), numbers.end(), T{0});
+std::vector<T> irange(std::common_type_t<T> begin, T end) {
+  std::vector<T> numbers(std::max(begin, end) - begin);
+  std::iota(numbers.begin(), numbers.end(), begin);
   return numbers;
+}
+template <class T>
+std::vector<T> irange(T end) {
+  return port::irange(0, end);
 }
 
 }  // namespace port

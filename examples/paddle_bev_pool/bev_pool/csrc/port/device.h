@@ -10,8 +10,10 @@
 #include <cstdio>
 #include <iostream>
 #include <limits>
+#include <map>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)

@@ -4,6 +4,7 @@
 
 #include "paddle/extension.h"
 #include "port/half.h"
+#include "port/macros.h"
 
 namespace port {
 

@@ -2,6 +2,7 @@
 // they convert implicitly, and mixing one with a float or a double gives the wider type.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -12,6 +13,9 @@
 #endif
 
 #include "port/macros.h"
+
+struct __half;
+struct __nv_bfloat16;
 
 namespace port {
 
@@ -24,6 +28,9 @@ PORT_HOST_DEVICE To bit_cast(From from) {
 
 struct HalfFormat {
   static constexpr uint16_t kMax = 0x7bff, kMin = 0x0400, kEpsilon = 0x1400, kInfinity = 0x7c00;
+  using Cuda = __half;
+  template <class Dtype>
+  static constexpr Dtype kDtype = Dtype::FLOAT16;
 
   PORT_HOST_DEVICE static uint16_t encode(float value) {
 #ifdef __CUDA_ARCH__
@@ -54,6 +61,9 @@ struct HalfFormat {
 
 struct BFloat16Format {
   static constexpr uint16_t kMax = 0x7f7f, kMin = 0x0080, kEpsilon = 0x3c00, kInfinity = 0x7f80;
+  using Cuda = __nv_bfloat16;
+  template <class Dtype>
+  static constexpr Dtype kDtype = Dtype::BFLOAT16;
 
   PORT_HOST_DEVICE static uint16_t encode(float value) {
     const uint32_t bits = port::bit_cast<uint32_t>(value);
@@ -73,17 +83,20 @@ struct alignas(2) Float16 {
   PORT_HOST_DEVICE Float16(float value) : x(Format::encode(value)) {}
   PORT_HOST_DEVICE constexpr Float16(uint16_t bits, std::true_type /*raw*/) : x(bits) {}
   PORT_HOST_DEVICE operator float() const { return Format::decode(x); }
-#if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
-  template <class T>
-  using IfCudaHalf =
-      std::enable_if_t<std::is_same_v<T, __half> && std::is_same_v<Format, HalfFormat>, int>;
-  template <class T, IfCudaHalf<T> = 0>
-  PORT_HOST_DEVICE Float16(T value) : Float16(__half2float(value)) {}
-  template <class T, IfCudaHalf<T> = 0>
-  PORT_HOST_DEVICE operator T() const {
-    return __float2half(Format::decode(x));
+  PORT_HOST_DEVICE static constexpr std::true_type from_bits() { return {}; }
+  template <class Dtype>
+  static constexpr Dtype dtype() {
+    return Format::template kDtype<Dtype>;
   }
-#endif
+
+  template <class T>
+  using IfCuda = std::enable_if_t<std::is_same_v<T, typename Format::Cuda>, int>;
+  template <class T, IfCuda<T> = 0>
+  PORT_HOST_DEVICE Float16(T value) : x(port::bit_cast<uint16_t>(value)) {}
+  template <class T, IfCuda<T> = 0>
+  PORT_HOST_DEVICE operator T() const {
+    return port::bit_cast<T>(x);
+  }
 
   template <class T>
   using With = std::enable_if_t<std::is_arithmetic_v<T>,

@@ -12,5 +12,6 @@
 #include "port/glue.h"
 #include "port/indexing.h"
 #include "port/reduce.h"
+#include "port/runtime.h"
 #include "port/sort.h"
 #include "port/view.h"

@@ -39,6 +39,12 @@ struct StridedCopy {
   }
 };
 
+struct DoubleWord {
+  DoubleWord() = default;
+  PORT_HOST_DEVICE explicit DoubleWord(uint64_t value) : low(value), high(0) {}
+  uint64_t low, high;
+};
+
 // Calls `body` with an unsigned integer of the given width.
 template <class Body>
 void with_word(size_t bytes, Body body) {
@@ -46,6 +52,7 @@ void with_word(size_t bytes, Body body) {
   if (bytes == 2) body(uint16_t{});
   if (bytes == 4) body(uint32_t{});
   if (bytes == 8) body(uint64_t{});
+  if (bytes == 16) body(DoubleWord{});
 }
 
 void launch_copy(const StridedCopy& copy, size_t element_size);

@@ -52,7 +52,6 @@ inline void write_strided(const paddle::Tensor& t, const void* from,
                           const std::vector<int64_t>& from_strides, uint64_t value) {
   if (t.numel() == 0) return;
   const size_t width = port::element_size(t);
-  PD_CHECK(width <= 8, "tensors of ", t.dtype(), " are not supported");
   StridedCopy copy{port::data(t), from, value, t.numel(), 0, {1}, {}, {}};
   const auto strides = port::strides(t);
   for (size_t i = 0; i < strides.size(); ++i) {

@@ -40,6 +40,8 @@ struct Ints : std::vector<int64_t> {
   Ints() = default;
   Ints(int64_t only) : vector{only} {}
   Ints(std::initializer_list<int64_t> items) : vector(items) {}
+  template <size_t N>
+  Ints(const int64_t (&items)[N]) : vector(items, items + N) {}
   template <class Items, class = typename Items::value_type>
   Ints(const Items& items) : vector(items.begin(), items.end()) {}
 };
@@ -90,8 +92,9 @@ inline Options options(const paddle::Tensor& t) {
   return t.defined() ? Options(t.dtype(), t.place()) : Options(paddle::DataType::UNDEFINED);
 }
 
-// The order of a new tensor's elements: row-major, or that of the tensor it is modelled on.
-enum class MemoryFormat { Contiguous, Preserve };
+// The order of a new tensor's elements: row-major, that of the tensor it is modelled on, or with
+// the second dimension innermost.
+enum class MemoryFormat { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
 
 inline bool is_gpu(const paddle::Place& place) {
   return place.GetType() == paddle::AllocationType::GPU;
@@ -113,7 +116,10 @@ class DeviceGuard {
   DeviceGuard() = default;
   DeviceGuard(const paddle::Place& place) { set_index(port::get_device(place)); }
   DeviceGuard(int index) { set_index(index); }
+  template <class T>
+  DeviceGuard(const std::optional<T>& place) : DeviceGuard(place ? port::get_device(*place) : -1) {}
   DeviceGuard(const DeviceGuard&) = delete;
+  void set_device(const paddle::Place& place) { set_index(port::get_device(place)); }
 #ifdef PADDLE_WITH_CUDA
   ~DeviceGuard() {
     if (previous_ >= 0) cudaSetDevice(previous_);
@@ -183,11 +189,12 @@ inline int64_t element_size(const paddle::Tensor& t) { return phi::SizeOf(t.dtyp
 inline int64_t nbytes(const paddle::Tensor& t) { return t.numel() * port::element_size(t); }
 
 template <class T>
-paddle::DataType dtype_of() {
+constexpr paddle::DataType dtype_of() {
   if constexpr (std::is_class_v<T>) {
-    return T(1.0f).x == 0x3c00 ? paddle::DataType::FLOAT16 : paddle::DataType::BFLOAT16;
+    return T::template dtype<paddle::DataType>();
   } else {
-    return phi::CppTypeToDataType<T>::Type();
+    using Known = std::conditional_t<std::is_same_v<T, long long>, int64_t, T>;
+    return phi::CppTypeToDataType<Known>::Type();
   }
 }
 
@@ -203,10 +210,14 @@ T* data(const paddle::Tensor& t) {
 }
 
 template <class T>
-std::vector<T> irange(T end) {
-  std::vector<T> numbers(std::max<T>(end, 0));
-  std::iota(numbers.begin(), numbers.end(), T{0});
+std::vector<T> irange(std::common_type_t<T> begin, T end) {
+  std::vector<T> numbers(std::max(begin, end) - begin);
+  std::iota(numbers.begin(), numbers.end(), begin);
   return numbers;
+}
+template <class T>
+std::vector<T> irange(T end) {
+  return port::irange(0, end);
 }
 
 }  // namespace port

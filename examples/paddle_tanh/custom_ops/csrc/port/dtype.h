@@ -7,11 +7,22 @@ namespace port {
 
 inline bool is_floating_point(paddle::DataType dtype) {
   using D = paddle::DataType;
-  return dtype == D::FLOAT32 || dtype == D::FLOAT64 || dtype == D::FLOAT16 || dtype == D::BFLOAT16;
+  // After FLOAT16 come the other small floats, of which Paddle 3 has more.
+  return dtype == D::FLOAT32 || dtype == D::FLOAT64 || dtype >= D::FLOAT16;
+}
+
+inline bool is_complex(paddle::DataType dtype) {
+  return dtype == paddle::DataType::COMPLEX64 || dtype == paddle::DataType::COMPLEX128;
+}
+
+// 0 for bool, 1 for integers, 2 for floats, 3 for complex numbers.
+inline int category(paddle::DataType dtype) {
+  if (port::is_complex(dtype)) return 3;
+  return port::is_floating_point(dtype) ? 2 : dtype != paddle::DataType::BOOL;
 }
 
 inline paddle::DataType sum_type(paddle::DataType dtype) {
-  return port::is_floating_point(dtype) ? dtype : paddle::DataType::INT64;
+  return port::category(dtype) >= 2 ? dtype : paddle::DataType::INT64;
 }
 
 // A dtype that holds every value of `dtype`, and that all of Paddle's operators take.

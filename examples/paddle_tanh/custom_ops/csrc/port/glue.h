@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "port/copy.h"
+#include "port/core.h"
 
 namespace port {
 
