@@ -15,6 +15,12 @@ from dataclasses import dataclass, field
 from typing import TypeGuard
 
 from porter.analyze.calls import CallGraph
+from porter.analyze.handles import (
+    holds_handles,
+    is_read_only,
+    points_to_open_const,
+    refers_to_handle,
+)
 from porter.analyze.library import Library, Use, layout_uses, may_move
 from porter.model import ir
 
@@ -109,7 +115,7 @@ class _Body:
             for statement in self._function.body:
                 self._outer_statement(statement)
         # In a template's own tree, a number read through a pointer may as well be a pointer.
-        inputs = {index for index, each in given.items() if _points_to_open_const(each.type)}
+        inputs = {index for index, each in given.items() if points_to_open_const(each.type)}
         uses = self._summary.uses
         uses -= {(use, origin) for use, origin in uses if use == "written" and origin[0] in inputs}
         for index, variable in given.items():
@@ -166,7 +172,7 @@ class _Body:
             self._shared |= {n.name for n in ir.walk(value.body) if isinstance(n, ir.Variable)}
         self._add(variable.name, self._argument(value, variable.type))
         holder = ir.root(value)
-        if isinstance(holder, ir.Variable) and _refers_to_handle(variable.type):
+        if isinstance(holder, ir.Variable) and refers_to_handle(variable.type):
             self._aliases[variable.name].add(holder.name)
             self._shared.add(holder.name)
 
@@ -248,7 +254,7 @@ class _Body:
             return _union(values)
         if operator == "&" and len(operands) == 1:
             return values[0] | self._place(operands[0])
-        if _addressed(operation) and not _is_read_only(operands[0].type):
+        if _addressed(operation) and not is_read_only(operands[0].type):
             self._write(values[0])
         if operator == "[]" and operation.overloaded:
             return values[0]
@@ -283,7 +289,7 @@ class _Body:
                 self._store(base, _inside(leads, (owner, name) if owner else _WHOLE))
             case ir.Global(type_):
                 self._note("kept", leads)
-                self._write(_NOTHING if _is_read_only(type_) else leads)
+                self._write(_NOTHING if is_read_only(type_) else leads)
             case ir.Call(ir.Type(reference=True), arguments=(), receiver=None):  # registry()
                 self._note("kept", leads)
             case ir.Operation(operator="?:", operands=(_, first, second)):
@@ -378,7 +384,7 @@ class _Body:
         for index, value in enumerate(values):
             type_ = declared[index] if index < len(declared) else value.type
             leads = self._argument(value, type_)
-            if not _is_read_only(type_):
+            if not is_read_only(type_):
                 self._write(leads)
             result |= leads
         return _flatten(result)
@@ -394,11 +400,11 @@ class _Body:
             written = None  # nothing tells what the object will do with them
         if written is None:
             arguments = range(bool(call.receiver), len(values))
-            written = tuple(index for index in arguments if not _is_read_only(declared[index]))
+            written = tuple(index for index in arguments if not is_read_only(declared[index]))
             is_foreign = not (call.const or call.name.startswith(_KNOWN_CLASSES))
             if is_foreign and call.receiver and call.receiver.type.category == "record":
                 self._write(self._place(call.receiver))
-        if call.base_name == "memset" and operands and _refers_to_handle(operands[0].type):
+        if call.base_name == "memset" and operands and refers_to_handle(operands[0].type):
             written = ()  # it clears the pointers, not what they lead to
         self._write(_union(leads for index, leads in enumerate(values) if index in written))
         if effect.resizes:
@@ -407,7 +413,7 @@ class _Body:
             self._note("moved", values[0])
         if id(call) in self._layouts:
             self._note(self._layouts[id(call)], values[0])
-        if effect.keeper is not None and _holds_handles(operands[effect.keeper].type):
+        if effect.keeper is not None and holds_handles(operands[effect.keeper].type):
             self._store(operands[effect.keeper], _flatten(_union(values)))
         shared = values if effect.shares is None else [values[index] for index in effect.shares]
         return _union(shared)
@@ -438,38 +444,6 @@ def _project(leads: _Leads, member: _Field) -> _Leads:
         for slot, (index, part) in leads
         if slot == member or slot[0] != member[0]
     )
-
-
-def _refers_to_handle(type_: ir.Type) -> bool:
-    if type_.category == "pointer" and not type_.reference:
-        return type_.arguments[0].handle
-    return type_.reference and type_.handle
-
-
-def _points_to_open_const(type_: ir.Type) -> bool:
-    target = type_.arguments[0] if type_.category == "pointer" else None
-    return target is not None and target.category == "unknown" and target.const
-
-
-def _holds_handles(container: ir.Type) -> bool:
-    return any(content.handle for content in container.arguments) and not (
-        container.base_name.endswith("iterator") and not _refers_to_handle(container.arguments[0])
-    )
-
-
-def _is_read_only(type_: ir.Type) -> bool:
-    """Whether the type keeps its holder from changing elements. A const tensor does not."""
-    if type_.category == "tensor":
-        return False
-    if type_.category in ("pointer", "array"):
-        target = type_.arguments[0]
-        return _is_read_only(target) if target.handle else target.const
-    if not type_.handle:
-        return type_.const or not type_.reference
-    if type_.fields or not type_.arguments or type_.arguments[0].category == "tensor":
-        return False
-    content = type_.arguments[0]
-    return content.const or (content.category == "pointer" and _is_read_only(content))
 
 
 def _addressed(expression: ir.Expression) -> ir.Expression | None:

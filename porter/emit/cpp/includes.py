@@ -14,42 +14,51 @@ from porter.model.tokens import Tokens
 # torch's headers bring in much of the standard library, and sources come to rely on that.
 _STANDARD = {
     "algorithm": r"std::(min|max|(stable_|partial_)?sort|fill|copy|find|\w+_element|reverse)",
+    "any": r"std::any(_cast)?",
     "array": r"std::array",
-    "cassert": r"assert",
     "atomic": r"std::atomic(_\w+)?",
-    "chrono": r"std::chrono::.*",
-    "complex": r"std::complex",
-    "condition_variable": r"std::condition_variable",
+    "bitset": r"std::bitset",
+    "cassert": r"assert",
     "cfloat": r"(FLT|DBL)_(MAX|MIN|EPSILON)",
+    "chrono": r"std::chrono::.*",
     "climits": r"U?(INT|LONG)_(MAX|MIN)",
     "cmath": r"(std::)?(sqrt|exp|log|pow|floor|ceil|fabs|round|cos|sin|isnan)f?|INFINITY|M_PI",
+    "complex": r"std::complex",
+    "condition_variable": r"std::condition_variable",
     "cstdint": r"u?int(8|16|32|64)_t",
     "cstdio": r"f?printf",
     "cstring": r"(std::)?mem(cpy|set)",
     "deque": r"std::deque",
+    "filesystem": r"std::filesystem::.*",
     "fstream": r"std::[io]?fstream",
-    "iomanip": r"std::set(w|precision|fill)",
-    "list": r"std::list",
-    "mutex": r"std::((recursive_)?mutex|lock_guard|(unique|scoped)_lock|call_once|once_flag)",
-    "random": r"std::(mt19937(_64)?|random_device|default_random_engine|\w+_distribution)",
-    "thread": r"std::(thread|this_thread)(::.*)?",
-    "variant": r"std::(variant|visit|holds_alternative)",
     "functional": r"std::(function|greater|less|multiplies)",
+    "future": r"std::(future|promise|async)",
+    "iomanip": r"std::set(w|precision|fill)",
     "iostream": r"(std::)?c(out|err)",
+    "iterator": r"std::(back_inserter|distance|advance)",
     "limits": r"(std::)?numeric_limits",
+    "list": r"std::list",
     "map": r"std::map",
     "memory": r"std::(make_|)(unique|shared)(_ptr)?",
+    "mutex": r"std::((recursive_)?mutex|lock_guard|(unique|scoped)_lock|call_once|once_flag)",
     "numeric": r"std::(iota|accumulate|partial_sum)",
     "optional": r"std::(optional|nullopt)",
     "queue": r"std::(priority_)?queue",
+    "random": r"std::(mt19937(_64)?|random_device|default_random_engine|\w+_distribution)",
+    "regex": r"std::(regex\w*|smatch)",
     "set": r"std::set",
+    "shared_mutex": r"std::shared_(mutex|lock)",
     "sstream": r"std::[io]?stringstream",
+    "stack": r"std::stack",
     "stdexcept": r"std::(runtime_error|invalid_argument)",
     "string": r"std::(string|to_string)",
+    "string_view": r"std::string_view",
+    "thread": r"std::(thread|this_thread)(::.*)?",
     "tuple": r"std::(tuple|make_tuple|tie)",
     "type_traits": r"std::(is_same|enable_if|conditional|decay)(_[tv])?",
     "unordered_map": r"std::unordered_map",
     "unordered_set": r"std::unordered_set",
+    "variant": r"std::(variant|visit|holds_alternative)",
     "vector": r"(std::)?vector",
 }
 _WITH_DEVICE = "algorithm cassert cfloat climits cmath cstdint cstdio iostream limits string vector"
@@ -92,7 +101,7 @@ def _standard(used: Names, included: Sequence[str]) -> list[str]:
     words = {"::".join(name) for name in used}
     return [
         f"<{header}>"
-        for header, names in sorted(_STANDARD.items())
+        for header, names in _STANDARD.items()
         if header not in included
         and not (header in _C_NAMES and f"{header[1:]}.h" in included)
         and any(map(re.compile(names).fullmatch, words))

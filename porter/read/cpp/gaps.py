@@ -61,6 +61,14 @@ def macros_of(files: Mapping[str, Tokens]) -> Macros:
     return found
 
 
+def _free_words(path: str, tokens: Tokens, body: range) -> list[Word]:
+    """A macro's words but for its parameters, whose arguments stand where it is used."""
+    has_parameters = tokens[body.start].start == tokens[body.start - 1].end
+    listed = tokens.split(body.start) if has_parameters else []
+    parameters = {tokens[first].text for first, _ in listed}
+    return [Word(path, tokens, index) for index in body if tokens[index].text not in parameters]
+
+
 class Gaps:
     """Compares a function, or another declaration, with its text."""
 
@@ -110,7 +118,7 @@ class Gaps:
             if word.text in self._macros and word.text not in expanded:
                 expanded.add(word.text)
                 for path, file, body in self._macros[word.text]:
-                    found += [Word(path, file, index) for index in body]
+                    found += _free_words(path, file, body)
         return [word for word in found if word.tokens[word.index].kind == "name"]
 
     def lost_torch_values(self) -> Iterator[Word]:
