@@ -84,7 +84,8 @@ def test_each_field_and_gradient_is_compared(clean, tmp_path):
 @long
 def test_every_check_takes_them(clean, paddle_python):
     checks = set(CHECKS) - {"second-order"}  # Paddle's is wrong for a complex product
-    report = porter.verify(clean / "port", cases=CASES, checks=checks, paddle_python=paddle_python)
+    cases = [*CASES, Case(".peak", (BOX,), name="with an unused input")]
+    report = porter.verify(clean / "port", cases=cases, checks=checks, paddle_python=paddle_python)
     assert list(report.problems()) == []
 
 

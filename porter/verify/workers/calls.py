@@ -349,16 +349,19 @@ class Caller(abc.ABC):
     ) -> dict[str, Any]:
         second = how == "second order"
         arrays = [self.cotangent(seed, label, value, second) for label, value in live.items()]
-        seeds = [
-            self.strided(array)[1]
-            if layout == "strided" and array.data.size > 1
-            else self.tensor(array)
-            for array in arrays
-        ]
+
+        def new_seeds() -> list[Any]:  # for each pass, since a backward may write into them
+            strided = layout == "strided"
+            return [
+                self.strided(array)[1] if strided and array.data.size > 1 else self.tensor(array)
+                for array in arrays
+            ]
+
+        seeds = new_seeds()
         outputs, sources = list(live.values()), list(inputs.values())
         gradients = self.functional_gradients if how == "twice by grad" else self.gradients
         if how.startswith("twice"):
-            gradients(outputs, seeds, sources, True, False)
+            gradients(outputs, new_seeds(), sources, True, False)
         found = gradients(outputs, seeds, sources, second, second)
         grads = {f"grad of {label}": grad for label, grad in zip(inputs, found, strict=True)}
         values = {label: self.gradient_array(label, grad) for label, grad in grads.items()}

@@ -211,12 +211,21 @@ def export(
     model = _Model(side, side.function(call)[0], call, convolved)
     model.eval()
     try:
-        paddle.jit.save(paddle.jit.to_static(model, [specs], full_graph=True), prefix)
+        _save(paddle.jit.to_static(model, [specs], full_graph=True), prefix)
     except Exception as error:
         if model.traced:
             raise
         raise Untraceable(str(error)) from error
     return {"labels": model.labels}
+
+
+def _save(model: Any, prefix: str) -> None:
+    try:
+        paddle.jit.save(model, prefix)
+    except ValueError as error:
+        if "is not involved in the target_vars" not in str(error):
+            raise
+        paddle.jit.save(model, prefix, skip_prune_program=True)  # no result needs some input
 
 
 def predict(
