@@ -61,7 +61,10 @@ _MATH = frozenset({
 })  # fmt: skip
 _ELEMENTS = {"float": "float32", "double": "float64", "int": "int32", "long": "int64"}
 _ZEROS = {"tensor": "None", "bool": "False", "int": "0", "float": "0.0"}
-_KEYWORD_ONLY = frozenset({"rounding_mode", "dtype", "alpha", "beta", "stable", "sparse_grad"})
+_KEYWORD_ONLY = frozenset({
+    "rounding_mode", "dtype", "alpha", "beta", "stable", "sparse_grad", "approximate", "out_int32",
+    "right",
+})  # fmt: skip
 
 
 class ExpressionWriter:
@@ -421,6 +424,7 @@ class ExpressionWriter:
                 texts += [f"{key}={value}" for key, value in options.items()]
             elif parameter.type != "MemoryFormat" and not _is_default(parameter.default, argument):
                 is_keyword = parameter.name in _KEYWORD_ONLY and (bool(texts) or rule.name != "to")
+                is_keyword |= parameter.name == "value" and rule.name.startswith("addc")
                 by_name = by_name or is_keyword
                 declared = numbers.LONG if parameter.type == "int64_t" else argument.type
                 texts.append(f"{parameter.name}=" * by_name + self.converted(argument, declared))
