@@ -217,7 +217,7 @@ UNPORTABLE = """\
 import torch
 from absent_framework import Base, registry
 
-window = torch.hann_window(4)
+window = torch.kaiser_window(4)
 FAST = registry.has("fast")
 
 
@@ -235,15 +235,15 @@ def good(x):
 
 
 def spectrum(x):
-    return torch.fft.fft(x)
+    return torch.fft.hfft(x)
 
 
 def keyword(x):
-    return torch.zeros(3, layout=None)
+    return torch.zeros(3, names=None)
 
 
 def method(x):
-    return x.kthvalue(1)
+    return x.msort()
 """
 
 

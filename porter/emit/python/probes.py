@@ -36,6 +36,8 @@ class ProbeRewriter(Rewriter):
             self._ruled_out.update([node.right] * settled)
         elif isinstance(node, cst.FunctionDef) and any(map(_only_traces, node.decorators)):
             self._ruled_out.add(node.body)
+        elif isinstance(node, cst.Call) and self.scope.qualified(node.func) == "torch.jit.annotate":
+            self._ruled_out.update(node.args[:1])
         self._dead += node in self._ruled_out
         if self._asked(node):
             return False
@@ -101,7 +103,7 @@ class ProbeRewriter(Rewriter):
                 return self._compared(node, target)
             case cst.Call() if self._becomes(node.func, "_compat.never"):
                 return False
-        if self._becomes(node, "None"):
+        if self._becomes(node, "None") or self.scope.qualified(node) == "typing.TYPE_CHECKING":
             return False
         value = self.scope.only_value(node) if depth < _DEEPEST else None
         return None if value is None else self._truth(value, depth + 1)
@@ -119,6 +121,9 @@ class ProbeRewriter(Rewriter):
         order, sides = _ORDERS.get(type(target.operator)), (node.left, target.comparator)
         left, right = (self._version(side) for side in sides)
         ours = any(self._version(side, literals=False) for side in sides)
+        if ours and isinstance(target.operator, cst.Equal | cst.NotEqual) and not (left and right):
+            is_word = any(isinstance(side, cst.SimpleString) for side in sides)
+            return isinstance(target.operator, cst.NotEqual) if is_word else None
         return order(left, right) if order and ours and left and right else None
 
     def _version(self, node: cst.BaseExpression, literals: bool = True) -> tuple[int, ...]:

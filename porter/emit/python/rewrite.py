@@ -18,6 +18,10 @@ Report = Callable[..., None]
 """Takes a diagnostic's code, the original node, and the message's fields."""
 
 _Node = TypeVar("_Node", bound=cst.BaseExpression)
+# Where torch defines a name that it offers further up, as in torch.nn.modules.linear.Linear.
+_DEFINING_MODULE = re.compile(
+    r"\.(modules(\.[a-z_]+)?|autocast_mode|variable|memory|streams|distributed_c10d|adamw?|sgd)\."
+)
 _TYPE_TESTS = {
     "is_floating_point": "_compat.is_floating_type",
     "is_complex": "_compat.is_complex_type",
@@ -136,7 +140,8 @@ class Rewriter(cst.CSTTransformer):
         rule = self.rules.members.get(last) if owner == "torch.Tensor" else None
         if rule and rule.paddle == "same":
             return replace(rule, paddle=f"paddle.Tensor.{last}")
-        return rule or self.rules.names.get(name)
+        public = _DEFINING_MODULE.sub(".", name)
+        return rule or self.rules.names.get(name) or self.rules.names.get(public)
 
     def _rule(self, node: cst.CSTNode, name: str = "") -> Rule | None:
         name = name or self.scope.qualified(node)

@@ -161,7 +161,9 @@ class SubscriptRewriter(OperatorRewriter):
 
     def leave_Subscript(
         self, original_node: cst.Subscript, updated_node: cst.Subscript
-    ) -> cst.Subscript:
+    ) -> cst.BaseExpression:
+        if self._deferred and dotted(updated_node.value) == "object":  # a generic type of torch's
+            return updated_node.value
         if not self._needs_indexed(original_node):
             return updated_node
         return updated_node.with_changes(value=call("_compat.indexed", updated_node.value))
