@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from marks import long
+from marks import long, long_on_paddle2
 from python_support import assert_same, port_module, run_samples, write
 
 import porter
@@ -37,6 +37,7 @@ def actual(paddle_python, folder):
     return run_samples(paddle_python, "paddle", folder)
 
 
+@long_on_paddle2
 @pytest.mark.parametrize("name", NAMES)
 def test_sample(name, expected, actual):
     assert_same(actual[name], expected[name])
@@ -70,6 +71,7 @@ def test_collectives(paddle_python, tmp_path):
     assert_same(actual, run_samples(sys.executable, "torch", tmp_path))
 
 
+@long
 def test_a_file_that_porter_fails_on_leaves_the_others_ported(tmp_path):
     deep = "import torch\n\n\ndef total(x):\n    return " + " + ".join(["x"] * 400) + "\n"
     write(tmp_path / "original", {"deep.py": deep})

@@ -217,7 +217,7 @@ class Scope:
     def only_value(self, node: cst.BaseExpression) -> cst.BaseExpression | None:
         """The value of a variable that is assigned once."""
         name = node.value if isinstance(node, cst.Name) else ""
-        owner = self._owner(name) if name and name not in self._rebound else None
+        owner = self._owner(name) if name not in ("", *self._rebound, *self.imports) else None
         match owner.values[name] if owner and name not in owner.cleared else []:
             case [(_, value, False)]:
                 return value

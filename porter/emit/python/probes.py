@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from typing import Any
+from typing import Any, cast
 
 import libcst as cst
 
@@ -84,7 +84,7 @@ class ProbeRewriter(Rewriter):
         if not self._has(name) and torch_has(name) is None:
             self.report("P511", node, name=name)
         if fetches:
-            return cst.ensure_type(rest[0].value.visit(self), cst.BaseExpression)
+            return cast(cst.BaseExpression, rest[0].value.visit(self))
         return cst.Name(str(self._truth(node)))
 
     def _truth(self, node: cst.BaseExpression, depth: int = 0) -> bool | None:

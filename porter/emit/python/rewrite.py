@@ -271,9 +271,9 @@ class Rewriter(cst.CSTTransformer):
         if isinstance(callee, cst.Attribute) and isinstance(updated_node.func, cst.Attribute):
             rule = self._member(callee)
             if rule and not rule.attribute and self._may_be_own(callee, rule):
-                name = cst.SimpleString(f'"{callee.attr.value}"')
+                word = cst.SimpleString(f'"{callee.attr.value}"')
                 helper = cst.parse_expression(rule.paddle)
-                bound = call("_compat.bound", updated_node.func.value, name, helper)
+                bound = call("_compat.bound", updated_node.func.value, word, helper)
                 return updated_node.with_changes(func=bound)
             if rule and not rule.attribute:
                 receiver = cst.Arg(bare(updated_node.func.value))

@@ -7,6 +7,7 @@ import itertools
 import keyword
 import tokenize
 from collections.abc import Sequence
+from typing import cast
 
 import libcst as cst
 
@@ -51,4 +52,4 @@ class _Requoted(cst.CSTTransformer):
 
 def fit_for_fstring(node: cst.BaseExpression, quotes: Sequence[str]) -> cst.BaseExpression:
     """Before Python 3.12, a field holds no backslash, and no quote of the strings around it."""
-    return cst.ensure_type(node.visit(_Requoted(quotes)), cst.BaseExpression)
+    return cast(cst.BaseExpression, node.visit(_Requoted(quotes)))

@@ -84,9 +84,9 @@ class StatementRewriter(SubscriptRewriter):
             parts = [b.with_changes(value=self._unbound(a.value, b.value)) for a, b in pairs]
             return new.with_changes(elements=parts)
         origin = self.scope.origin(old)
-        if origin and origin.kind == "extension" and (origin.attribute or "." in dotted(old)):
-            return call("staticmethod", new)
-        return new
+        member = origin and (dotted(old).partition(".")[2] or origin.attribute)
+        is_function = origin and origin.kind == "extension" and member and member[0].islower()
+        return call("staticmethod", new) if is_function else new
 
     def leave_SimpleStatementLine(
         self, original_node: cst.SimpleStatementLine, updated_node: cst.SimpleStatementLine

@@ -83,7 +83,8 @@ class Event:
     """Without a GPU all work is done when its call returns, so an event is a moment."""
 
     def __init__(self, enable_timing=False, blocking=False, interprocess=False):
-        self._event = paddle.device.Event(None, enable_timing, blocking) if _has_card() else None
+        options = {"enable_timing": enable_timing, "blocking": blocking}
+        self._event = paddle.device.Event(**options) if _has_card() else None
         self._moment = None
 
     def record(self, stream=None):

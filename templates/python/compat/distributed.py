@@ -8,7 +8,7 @@ import paddle
 
 from .arithmetic import div
 from .autograd import Function
-from .core import _PADDLE2, current_device, data
+from .core import current_device, data
 from .creation import clone, new_tensor, new_zeros
 from .devices import _has_card
 from .functional import pad
@@ -161,10 +161,13 @@ def _exchanged(parts, likes, group):
     if paddle.distributed.get_backend(group) == "NCCL":
         wanted = list(map(numel, likes))
         found = new_zeros(flat, builtins.sum(wanted))
-        if _PADDLE2:
-            paddle.distributed.alltoall_single(flat, found, counts, wanted, group)
-        else:
-            paddle.distributed.alltoall_single(found, flat, counts, wanted, group)
+        paddle.distributed.alltoall_single(
+            in_tensor=flat,
+            out_tensor=found,
+            in_split_sizes=counts,
+            out_split_sizes=wanted,
+            group=group,
+        )
         return split(found, wanted)
     table = [each.tolist() for each in _collected(new_tensor(flat, counts, dtype="int64"), group)]
     longest = builtins.max(1, *map(builtins.sum, table))
