@@ -16,6 +16,7 @@
 #include "port/functions.h"
 #include "port/glue.h"
 #include "port/indexing.h"
+#include "port/lists.h"
 #include "port/math.h"
 #include "port/parts.h"
 #include "port/random.h"
