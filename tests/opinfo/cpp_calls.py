@@ -118,7 +118,7 @@ def _bound(op, sample):
 def _argument(call, type_, value):
     if value is None and ("optional" in type_ or "nullopt" in type_):
         return "c10::nullopt"
-    type_ = type_.removeprefix("optional<").removesuffix(">")
+    type_ = type_.removeprefix("optional<").removesuffix(">").removeprefix("Sym")
     items = list(value) if isinstance(value, tuple | list) else None
     if type_ == "Tensor" and isinstance(value, Array):
         return call.tensor(value)

@@ -70,7 +70,6 @@ def reference(op):
         "nonzero_numpy": torch.where,
         "mm_out": lambda out, a, b: a @ b,
         "matmul_out": lambda out, a, b: a @ b,
-        "unique_consecutive": lambda x: torch.unique_consecutive(x, True, True),
         "kthvalue": _kth_of_sorted,
         "topk": _first_of_sorted,
         "sort": functools.partial(_stably, torch.sort),
@@ -152,8 +151,6 @@ def _adapted(op, sample):
         args, kwargs = args[:1] + ((kwargs["dim"],) if "dim" in kwargs else ()), {}
     elif op.name == "movedim" and len(args) == 3 and isinstance(args[1], tuple | list):
         args = (args[0], *(each[0] for each in args[1:] if each))
-    elif op.name == "unique_consecutive":
-        args, kwargs = args[:1], {}
     elif op.name.endswith("_out") and isinstance(args[0], Array):
         args = (Array(np.zeros(0, args[0].dtype), args[0].dtype), *args)
     elif op.name == "fill_":

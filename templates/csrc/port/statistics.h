@@ -1,4 +1,4 @@
-// Spreads, ranks, runs and linear algebra, built from the reductions and from sorting.
+// Spreads, ranks and linear algebra, built from the reductions and from sorting.
 #pragma once
 
 #include "port/rearrange.h"
@@ -66,16 +66,6 @@ inline std::tuple<paddle::Tensor, paddle::Tensor, paddle::Tensor> counted_unique
     const paddle::Tensor& t) {
   const auto [values, inverse, counts] = port::unique_dim(port::flatten(t), 0);
   return {values, port::view(inverse, t.shape()), counts};
-}
-
-// The first element of each run of equal ones, each element's run, and the runs' lengths.
-inline std::tuple<paddle::Tensor, paddle::Tensor, paddle::Tensor> unique_consecutive(
-    const paddle::Tensor& t) {
-  const auto flat = port::flatten(t), starts = port::ones_like(flat, paddle::DataType::BOOL);
-  port::copy_(port::slice(starts, 0, 1),
-              port::ne(port::slice(flat, 0, 1), port::slice(flat, 0, 0, -1)));
-  const auto runs = port::sub(port::cumsum(starts, 0), 1);
-  return {port::masked_select(flat, starts), port::view(runs, t.shape()), port::bincount(runs)};
 }
 
 inline paddle::Tensor linear(const paddle::Tensor& t, const paddle::Tensor& weight,
