@@ -50,9 +50,10 @@ class CppRules:
         arity: int | None = None,
     ) -> list[Op]:
         name = plain_name(name)
+        name = name if name in self._by_name else _MIRROR.sub("", name)
         return [
             rule
-            for rule in self._by_name.get(name) or self._by_name.get(_MIRROR.sub("", name), ())
+            for rule in self._by_name.get(name, ())
             if kind in (None, rule.kind)
             and owner in (None, rule.owner)
             and (arity is None or rule.accepts(arity))
