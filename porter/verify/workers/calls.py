@@ -10,22 +10,17 @@ import gc
 import importlib
 import os
 import time
-import types
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import objects
+from . import names, objects
 from .store import DIFFERENTIABLE, Array, argument_leaves, leaves, map_leaves, rounded
 
 POISON = 0x7F  # as a float 3.4e38, as a half NaN, as an integer far out of range
 _M_PERTURB = -6
-
-
-class UnknownFunction(LookupError):
-    pass
 
 
 def random_like(seed: int, label: str, shape: Sequence[int], dtype: str) -> Array:
@@ -151,31 +146,7 @@ class Caller(abc.ABC):
         return found
 
     def find(self, dotted: str, suits: Callable[[Any], bool]) -> Any:
-        """Public names win, then the earlier module."""
-        parts = dotted.replace("torch.classes.", "torch.ops.").split(".")  # one module of a port
-        for original, name, _ in self.modules if parts[:2] == ["torch", "ops"] else ():
-            if not original.startswith("torch.ops."):  # a wrapper may register its gradient
-                with contextlib.suppress(Exception):
-                    self.module(name)
-        candidates = []
-        for split in reversed(range(len(parts))):
-            prefix = "".join(f".{part}" for part in parts[:split])
-            for original, name, public in self.modules:
-                if f".{original}".endswith(prefix):
-                    candidates.append((parts[split] not in public, name, parts[split:]))
-        failure = None
-        for _, name, attributes in sorted(candidates, key=lambda candidate: candidate[0]):
-            try:
-                found = self.module(name)
-            except Exception as error:
-                failure = failure or error
-                continue
-            with contextlib.suppress(AttributeError):
-                for attribute in attributes:
-                    found = getattr(found, attribute)
-                if suits(found) and not isinstance(found, types.ModuleType):
-                    return found
-        raise failure or UnknownFunction(f"no module defines {dotted}")
+        return names.find(self, dotted, suits)
 
     def function(self, call: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The callable of ``call`` and its trainable weights."""
