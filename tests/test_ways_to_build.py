@@ -214,7 +214,7 @@ class Builder:
 
 
 SIZED = {
-    "k.cpp": scaling("N"),
+    "k.cpp": scaling("FACTOR"),
     "op.py": LOAD
     + """
 from pathlib import Path
@@ -222,7 +222,7 @@ from pathlib import Path
 
 def kernel(n):
     code = Path("k.cpp").read_text()
-    return load_inline(f"k_{n}", code, extra_cflags=[f"-DN={n}"])
+    return load_inline(f"k_{n}", code, extra_cflags=[f"-DFACTOR={n}"])
 
 
 two, three = kernel(2), kernel(3)
@@ -263,7 +263,11 @@ setup(name="big", ext_modules=modules)
         import torch
         from big import models
         SIGNS = {}
-        SIGNS["down"] = -1
+
+        def declare(name, sign):
+            SIGNS[name] = sign
+
+        declare("down", -1)
 
         def flipped(x):
             return x * SIGNS["down"]
@@ -491,6 +495,18 @@ def test_a_folder_without_cpp_ports_and_verifies(tmp_path, paddle_python):
     assert port.complete and not (port.folder / "clipped" / "csrc").exists()
     assert [entry.form for entry in port.manifest.autograd_functions] == ["pylayer"]
     assert_parity(port.folder, {"sign": [0]}, paddle_python)
+
+
+@long
+def test_an_import_inside_a_function_works_in_a_graph(tmp_path):
+    files = {
+        "lazy/__init__.py": "from . import signs\ndef f(x):\n from .sums import g\n return g(x)",
+        "lazy/signs.py": CLIPPED.partition("\nfor ")[0],
+        "lazy/sums.py": "def g(x):\n    return x + x\n",
+    }
+    port = porter.convert(make(tmp_path / "src", files), tmp_path / "port")
+    script = "import lazy, paddle\nf = paddle.jit.to_static(lazy.f, full_graph=True)\n"
+    assert run_port(port.folder, f"{script}print(f(paddle.ones([1])).item())").stdout == "2.0\n"
 
 
 def test_triton_gets_one_message(tmp_path):

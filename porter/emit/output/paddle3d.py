@@ -7,6 +7,7 @@ import dataclasses
 import json
 import os
 import posixpath
+import re
 from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,10 @@ from porter.diagnostics import PorterError
 from porter.emit.output.write import write_port
 from porter.model.manifest import FILE_NAME, Conversion, Manifest, read_manifest
 from porter.resources import render
+
+_CUDA_HEADER = re.compile(
+    r"#\s*include\s*[<\"](cublasLt|cublas|cufft|cusolver|cusparse|curand(?=\.))"
+)
 
 
 def operators_folder(checkout: Path) -> Path:
@@ -50,7 +55,8 @@ def write_paddle3d(
     build = json.loads(files[f"{manifest.package}/build.json"])
     builds = {kind: build[kind] for kind in ("cuda", "cpu") if build[kind]}
     stubs = [_unit_stubs(manifest.package, units, kind) for kind, units in builds.items()]
-    entry = _entry(name, manifest.package, stubs, [u for units in builds.values() for u in units])
+    every = [unit for units in builds.values() for unit in units]
+    entry = _entry(name, manifest.package, stubs, every, _libraries(build, files))
     try:
         old = table.read_bytes()
     except OSError as error:
@@ -90,8 +96,20 @@ def _unit_stubs(package: str, units: list[dict[str, Any]], kind: str) -> dict[st
     return stubs
 
 
+def _libraries(build: Mapping[str, Any], files: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """The flags for every build, and those for CUDA's libraries."""
+    hosted = (name for text in files.values() for name in _CUDA_HEADER.findall(text))
+    flags = dict.fromkeys([*build.get("link_flags", ()), *(f"-l{name}" for name in hosted)])
+    cuda = [flag for flag in flags if flag.startswith(("-lcu", "-lnv")) and flag != "-lcurl"]
+    return [flag for flag in flags if flag not in cuda], cuda
+
+
 def _entry(
-    name: str, package: str, stubs: list[dict[str, str]], units: list[dict[str, Any]]
+    name: str,
+    package: str,
+    stubs: list[dict[str, str]],
+    units: list[dict[str, Any]],
+    libraries: tuple[list[str], list[str]],
 ) -> str:
     def flags(cuda: bool) -> list[str]:
         chosen = [unit for unit in units if unit["source"].endswith(".cu") == cuda]
@@ -107,6 +125,7 @@ def _entry(
         include_dirs=[ascii(path) for path in dict.fromkeys(paths)],
         cxx_flags=ascii(flags(cuda=False)),
         nvcc_flags=ascii(flags(cuda=True)),
+        libraries=[ascii(each) for each in libraries] if any(libraries) else [],
     ).strip()
 
 

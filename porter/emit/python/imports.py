@@ -128,6 +128,49 @@ class Imports(cst.CSTTransformer):
 _REMOVED = cst.Expr(cst.Name(REMOVED))
 
 
+class _LateImports(cst.CSTTransformer):
+    """``to_static`` runs a function outside its package, where a relative import fails."""
+
+    def __init__(self, wrapper: Wrapper) -> None:
+        self._package = wrapper.port_name.split(".")[1 : None if wrapper.is_package else -1]
+        self._functions = 0
+
+    def visit_ClassDef(self, node: cst.ClassDef) -> bool:
+        return not any(code(base.value).endswith("Function") for base in node.bases)
+
+    def visit_Try(self, node: cst.Try) -> bool:
+        return False  # it may count on an ImportError
+
+    def visit_FunctionDef(self, node: cst.FunctionDef) -> bool:
+        self._functions += 1
+        return node.name.value != "__init__"
+
+    def leave_FunctionDef(
+        self, original_node: cst.FunctionDef, updated_node: cst.FunctionDef
+    ) -> cst.FunctionDef:
+        self._functions -= 1
+        return updated_node
+
+    def leave_ImportFrom(
+        self, original_node: cst.ImportFrom, updated_node: cst.ImportFrom
+    ) -> cst.ImportFrom | cst.FlattenSentinel[cst.BaseSmallStatement]:
+        node, up = updated_node, len(updated_node.relative) - 1
+        if not self._functions or isinstance(node.names, cst.ImportStar):
+            return node
+        if not 0 <= up <= len(self._package):
+            return node
+        owner = self._package[: len(self._package) - up]
+        module = ".".join([*owner, *([dotted(node.module)] if node.module else [])])
+        lines = (
+            f"{alias.evaluated_alias or name} = "
+            f'__import__("{module}", _compat.__dict__, None, ["{name}"], 1).{name}'
+            for alias in node.names
+            for name in [alias.evaluated_name]
+        )
+        parsed = (cst.ensure_type(cst.parse_statement(x), cst.SimpleStatementLine) for x in lines)
+        return cst.FlattenSentinel(line.body[0] for line in parsed)
+
+
 def finish(
     wrapper: Wrapper,
     module: cst.Module,
@@ -136,7 +179,7 @@ def finish(
 ) -> str:
     """``asked``: globals that other modules use. ``ports``: (kind, module) -> the port's module."""
     fixer = Imports(wrapper, {*names_read(module.code), *asked, *wrapper.public})
-    text = module.visit(fixer).code
+    text = module.visit(fixer).visit(_LateImports(wrapper)).code
     used = names_read(text)
     package = wrapper.port_name.partition(".")[0]
 

@@ -28,8 +28,18 @@ def needed(
     """``roots`` and the statements that define or change ``names``; the globals that they need."""
     lost = triton.lost(source)
     imported = {local_name(alias) for node in source.imports for alias in node.names}
+    functions = [s for s in source.tree.body if isinstance(s, ast.FunctionDef)]
+    effects = {function.name: _effects(function) for function in functions}
+    effects = {name: found for name, found in effects.items() if not _DRIVER.fullmatch(name)}
+
+    def changed(statement: ast.stmt) -> set[str]:
+        steps = [n.value for n in same_scope(statement) if isinstance(n, ast.Expr)]
+        callees = [step.func for step in steps if isinstance(step, ast.Call)]
+        called = loaded([*callees, *getattr(statement, "decorator_list", ())])
+        return _changed(statement).union(*(effects.get(name, ()) for name in called)) - imported
+
     facts = {
-        statement: ({*bound(statement), *_changed(statement) - imported}, loaded([statement]))
+        statement: ({*bound(statement), *changed(statement)}, loaded([statement]))
         for statement in source.tree.body
         if not is_demonstration(statement)
     }
@@ -50,6 +60,17 @@ def needed(
             kept.append(node)
             used.update(local_name(alias) for alias in node.names)
     return kept, used
+
+
+def _effects(function: ast.FunctionDef) -> set[str]:
+    """The globals that a call of the function changes."""
+    declared = {
+        n for node in ast.walk(function) if isinstance(node, ast.Global) for n in node.names
+    }
+    local = {node.arg for node in ast.walk(function) if isinstance(node, ast.arg)}
+    local.update(*map(bound, function.body))
+    steps = (n for n in ast.walk(function) if isinstance(n, ast.stmt) and n is not function)
+    return declared | {name for step in steps for name in _changed(step)} - local
 
 
 def _changed(statement: ast.stmt) -> set[str]:
