@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from porter.diagnostics import PorterError
 from porter.read.limits import MAX_PARENT_FOLDERS, MAX_SOURCES
 from porter.read.project.setup.recipes import Recipe
-from porter.read.project.setup.values import Machine
+from porter.read.project.setup.values import Machine, OverLimit
 from porter.read.text import read_source
 from porter.read.tree import UNITS
 
@@ -25,7 +27,10 @@ _MAKES_LIBRARY = re.compile(r"\w*(add|define|build|create)_\w*(library|module|ex
 def cmake_recipes(path: Path) -> list[Recipe]:
     """The libraries that no other one links, each with the sources of those that it links."""
     reader = _Reader(path.parent)
-    reader.read(path, path.parent, 0)
+    try:
+        reader.read(path, path.parent, 0)
+    except (PorterError, OverLimit, RecursionError, OSError):
+        return []  # the bare files may still tell
     linked = {name for names in reader.links.values() for name in names}
     return [reader.whole(name) for name in reader.targets if name not in linked]
 
@@ -70,7 +75,7 @@ class _Reader:
                 continue
             elif command in ("add_subdirectory", "include"):
                 inner = folder / args[0] / (FILE_NAME if command != "include" else "")
-                if inner.is_file() and depth < MAX_PARENT_FOLDERS and inner != path:
+                if os.path.isfile(inner) and depth < MAX_PARENT_FOLDERS and inner != path:
                     self.read(inner, folder if command == "include" else inner.parent, depth + 1)
             else:
                 self._run(command, args, folder, (path, line))
@@ -147,7 +152,7 @@ class _Reader:
         parts = [self.common, *(self.targets[each] for each in names)]
         sources = [source for part in parts for source in part.sources]
         recipe = Recipe(name, parts[1].place, list(dict.fromkeys(sources)), kind=parts[1].kind)
-        recipe.include_dirs = [f for part in parts for f in part.include_dirs if f.is_dir()]
+        recipe.include_dirs = [f for part in parts for f in part.include_dirs if os.path.isdir(f)]
         recipe.defines = [define for part in parts for define in part.defines]
         others = [n for each in names for n in self.links.get(each, ()) if n not in self.targets]
         plain = [n.removeprefix("-l") for n in others if re.fullmatch(r"(-l)?[a-z]\w*", n)]

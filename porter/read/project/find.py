@@ -138,7 +138,8 @@ def _discover(search: Search, files: list[Path]) -> None:
     if root / "setup.py" not in scripts or not search.found:
         _read_outer_scripts(search)
     for path in files:
-        if path.name == hub.FILE_NAME and (found := hub.hub_recipes(path)):
+        is_hub = path.name == hub.FILE_NAME and mentions(path, "torch")
+        if is_hub and (found := hub.hub_recipes(path)):
             search.add(*found[:2])
             if found[2]:
                 search.report("P115", (path, 0), backends=", ".join(found[2]))
