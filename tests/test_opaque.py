@@ -113,6 +113,7 @@ template <class T> int64_t rows(at::Tensor x) {
 int64_t instance(at::Tensor x) { return rows<float>(x); }
 __global__ void unsized(float* p) { p[HEAD_SIZE] = 0; }
 void undefined(at::Tensor x) { unsized<<<1, 1>>>(x.data_ptr<float>()); }
+int64_t counted_rows(at::Tensor x) { return x.size(0).expect_int(); }
 at::Tensor mistyped(at::Tensor x) { return x.narrow("first"); }
 template <class T> __global__ void unported(T* p) { p[0] = at::native::no_such_function(p[1]); }
 template <class T> void launch(T* p) { [&] { auto kernel = unported<T>; kernel<<<1, 1>>>(p); }(); }
@@ -126,7 +127,7 @@ void beside(at::Tensor x) { measure<<<1, 1>>>(x.data_ptr<float>()); }
 @pytest.fixture(scope="module")
 def port(tmp_path_factory):
     names = "scale distinct product counted dropped conjugate cleared"
-    names += " hidden instance undefined mistyped indirect beside"
+    names += " hidden instance undefined counted_rows mistyped indirect beside"
     return Port(tmp_path_factory.mktemp("opaque"), LIBRARIES, names)
 
 
@@ -151,6 +152,7 @@ def test_what_unseen_code_may_change_counts_as_written(port):
 def test_errors_that_involve_torch_stop_their_function(port):
     assert port.codes("hidden") == {"P206"}
     assert port.codes("mistyped") == {"P202"}
+    assert port.codes("counted_rows") == {"P202"}
     assert port.codes("undefined") == {"P202"}
     assert port.codes("indirect") == {"P201"}
 

@@ -36,6 +36,9 @@ _TORCH_MEMBER = re.compile(
 )
 _UNDECLARED = re.compile(r"(?:undeclared identifier|unknown type name|no template named) '(\w+)'")
 _UNDEFINED_MACRO = re.compile(r"use of undeclared identifier '_?[A-Z][A-Z_\d]+'")
+_PLAIN_TYPES_MEMBER = re.compile(
+    r"member reference base type (?!.*\*')|no member named '\w+' in 'std::(?!.*(thrust|opaque))"
+)
 _ABOUT_TOOLS = re.compile(r"(?i)cuda|nvcc|thrust|cub_|clang|gnuc|cplusplus|__\w+__")
 _NOT_IN_NAMESPACE = re.compile(r"no \w+ named '\w+' in (the global )?namespace")
 _TORCH_TYPE = re.compile(  # clang leaves out the namespace of a type that is written without it
@@ -161,6 +164,8 @@ class Errors:
             return gaps.handles_torch or bool(self._openings.prefixes and not gaps.on_device)
         if gaps.on_device:
             return False
+        if _PLAIN_TYPES_MEMBER.match(error.spelling) and gaps.handles_torch:
+            return True  # some of torch's classes are declared as numbers or standard containers
         if any(_is_in_torch(each) for each in (error, *notes) if each not in candidates):
             return True
         given = (re.findall(r"conversion from (.*) to '", note.spelling) for note in candidates)

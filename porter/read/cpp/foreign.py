@@ -20,31 +20,22 @@ _UNKNOWN = re.compile(
     r"(?: in (?:namespace )?'(\w*))?"
 )
 _LIBRARIES = (
-    "std",
-    "thrust",
-    "cub",
-    "cuda",
-    "nvcuda",
-    "cooperative_groups",
-    "nvtx3",
-    "nv",
-    "porter",
-)
+    "std", "thrust", "cub", "cuda", "nvcuda", "cooperative_groups", "nvtx3", "nv", "porter",
+)  # fmt: skip
 _TORCH_GLOBAL = re.compile(
-    r"(?:AT_|ATEN_|TORCH_|AOTI|aoti_|C10_|CAFFE|FLAGS_caffe2|TH[CA-Z]|_?Py|PYBIND11_|STABLE_TORCH|gpuAtomic"
-    r"|WARP_(?:SHFL|BALLOT|SYNC)|CUDA_KERNEL_(?:ASSERT|LOOP)|CUDABLAS_)\w*"
+    r"(?:AT_|ATEN_|TORCH_|STABLE_TORCH|AOTI|aoti_|C10_|CAFFE|FLAGS_caffe2|TH[CA-Z]|_?Py|PYBIND11_"
+    r"|gpuAtomic|WARP_(?:SHFL|BALLOT|SYNC)|CUDA_KERNEL_(?:ASSERT|LOOP)|CUDABLAS_)\w*"
     r"|ACTIVE_MASK|doLdg|CUB_WRAPPER|MAX_TENSORINFO_DIMS|[DV]?LOG(?:_IF)?|D?CHECK(?:_[A-Z]{2})?"
     r"|INFO|WARNING|FATAL|(?:DECLARE|DEFINE|REGISTER(?:_\w+)?)_DISPATCH"
 )
 _CUDA_GLOBAL = re.compile(
     r"(?:__[a-z]|cu[A-Z]|cu(?:da|blas|dnn|fft|file|pti|rand|solver|sparse|tensor|uint)|CU[a-z_]"
-    r"|CU(?:B|BLAS|BLASLT|DA|DART|DNN|FFT|RAND|SOLVER|SPARSE|TENSOR)_|THRUST_|BLOCK_(?:LOAD|STORE|SCAN|REDUCE)_|"
-    r"nccl|NCCL_|npp"
-    r"|nv(?:_|ml|rtc|tx|jpeg)|NV(?:ML|RTC|TX)?_|_CG_|_CCCL_|"
-    r"[Oo]ptix|OPTIX_|atomic[A-Z]|(?:tex|surf)[123C]"
-    r"|make_(?:cu|half|bfloat|u?(?:char|short|int|long)|float|double)|h2[a-z]+$)\w*"
-    r"|(?:r?norm(?:[34]d|cdf|cdfinv)?f|r?norm(?:[34]d|cdf|cdfinv)|(?:erfc?inv|erfcx|rcbrt|rhypot)f?"
-    r"|(?:sin|cos|sincos)pif?|cyl_bessel_i[01]f?|u?ll(?:min|max)|h(?:exp|log)(?:2|10)|htanh)"
+    r"|CU(?:B|BLAS|BLASLT|DA|DART|DNN|FFT|RAND|SOLVER|SPARSE|TENSOR)_|THRUST_|_CG_|_CCCL_"
+    r"|BLOCK_(?:LOAD|STORE|SCAN|REDUCE)_|nccl|NCCL_|npp|nv(?:_|ml|rtc|tx|jpeg)|NV(?:ML|RTC|TX)?_"
+    r"|[Oo]ptix|OPTIX_|atomic[A-Z]|(?:tex|surf)[123C]"
+    r"|make_(?:cu|half|bfloat|u?(?:char|short|int|long)|float|double))\w*"
+    r"|(?:r?norm(?:[34]d|cdf|cdfinv)|erfc?inv|erfcx|rcbrt|rhypot|(?:sin|cos|sincos)pi)f?|r?normf"
+    r"|cyl_bessel_i[01]f?|u?ll(?:min|max)|h(?:exp|log)(?:2|10)|htanh|h2[a-z]+\d*"
 )
 _LIBRARY_OPENED = re.compile(
     r"using\s+namespace\s+(?:::)?(?:thrust|cub|cuda|nvcuda|wmma|cooperative_groups|cg)\b"
