@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal as equal
 
+import porter
 from porter.build import builder, emulation, partial, staging
 from porter.build.tokens import Tokens
 from tests.marks import long
@@ -202,29 +203,51 @@ def test_block_sort_and_exchange(run, x):
     equal(run("collectives.sort_tile", x[:256]), [*x[order], *order])
 
 
+@long
 def test_device_sorts(run, x):
     rows = x.reshape(4, 256)
-    equal(run("collectives.sort", rows)[2:], rows[:2, np.argsort(rows[0], kind="stable")])
+    equal(run("arrays.sort", rows)[2:], rows[:2, np.argsort(rows[0], kind="stable")])
     rows[1, :4] = np.int32([0, 100, 100, 256]).view("float32")
-    equal(run("collectives.sort_segments", rows)[2], [*sorted(x[:100]), *sorted(x[100:256])])
+    equal(run("arrays.sort_segments", rows)[2], [*sorted(x[:100]), *sorted(x[100:256])])
     keys = np.random.default_rng(0).integers(1 << 20, size=256, dtype="int32")
     rows[0] = keys.view("float32")
-    found = run("collectives.sort_bits", rows)[2].view("int32")
+    found = run("arrays.sort_bits", rows)[2].view("int32")
     equal(found, keys[np.argsort(-(keys >> 4 & 255), kind="stable")])
 
 
+@long
 def test_device_scans_and_selections(run, x):
     rows = x.reshape(4, 256)
     a, b = rows[:2]
-    equal(run("collectives.scan", rows)[2], a.cumsum() - a)
-    assert run("collectives.smallest", rows)[2, 0] == a.min()
-    equal(run("collectives.select", rows)[2, : (a > 0).sum()], a[a > 0])
+    equal(run("arrays.scan", rows)[2], a.cumsum() - a)
+    assert run("arrays.smallest", rows)[2, 0] == a.min()
+    equal(run("arrays.select", rows)[2, : (a > 0).sum()], a[a > 0])
     a[:] = a > 0
     starts = np.flatnonzero(np.r_[1, np.diff(a)])
     sums = np.concatenate([part.cumsum() for part in np.split(b, starts[1:])])
-    equal(run("collectives.scan_by_key", rows)[2], sums)
-    unique, lengths = run("collectives.runs", rows)[2:, : len(starts)]
+    equal(run("arrays.scan_by_key", rows)[2], sums)
+    unique, lengths = run("arrays.runs", rows)[2:, : len(starts)]
     equal([unique, lengths.view("int32")], [a[starts], np.diff(np.r_[starts, 256])])
+
+
+@long
+def test_device_reductions_and_partitions(run, x):
+    rows = x.reshape(4, 256)
+    a, b = rows[:2]
+    equal(run("arrays.sort_buffers", x)[:512], np.sort(x[:512]))
+    equal(run("arrays.merge_sort", rows)[:2], rows[:2, np.argsort(-a, kind="stable")])
+    assert run("arrays.sum", rows)[2, 0] == a.sum()
+    equal(run("arrays.partition", rows)[2], [*a[a > 0], *a[a <= 0][::-1]])
+    bins = np.histogram(a[a != 32], 8, (-32, 32))[0]
+    equal(run("arrays.histogram", rows)[2, :8].view("int32"), bins)
+    b[:4] = np.int32([0, 100, 100, 256]).view("float32")
+    largest = [a[:100].max(), np.finfo("float32").min, a[100:].max()]
+    equal(run("arrays.largest_of_each", rows)[2, :3], largest)
+    a[:], b[:] = np.arange(256) // 2 % 2, x[-256:]
+    equal(run("arrays.products", rows)[2:, :128], [a[::2], b[::2] * b[1::2]])
+    equal(run("arrays.products_before", rows)[2], np.c_[np.ones(128), b[::2]].ravel())
+    equal(run("arrays.unique", rows)[2, :128], a[::2])
+    equal(run("arrays.flagged", rows)[2, :128], b[a > 0])
 
 
 @long
@@ -260,3 +283,21 @@ def test_only_the_statement_that_needs_a_gpu_is_refused():
     ]
     grid = "A kernel uses a barrier across the grid, which needs a GPU."
     assert (said, reasons) == ([*expected, grid, "128", "128"], [])
+
+
+@long
+def test_an_extension_that_uses_the_libraries_verifies(tmp_path, paddle_python, x):
+    port = porter.convert(Path(__file__).parent / "fixtures/library_kernels", tmp_path / "port")
+    calls = {
+        "doubled": (x[:64].astype("float16"),),
+        "warp_sums": (x[:128],),
+        "ascending": (x,),
+        "product": (x[:12].reshape(3, 4), x[12:32].reshape(4, 5)),
+        "set_bit": (x[:1],),
+    }
+    cases = [porter.Case(name, arguments) for name, arguments in calls.items()]
+    options = {"device": "cpu", "paddle_python": paddle_python, "checks": ["values"]}
+    report = porter.verify(port.folder, cases=cases, **options)
+    *runnable, refused = (case.checks[0] for case in report.cases)
+    assert [check.status for check in runnable] == ["passed"] * 4
+    assert refused.status == "skipped" and "uses __fns, which needs a GPU" in refused.message

@@ -15,8 +15,9 @@ from porter.build.tokens import Tokens
 _FEATURE = re.compile(
     r"\b(cub|thrust|cooperative_groups|wmma|cutlass|cu(blas|rand|dnn|fft|sparse|solver)\w*|nccl\w*"
     r"|cuda[A-Z]\w+|CU(BLAS|RAND|DNN|FFT|SPARSE)\w+|tex(ture|[123]D\w*|Cubemap\w*)|surf[123]D\w+"
-    r"|clock64|erfcxf?|cyl_bessel_i[01]f?|CUDART_\w+(?=' was not declared)"
-    r"|asm|__\w*[a-z0-9](?=' was not declared)|cu[A-Z]\w+(?=' was not declared))\b"
+    r"|asm|(?<=cuda_on_cpu::)ptx)\b"
+    r"|\b(__\w*[a-z0-9]|cu[A-Z]\w+|CU([a-z_]|DART_)\w+|clock64|erfcxf?|cyl_bessel_i[01]f?)"
+    r"(?=' was not declared)"
     r"|(?<=error: )(cuda|ATen/cuda|ATen/native/cuda|c10/cuda)/[\w/.]+"
     r"|\b(?<=of ')((at|c10)::)?cuda\b"
 )

@@ -4,13 +4,13 @@
 
 #include "vectors.h"
 
-#define CUDA_ON_CPU_ATOMIC_AS(name, result) \
-  template <typename T, typename Operand>   \
-  T name(T* address, Operand operand) {     \
-    const T old = *address;                 \
+#define CUDA_ON_CPU_ATOMIC_AS(name, result)  \
+  template <typename T, typename Operand>    \
+  T name(T* address, Operand operand) {      \
+    const T old = *address;                  \
     const T value = static_cast<T>(operand); \
-    *address = static_cast<T>(result);      \
-    return old;                             \
+    *address = static_cast<T>(result);       \
+    return old;                              \
   }
 #define CUDA_ON_CPU_ATOMIC(name, result)      \
   CUDA_ON_CPU_ATOMIC_AS(name, result)         \
@@ -29,21 +29,21 @@ CUDA_ON_CPU_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
 CUDA_ON_CPU_ATOMIC(atomicDec, old == 0 || old > value ? value : old - 1)
 #undef CUDA_ON_CPU_ATOMIC
 
-#define CUDA_ON_CPU_SCOPE(scope)                                                          \
-  template <typename T, typename Expected, typename Operand>                              \
-  T atomicCAS##scope(T* address, Expected expected, Operand value) {                      \
-    const T old = *address;                                                               \
-    if (old == static_cast<T>(expected)) *address = static_cast<T>(value);                \
-    return old;                                                                           \
-  }                                                                                       \
-  template <typename = void>                                                              \
-  float2 atomicAdd##scope(float2* to, float2 value) {                                     \
-    return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y)};                      \
-  }                                                                                       \
-  template <typename = void>                                                              \
-  float4 atomicAdd##scope(float4* to, float4 value) {                                     \
-    return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y),                       \
-            atomicAdd(&to->z, value.z), atomicAdd(&to->w, value.w)};                      \
+#define CUDA_ON_CPU_SCOPE(scope)                                           \
+  template <typename T, typename Expected, typename Operand>               \
+  T atomicCAS##scope(T* address, Expected expected, Operand value) {       \
+    const T old = *address;                                                \
+    if (old == static_cast<T>(expected)) *address = static_cast<T>(value); \
+    return old;                                                            \
+  }                                                                        \
+  template <typename = void>                                               \
+  float2 atomicAdd##scope(float2* to, float2 value) {                      \
+    return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y)};       \
+  }                                                                        \
+  template <typename = void>                                               \
+  float4 atomicAdd##scope(float4* to, float4 value) {                      \
+    return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y),        \
+            atomicAdd(&to->z, value.z), atomicAdd(&to->w, value.w)};       \
   }
 CUDA_ON_CPU_SCOPE()
 CUDA_ON_CPU_SCOPE(_block)

@@ -78,17 +78,17 @@ inline int __dp4a(char4 a, char4 b, int c) {
 }
 
 // `result` is computed from the parts `a` and `b` of two words.
-#define CUDA_ON_CPU_PARTS(name, Part, result)                             \
-  inline unsigned name(unsigned x, unsigned y) {                          \
-    using Limits = std::numeric_limits<Part>;                             \
-    constexpr int bits = 8 * sizeof(Part);                                \
-    constexpr int low = Limits::min(), high = Limits::max();              \
-    unsigned word = 0;                                                    \
-    for (int shift = 0; shift < 32; shift += bits) {                      \
-      const int a = Part(x >> shift), b = Part(y >> shift);               \
-      word |= (unsigned(result) & ((1u << bits) - 1)) << shift;           \
-    }                                                                     \
-    return word;                                                          \
+#define CUDA_ON_CPU_PARTS(name, Part, result)                   \
+  inline unsigned name(unsigned x, unsigned y) {                \
+    using Limits = std::numeric_limits<Part>;                   \
+    constexpr int bits = 8 * sizeof(Part);                      \
+    constexpr int low = Limits::min(), high = Limits::max();    \
+    unsigned word = 0;                                          \
+    for (int shift = 0; shift < 32; shift += bits) {            \
+      const int a = Part(x >> shift), b = Part(y >> shift);     \
+      word |= (unsigned(result) & ((1u << bits) - 1)) << shift; \
+    }                                                           \
+    return word;                                                \
   }
 #define CUDA_ON_CPU_SIGNED(sign, saturating, Part)                                  \
   CUDA_ON_CPU_PARTS(__vadd##saturating, Part, std::min(std::max(a + b, low), high)) \
@@ -100,12 +100,12 @@ inline int __dp4a(char4 a, char4 b, int c) {
   CUDA_ON_CPU_PARTS(__vcmpge##sign, Part, -(a >= b))                                \
   CUDA_ON_CPU_PARTS(__vcmplt##sign, Part, -(a < b))                                 \
   CUDA_ON_CPU_PARTS(__vcmple##sign, Part, -(a <= b))
-#define CUDA_ON_CPU_SPLIT(n, Signed, Unsigned)         \
-  CUDA_ON_CPU_PARTS(__vadd##n, Unsigned, a + b)        \
-  CUDA_ON_CPU_PARTS(__vsub##n, Unsigned, a - b)        \
-  CUDA_ON_CPU_PARTS(__vcmpeq##n, Unsigned, -(a == b))  \
-  CUDA_ON_CPU_PARTS(__vcmpne##n, Unsigned, -(a != b))  \
-  CUDA_ON_CPU_SIGNED(s##n, ss##n, Signed)              \
+#define CUDA_ON_CPU_SPLIT(n, Signed, Unsigned)        \
+  CUDA_ON_CPU_PARTS(__vadd##n, Unsigned, a + b)       \
+  CUDA_ON_CPU_PARTS(__vsub##n, Unsigned, a - b)       \
+  CUDA_ON_CPU_PARTS(__vcmpeq##n, Unsigned, -(a == b)) \
+  CUDA_ON_CPU_PARTS(__vcmpne##n, Unsigned, -(a != b)) \
+  CUDA_ON_CPU_SIGNED(s##n, ss##n, Signed)             \
   CUDA_ON_CPU_SIGNED(u##n, us##n, Unsigned)
 CUDA_ON_CPU_SPLIT(2, int16_t, uint16_t)
 CUDA_ON_CPU_SPLIT(4, int8_t, uint8_t)

@@ -106,8 +106,8 @@ cublasStatus_t gemm(int m, int n, int k, Scalars scalars, const void* alpha, Mat
   if (!m || !n) return CUBLAS_STATUS_SUCCESS;
   if ((c.type == CUDA_C_32F || c.type == CUDA_C_64F) && a.type == c.type && b.type == c.type) {
     blas<void>(c.type == CUDA_C_32F ? 'c' : 'z', "gemm", kByColumns, kAsItIs + a.operation,
-               kAsItIs + b.operation, m, n, k, alpha, a.data, a.pitch, b.data, b.pitch, beta, c.data,
-               c.pitch);
+               kAsItIs + b.operation, m, n, k, alpha, a.data, a.pitch, b.data, b.pitch, beta,
+               c.data, c.pitch);
   } else if (scalars.type == CUDA_R_64F || scalars.type == CUDA_R_32I) {
     real_gemm<double>(m, n, k, scalars.type, alpha, a, b, beta, c);
   } else {

@@ -7,19 +7,19 @@ using cuFloatComplex = float2;
 using cuDoubleComplex = double2;
 using cuComplex = cuFloatComplex;
 
-#define CUDA_ON_CPU_COMPLEX(C, T, f)                                                     \
-  inline C make_##C(T real, T imaginary) { return {real, imaginary}; }                   \
-  inline T cuCreal##f(C a) { return a.x; }                                               \
-  inline T cuCimag##f(C a) { return a.y; }                                               \
-  inline T cuCabs##f(C a) { return hypot(a.x, a.y); }                                    \
-  inline C cuConj##f(C a) { return {a.x, -a.y}; }                                        \
-  inline C cuCadd##f(C a, C b) { return {a.x + b.x, a.y + b.y}; }                        \
-  inline C cuCsub##f(C a, C b) { return {a.x - b.x, a.y - b.y}; }                        \
+#define CUDA_ON_CPU_COMPLEX(C, T, f)                                                      \
+  inline C make_##C(T real, T imaginary) { return {real, imaginary}; }                    \
+  inline T cuCreal##f(C a) { return a.x; }                                                \
+  inline T cuCimag##f(C a) { return a.y; }                                                \
+  inline T cuCabs##f(C a) { return hypot(a.x, a.y); }                                     \
+  inline C cuConj##f(C a) { return {a.x, -a.y}; }                                         \
+  inline C cuCadd##f(C a, C b) { return {a.x + b.x, a.y + b.y}; }                         \
+  inline C cuCsub##f(C a, C b) { return {a.x - b.x, a.y - b.y}; }                         \
   inline C cuCmul##f(C a, C b) { return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x}; } \
-  inline C cuCfma##f(C a, C b, C c) { return cuCadd##f(cuCmul##f(a, b), c); }            \
-  inline C cuCdiv##f(C a, C b) {                                                         \
-    const T size = cuCabs##f(b);                                                         \
-    return cuCmul##f({a.x / size, a.y / size}, {b.x / size, -b.y / size});               \
+  inline C cuCfma##f(C a, C b, C c) { return cuCadd##f(cuCmul##f(a, b), c); }             \
+  inline C cuCdiv##f(C a, C b) {                                                          \
+    const T size = cuCabs##f(b);                                                          \
+    return cuCmul##f({a.x / size, a.y / size}, {b.x / size, -b.y / size});                \
   }
 CUDA_ON_CPU_COMPLEX(cuFloatComplex, float, f)
 CUDA_ON_CPU_COMPLEX(cuDoubleComplex, double, )

@@ -101,7 +101,8 @@ T widened(T value) {
 template <typename Result, typename... Arguments>
 Result blas(char letter, const char* name, Arguments... arguments) {
   using Function = Result (*)(decltype(cuda_on_cpu::widened(arguments))...);
-  return reinterpret_cast<Function>(blas_function(letter, name))(cuda_on_cpu::widened(arguments)...);
+  return reinterpret_cast<Function>(blas_function(letter, name))(
+      cuda_on_cpu::widened(arguments)...);
 }
 
 constexpr int kByColumns = 102, kAsItIs = 111;  // CBLAS's names for these
@@ -152,17 +153,19 @@ inline cublasStatus_t cublasGemmEx(CUDA_ON_CPU_SHAPE, const void* alpha, const v
 }
 
 inline cublasStatus_t cublasSgemmEx(CUDA_ON_CPU_SHAPE, const float* alpha, const void* a,
-                                    cudaDataType a_type, int lda, const void* b, cudaDataType b_type,
-                                    int ldb, const float* beta, void* c, cudaDataType c_type, int ldc) {
+                                    cudaDataType a_type, int lda, const void* b,
+                                    cudaDataType b_type, int ldb, const float* beta, void* c,
+                                    cudaDataType c_type, int ldc) {
   return cublasGemmEx(handle, a_op, b_op, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c,
                       c_type, ldc, CUDA_R_32F, CUBLAS_GEMM_DEFAULT);
 }
 
-inline cublasStatus_t cublasGemmBatchedEx(CUDA_ON_CPU_SHAPE, const void* alpha, const void* const a[],
-                                          cudaDataType a_type, int lda, const void* const b[],
-                                          cudaDataType b_type, int ldb, const void* beta,
-                                          void* const c[], cudaDataType c_type, int ldc, int batch,
-                                          cuda_on_cpu::Scalars scalars, cublasGemmAlgo_t algorithm) {
+inline cublasStatus_t cublasGemmBatchedEx(CUDA_ON_CPU_SHAPE, const void* alpha,
+                                          const void* const a[], cudaDataType a_type, int lda,
+                                          const void* const b[], cudaDataType b_type, int ldb,
+                                          const void* beta, void* const c[], cudaDataType c_type,
+                                          int ldc, int batch, cuda_on_cpu::Scalars scalars,
+                                          cublasGemmAlgo_t algorithm) {
   cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
   for (int i = 0; i < batch && !status; ++i) {
     status = cublasGemmEx(handle, a_op, b_op, m, n, k, alpha, a[i], a_type, lda, b[i], b_type, ldb,

@@ -39,9 +39,9 @@ inline void skipahead(uint64_t count, curandStatePhilox4_32_10* state) { state->
 
 inline unsigned curand(curandStatePhilox4_32_10* state) {
   const uint64_t counter[] = {state->offset / 4, state->sequence};
-  const uint4 made = curand_Philox4x32_10(
-      {unsigned(counter[0]), unsigned(counter[0] >> 32), unsigned(counter[1]), unsigned(counter[1] >> 32)},
-      {unsigned(state->seed), unsigned(state->seed >> 32)});
+  const uint4 made = curand_Philox4x32_10({unsigned(counter[0]), unsigned(counter[0] >> 32),
+                                           unsigned(counter[1]), unsigned(counter[1] >> 32)},
+                                          {unsigned(state->seed), unsigned(state->seed >> 32)});
   const unsigned words[] = {made.x, made.y, made.z, made.w};
   return words[state->offset++ % 4];
 }
@@ -55,7 +55,8 @@ inline float curand_uniform(curandStatePhilox4_32_10* state) {
 }
 
 inline float4 curand_uniform4(curandStatePhilox4_32_10* state) {
-  return {curand_uniform(state), curand_uniform(state), curand_uniform(state), curand_uniform(state)};
+  return {curand_uniform(state), curand_uniform(state), curand_uniform(state),
+          curand_uniform(state)};
 }
 
 inline float2 curand_normal2(curandStatePhilox4_32_10* state) {

@@ -21,7 +21,8 @@ inline __nv_fp8_storage_t __nv_cvt_double_to_fp8(double value, __nv_saturation_t
   return bits | (signbit(value) ? 0x80 : 0);
 }
 
-inline __half_raw __nv_cvt_fp8_to_halfraw(__nv_fp8_storage_t bits, __nv_fp8_interpretation_t format) {
+inline __half_raw __nv_cvt_fp8_to_halfraw(__nv_fp8_storage_t bits,
+                                          __nv_fp8_interpretation_t format) {
   if (format == __NV_E5M2) return {uint16_t(bits << 8)};
   if ((bits & 0x7f) == 0x7f) return {0x7fff};
   return __half(256 * float(__ushort_as_half((bits & 0x80) << 8 | (bits & 0x7f) << 7)));
@@ -68,11 +69,14 @@ struct Float8x2 {
   __nv_fp8x2_storage_t __x;
 
   Float8x2() = default;
-  explicit Float8x2(float2 values) : __x(__nv_cvt_float2_to_fp8x2(values, __NV_SATFINITE, kFormat)) {}
+  explicit Float8x2(float2 values)
+      : __x(__nv_cvt_float2_to_fp8x2(values, __NV_SATFINITE, kFormat)) {}
   template <typename Format>
   explicit Float8x2(Pair<Format> values) : Float8x2(float2{values.x, values.y}) {}
   explicit operator __half2() const { return __nv_cvt_fp8x2_to_halfraw2(__x, kFormat); }
-  explicit operator float2() const { return __half22float2(__nv_cvt_fp8x2_to_halfraw2(__x, kFormat)); }
+  explicit operator float2() const {
+    return __half22float2(__nv_cvt_fp8x2_to_halfraw2(__x, kFormat));
+  }
 };
 
 template <__nv_fp8_interpretation_t kFormat>
@@ -80,7 +84,8 @@ struct Float8x4 {
   __nv_fp8x4_storage_t __x;
 
   Float8x4() = default;
-  explicit Float8x4(float4 values) : Float8x4(float2{values.x, values.y}, float2{values.z, values.w}) {}
+  explicit Float8x4(float4 values)
+      : Float8x4(float2{values.x, values.y}, float2{values.z, values.w}) {}
   template <typename Two>
   Float8x4(Two low, Two high)
       : __x(Float8x2<kFormat>(low).__x | unsigned(Float8x2<kFormat>(high).__x) << 16) {}

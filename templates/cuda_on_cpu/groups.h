@@ -10,7 +10,8 @@ namespace cooperative_groups {
 // Consecutive threads of a block, or some lanes of a warp.
 class thread_group {
  public:
-  thread_group(unsigned size, unsigned rank, unsigned lanes) : size_(size), rank_(rank), lanes_(lanes) {}
+  thread_group(unsigned size, unsigned rank, unsigned lanes)
+      : size_(size), rank_(rank), lanes_(lanes) {}
 
   unsigned size() const { return size_; }
   unsigned num_threads() const { return size_; }
@@ -239,7 +240,8 @@ void invoke_one(const thread_group& group, Function function, Arguments&&... arg
 }
 
 template <typename Function, typename... Arguments>
-auto invoke_one_broadcast(const coalesced_group& group, Function function, Arguments&&... arguments) {
+auto invoke_one_broadcast(const coalesced_group& group, Function function,
+                          Arguments&&... arguments) {
   decltype(function(arguments...)) result{};
   if (group.thread_rank() == 0) result = function(arguments...);
   return group.shfl(result, 0);

@@ -106,22 +106,22 @@ struct alignas(4) Pair {
 };
 
 // The operators are templates so that a project's own win: torch's flags switch CUDA's off.
-#define CUDA_ON_CPU_ARITHMETIC(OP)                                   \
-  template <typename F>                                              \
-  typename F::One operator OP(Float16<F> a, Float16<F> b) {          \
-    return float(a) OP float(b);                                     \
-  }                                                                  \
-  template <typename F>                                              \
-  typename F::Two operator OP(Pair<F> a, Pair<F> b) {                \
-    return {a.x OP b.x, a.y OP b.y};                                 \
-  }                                                                  \
-  template <typename F>                                              \
+#define CUDA_ON_CPU_ARITHMETIC(OP)                                    \
+  template <typename F>                                               \
+  typename F::One operator OP(Float16<F> a, Float16<F> b) {           \
+    return float(a) OP float(b);                                      \
+  }                                                                   \
+  template <typename F>                                               \
+  typename F::Two operator OP(Pair<F> a, Pair<F> b) {                 \
+    return {a.x OP b.x, a.y OP b.y};                                  \
+  }                                                                   \
+  template <typename F>                                               \
   typename F::One& operator OP##=(Float16<F>& a, typename F::One b) { \
-    return static_cast<typename F::One&>(a) = a OP b;                \
-  }                                                                  \
-  template <typename F>                                              \
-  typename F::Two& operator OP##=(Pair<F>& a, typename F::Two b) {   \
-    return static_cast<typename F::Two&>(a) = a OP b;                \
+    return static_cast<typename F::One&>(a) = a OP b;                 \
+  }                                                                   \
+  template <typename F>                                               \
+  typename F::Two& operator OP##=(Pair<F>& a, typename F::Two b) {    \
+    return static_cast<typename F::Two&>(a) = a OP b;                 \
   }
 CUDA_ON_CPU_ARITHMETIC(+)
 CUDA_ON_CPU_ARITHMETIC(-)
@@ -158,19 +158,19 @@ typename F::Two operator-(Pair<F> a) {
 
 }  // namespace cuda_on_cpu
 
-#define CUDA_ON_CPU_FLOAT16(T, Format)                         \
-  struct T : cuda_on_cpu::Float16<cuda_on_cpu::Format> {       \
-    using Float16::Float16;                                    \
-    T() = default;                                             \
-    template <typename = void>                                 \
-    T(const volatile T& other) { bits = other.bits; }          \
-    template <typename = void>                                 \
-    void operator=(T other) volatile { bits = other.bits; }    \
-  };                                                           \
-  struct T##2 : cuda_on_cpu::Pair<cuda_on_cpu::Format> {       \
-    using Pair::Pair;                                          \
-  };                                                           \
-  using T##_raw = cuda_on_cpu::Raw<cuda_on_cpu::Format>;       \
+#define CUDA_ON_CPU_FLOAT16(T, Format)                      \
+  struct T : cuda_on_cpu::Float16<cuda_on_cpu::Format> {    \
+    using Float16::Float16;                                 \
+    T() = default;                                          \
+    template <typename = void>                              \
+    T(const volatile T& other) { bits = other.bits; }       \
+    template <typename = void>                              \
+    void operator=(T other) volatile { bits = other.bits; } \
+  };                                                        \
+  struct T##2 : cuda_on_cpu::Pair<cuda_on_cpu::Format> {    \
+    using Pair::Pair;                                       \
+  };                                                        \
+  using T##_raw = cuda_on_cpu::Raw<cuda_on_cpu::Format>;    \
   using T##2_raw = cuda_on_cpu::RawPair<cuda_on_cpu::Format>;
 CUDA_ON_CPU_FLOAT16(__half, Binary16)
 CUDA_ON_CPU_FLOAT16(__nv_bfloat16, Brain16)

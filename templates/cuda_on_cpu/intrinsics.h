@@ -26,13 +26,13 @@
 #define CUDART_ONE_F 1.0f
 #define CUDART_MAX_NORMAL_F FLT_MAX
 
-#define CUDA_ON_CPU_INTEGERS(T, A, B)                   \
+#define CUDA_ON_CPU_INTEGERS(T, A, B)                  \
   inline T min(A a, B b) { return std::min<T>(a, b); } \
   inline T max(A a, B b) { return std::max<T>(a, b); }
-#define CUDA_ON_CPU_MIN_MAX(S)                              \
-  CUDA_ON_CPU_INTEGERS(S, S, S)                             \
-  CUDA_ON_CPU_INTEGERS(unsigned S, unsigned S, unsigned S)  \
-  CUDA_ON_CPU_INTEGERS(unsigned S, S, unsigned S)           \
+#define CUDA_ON_CPU_MIN_MAX(S)                             \
+  CUDA_ON_CPU_INTEGERS(S, S, S)                            \
+  CUDA_ON_CPU_INTEGERS(unsigned S, unsigned S, unsigned S) \
+  CUDA_ON_CPU_INTEGERS(unsigned S, S, unsigned S)          \
   CUDA_ON_CPU_INTEGERS(unsigned S, unsigned S, S)
 CUDA_ON_CPU_MIN_MAX(int)
 CUDA_ON_CPU_MIN_MAX(long)
@@ -95,14 +95,14 @@ inline float erfcinvf(float a) { return erfcinv(a); }
 inline float erfinvf(float a) { return erfinv(a); }
 inline float normcdfinvf(float a) { return normcdfinv(a); }
 
-#define CUDA_ON_CPU_MATH(T, f)                                                                    \
-  inline T normcdf##f(T a) { return erfc(-a * T(M_SQRT1_2)) / 2; }                                \
-  inline T rcbrt##f(T a) { return 1 / cbrt(a); }                                                  \
-  inline T rhypot##f(T a, T b) { return 1 / hypot(a, b); }                                        \
-  inline T norm3d##f(T a, T b, T c) { return hypot(hypot(a, b), c); }                             \
-  inline T norm4d##f(T a, T b, T c, T d) { return hypot(hypot(a, b), hypot(c, d)); }              \
-  inline T rnorm3d##f(T a, T b, T c) { return 1 / norm3d##f(a, b, c); }                           \
-  inline T rnorm4d##f(T a, T b, T c, T d) { return 1 / norm4d##f(a, b, c, d); }                   \
+#define CUDA_ON_CPU_MATH(T, f)                                                       \
+  inline T normcdf##f(T a) { return erfc(-a * T(M_SQRT1_2)) / 2; }                   \
+  inline T rcbrt##f(T a) { return 1 / cbrt(a); }                                     \
+  inline T rhypot##f(T a, T b) { return 1 / hypot(a, b); }                           \
+  inline T norm3d##f(T a, T b, T c) { return hypot(hypot(a, b), c); }                \
+  inline T norm4d##f(T a, T b, T c, T d) { return hypot(hypot(a, b), hypot(c, d)); } \
+  inline T rnorm3d##f(T a, T b, T c) { return 1 / norm3d##f(a, b, c); }              \
+  inline T rnorm4d##f(T a, T b, T c, T d) { return 1 / norm4d##f(a, b, c, d); }      \
   inline void sincospi##f(T a, T* sine, T* cosine) { *sine = sinpi##f(a), *cosine = cospi##f(a); }
 CUDA_ON_CPU_MATH(float, f)
 CUDA_ON_CPU_MATH(double, )
@@ -115,18 +115,18 @@ inline float __saturatef(float a) { return fminf(fmaxf(a, 0), 1); }
 inline float __frsqrt_rn(float a) { return rsqrtf(a); }
 inline float __fmaf_ieee_rn(float a, float b, float c) { return fmaf(a, b, c); }
 
-#define CUDA_ON_CPU_ROUNDED(f, fused, T, mode)                                                \
-  inline T __##f##add_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a + b); }                \
-  inline T __##f##sub_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a - b); }                \
-  inline T __##f##mul_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a * b); }                \
-  inline T __##f##div_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a / b); }                \
-  inline T __##f##rcp_##mode(T a) { return CUDA_ON_CPU_IN(mode, 1 / a); }                     \
-  inline T __##f##sqrt_##mode(T a) { return CUDA_ON_CPU_IN(mode, sqrt(a)); }                  \
+#define CUDA_ON_CPU_ROUNDED(f, fused, T, mode)                                 \
+  inline T __##f##add_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a + b); } \
+  inline T __##f##sub_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a - b); } \
+  inline T __##f##mul_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a * b); } \
+  inline T __##f##div_##mode(T a, T b) { return CUDA_ON_CPU_IN(mode, a / b); } \
+  inline T __##f##rcp_##mode(T a) { return CUDA_ON_CPU_IN(mode, 1 / a); }      \
+  inline T __##f##sqrt_##mode(T a) { return CUDA_ON_CPU_IN(mode, sqrt(a)); }   \
   inline T __##fused##_##mode(T a, T b, T c) { return CUDA_ON_CPU_IN(mode, fma(a, b, c)); }
-#define CUDA_ON_CPU_CONVERT(name, T, mode)                                                    \
-  inline T __float2##name##_##mode(float a) { return cuda_on_cpu::mode.whole<T>(a); }         \
-  inline T __double2##name##_##mode(double a) { return cuda_on_cpu::mode.whole<T>(a); }       \
-  inline float __##name##2float_##mode(T a) { return CUDA_ON_CPU_IN(mode, float(a)); }        \
+#define CUDA_ON_CPU_CONVERT(name, T, mode)                                              \
+  inline T __float2##name##_##mode(float a) { return cuda_on_cpu::mode.whole<T>(a); }   \
+  inline T __double2##name##_##mode(double a) { return cuda_on_cpu::mode.whole<T>(a); } \
+  inline float __##name##2float_##mode(T a) { return CUDA_ON_CPU_IN(mode, float(a)); }  \
   inline double __##name##2double_##mode(T a) { return CUDA_ON_CPU_IN(mode, double(a)); }
 #define CUDA_ON_CPU_IN(mode, value) cuda_on_cpu::mode.of([&] { return value; })
 #define CUDA_ON_CPU_MODE(mode)                       \

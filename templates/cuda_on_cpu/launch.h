@@ -129,7 +129,8 @@ inline void cudaTriggerProgrammaticLaunchCompletion() {}
 template <typename... Parameters, typename... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* how, void (*kernel)(Parameters...),
                                Arguments&&... arguments) {
-  const auto launch = cuda_on_cpu::launch(kernel).on(how->gridDim, how->blockDim, how->dynamicSmemBytes);
+  const auto launch =
+      cuda_on_cpu::launch(kernel).on(how->gridDim, how->blockDim, how->dynamicSmemBytes);
   launch.template operator()<Parameters...>(arguments...);
   return cudaPeekAtLastError();
 }

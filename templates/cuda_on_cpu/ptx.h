@@ -18,7 +18,7 @@ using u8 = uint8_t;
 using b8 = u8;
 #define CUDA_ON_CPU_INTEGERS(n) \
   using u##n = uint##n##_t;     \
-  using s##n = u##n;            \
+  using s##n = int##n##_t;      \
   using b##n = u##n;
 CUDA_ON_CPU_INTEGERS(16)
 CUDA_ON_CPU_INTEGERS(32)
@@ -27,6 +27,7 @@ CUDA_ON_CPU_INTEGERS(64)
 
 template <typename T, typename From>
 T as(From from) {
+  if constexpr (std::is_integral_v<T> && std::is_integral_v<From>) return from;
   T value;
   memset(&value, 0, sizeof value);
   memcpy(&value, &from, sizeof from < sizeof value ? sizeof from : sizeof value);
@@ -46,7 +47,8 @@ template <typename T, typename... Registers>
 T as(std::tuple<Registers...> from) {
   using All = Shares<T, sizeof...(Registers)>;
   return std::apply(
-      [](auto... each) { return ptx::as<T>(All{ptx::as<typename All::value_type>(each)...}); }, from);
+      [](auto... each) { return ptx::as<T>(All{ptx::as<typename All::value_type>(each)...}); },
+      from);
 }
 
 template <typename... Registers, typename T>
@@ -65,10 +67,10 @@ T for_each_half(Compute compute, Values... values) {
   }
 }
 
-#define CUDA_ON_CPU_INSTRUCTION(name, result, ...)                                        \
-  template <typename T, typename To, typename... From>                                    \
-  void name(To&& to, From... from) {                                                      \
-    put(to, for_each_half<T>([](__VA_ARGS__) { return result; }, ptx::as<T>(from)...));   \
+#define CUDA_ON_CPU_INSTRUCTION(name, result, ...)                                      \
+  template <typename T, typename To, typename... From>                                  \
+  void name(To&& to, From... from) {                                                    \
+    put(to, for_each_half<T>([](__VA_ARGS__) { return result; }, ptx::as<T>(from)...)); \
   }
 CUDA_ON_CPU_INSTRUCTION(add, a + b, auto a, auto b)
 CUDA_ON_CPU_INSTRUCTION(sub, a - b, auto a, auto b)
@@ -106,7 +108,8 @@ void mov(To&& to, From from) {
 
 template <typename T, int kCount = 1, typename To, typename Address>
 void ld(To&& to, Address address) {
-  put(std::forward<To>(to), *(const std::array<T, kCount>*)address);
+  using All = std::conditional_t<kCount == 1, T, std::array<T, kCount>>;
+  put(std::forward<To>(to), *(const All*)address);
 }
 
 template <typename T, int kCount = 1, typename Address, typename From>

@@ -27,7 +27,10 @@ struct Rounding {
   static T whole(double a) {
     using Limits = std::numeric_limits<T>;
     a = kMode == FE_TONEAREST ? rint(a) : falls(a) ? floor(a) : ceil(a);
-    return a != a ? 0 : a <= Limits::min() ? Limits::min() : a >= Limits::max() ? Limits::max() : T(a);
+    return a != a               ? 0
+           : a <= Limits::min() ? Limits::min()
+           : a >= Limits::max() ? Limits::max()
+                                : T(a);
   }
 
   // To a 16-bit float: the nearest one, or its neighbour if that lies on the wrong side.

@@ -146,7 +146,8 @@ static inline const char* cudaGetErrorName(cudaError_t error) { return cudaGetEr
 template <typename T>
 cudaError_t cudaMalloc(T** pointer, size_t size, cudaStream_t = nullptr) {
   void* memory;
-  if (posix_memalign(&memory, 256, size)) return cuda_on_cpu::last_error = cudaErrorMemoryAllocation;
+  if (posix_memalign(&memory, 256, size))
+    return cuda_on_cpu::last_error = cudaErrorMemoryAllocation;
   *pointer = static_cast<T*>(memset(memory, 0xff, size));
   return cudaSuccess;
 }

@@ -101,6 +101,7 @@ int host;  // the thread on the caller's stack
 int votes;  // how many threads offered something at the last barrier
 uint64_t offered[kMaxThreads];
 std::exception_ptr failure;
+bool interrupted;  // the last launch ended in an exception
 
 // `forced` also releases lanes that wait for one that will never come.
 bool release_exchanges(bool forced) {
@@ -230,6 +231,15 @@ void give_shared_memory(size_t bytes) {
   memset(dynamic_shared + kSharedMargin, 0, bytes);
 }
 
+// The sanitizer still guards the variables of the threads that never returned.
+void forget_stacks() {
+  for (const Thread& thread : threads) {
+    if (thread.stack && __asan_unpoison_memory_region) {
+      __asan_unpoison_memory_region(thread.stack, kStackBytes);
+    }
+  }
+}
+
 bool within(dim3 size, dim3 limit) {
   return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
 }
@@ -301,15 +311,18 @@ void run_grid(const Configuration& configuration, void (*run_row)(const void*),
   row = run_row;
   body = thread;
   failure = nullptr;
+  if (std::exchange(interrupted, true)) forget_stacks();
   give_shared_memory(shared_bytes);
   for (unsigned z = 0; z < grid.z; ++z) {
     for (unsigned y = 0; y < grid.y; ++y) {
       for (unsigned x = 0; x < grid.x; ++x) {
-        blockIdx = backwards ? uint3{grid.x - 1 - x, grid.y - 1 - y, grid.z - 1 - z} : uint3{x, y, z};
+        blockIdx =
+            backwards ? uint3{grid.x - 1 - x, grid.y - 1 - y, grid.z - 1 - z} : uint3{x, y, z};
         run_block();
       }
     }
   }
+  interrupted = false;
 }
 
 }  // namespace cuda_on_cpu

@@ -7,18 +7,18 @@
 #include "cublas.h"
 #include "cuda.h"
 
-#define C10_CUDA_CHECK(call)                                                        \
-  do {                                                                              \
-    const cudaError_t cuda_status = (call);                                         \
+#define C10_CUDA_CHECK(call)                                                                  \
+  do {                                                                                        \
+    const cudaError_t cuda_status = (call);                                                   \
     TORCH_CHECK(cuda_status == cudaSuccess, "CUDA error: ", cudaGetErrorString(cuda_status)); \
   } while (0)
 #define AT_CUDA_CHECK C10_CUDA_CHECK
 #define C10_CUDA_CHECK_WARN(call) void(call)
 #define C10_CUDA_IGNORE_ERROR(call) void(call)
 #define C10_CUDA_ERROR_HANDLED(call) call
-#define TORCH_CUDABLAS_CHECK(call)                                           \
-  do {                                                                       \
-    const cublasStatus_t blas_status = (call);                               \
+#define TORCH_CUDABLAS_CHECK(call)                                               \
+  do {                                                                           \
+    const cublasStatus_t blas_status = (call);                                   \
     TORCH_CHECK(!blas_status, "CUDA error: ", cublasGetStatusName(blas_status)); \
   } while (0)
 #define C10_COMPILE_TIME_MAX_GPUS 16

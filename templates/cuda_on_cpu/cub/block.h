@@ -59,7 +59,8 @@ struct BlockReduce : cuda_on_cpu::Collective {
 };
 
 // The last argument, if any, takes the block's total, or is called with it for what comes first.
-template <typename T, int kX, BlockScanAlgorithm = BLOCK_SCAN_RAKING, int kY = 1, int kZ = 1, int = 0>
+template <typename T, int kX, BlockScanAlgorithm = BLOCK_SCAN_RAKING, int kY = 1, int kZ = 1,
+          int = 0>
 struct BlockScan : cuda_on_cpu::Collective {
   using Collective::Collective;
 
@@ -124,11 +125,11 @@ template <typename T, int kX, int kItems, bool = false, int kY = 1, int kZ = 1, 
 struct BlockExchange : cuda_on_cpu::Collective {
   using Collective::Collective;
 
-#define CUDA_ON_CPU_EXCHANGE(name, from, to)                \
-  template <typename Out>                                   \
-  void name(T (&values)[kItems], Out (&results)[kItems]) {  \
-    move(values, results, from, to);                        \
-  }                                                         \
+#define CUDA_ON_CPU_EXCHANGE(name, from, to)               \
+  template <typename Out>                                  \
+  void name(T (&values)[kItems], Out (&results)[kItems]) { \
+    move(values, results, from, to);                       \
+  }                                                        \
   void name(T (&items)[kItems]) { name(items, items); }
   CUDA_ON_CPU_EXCHANGE(BlockedToStriped, blocked, striped)
   CUDA_ON_CPU_EXCHANGE(StripedToBlocked, striped, blocked)

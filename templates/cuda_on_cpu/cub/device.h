@@ -85,8 +85,10 @@ void select(In in, Out out, Count selected, long long count, Keep keep) {
 }  // namespace cuda_on_cpu
 
 // Each function takes the storage, its own parameters, and then perhaps a stream.
-#define CUDA_ON_CPU_TAKES(...) (void* storage, size_t& bytes, __VA_ARGS__, cudaStream_t = nullptr, bool = false)
-#define CUDA_ON_CPU_DOES(...) { return cuda_on_cpu::on_device(storage, bytes, [&] { __VA_ARGS__; }); }
+#define CUDA_ON_CPU_TAKES(...) \
+  (void* storage, size_t& bytes, __VA_ARGS__, cudaStream_t = nullptr, bool = false)
+#define CUDA_ON_CPU_DOES(...) \
+  { return cuda_on_cpu::on_device(storage, bytes, [&] { __VA_ARGS__; }); }
 
 namespace cub {
 
@@ -96,16 +98,19 @@ struct DeviceScan {
   CUDA_ON_CPU_DOES(cuda_on_cpu::scan_inclusive(in, out, 0, count, op))
 
   template <typename In, typename Out, typename Op, typename T>
-  static cudaError_t ExclusiveScan CUDA_ON_CPU_TAKES(In in, Out out, Op op, T initial, long long count)
+  static cudaError_t ExclusiveScan
+  CUDA_ON_CPU_TAKES(In in, Out out, Op op, T initial, long long count)
   CUDA_ON_CPU_DOES(cuda_on_cpu::scan_exclusive(in, out, 0, count, op, initial))
 
   template <typename In, typename Out>
-  static cuda_on_cpu::IfIterator<Out> InclusiveSum CUDA_ON_CPU_TAKES(In in, Out out, long long count) {
+  static cuda_on_cpu::IfIterator<Out> InclusiveSum
+  CUDA_ON_CPU_TAKES(In in, Out out, long long count) {
     return InclusiveScan(storage, bytes, in, out, Sum(), count);
   }
 
   template <typename In, typename Out>
-  static cuda_on_cpu::IfIterator<Out> ExclusiveSum CUDA_ON_CPU_TAKES(In in, Out out, long long count) {
+  static cuda_on_cpu::IfIterator<Out> ExclusiveSum
+  CUDA_ON_CPU_TAKES(In in, Out out, long long count) {
     return ExclusiveScan(storage, bytes, in, out, Sum(), cuda_on_cpu::Value<In>(), count);
   }
 
@@ -126,7 +131,8 @@ struct DeviceScan {
     cuda_on_cpu::scan_inclusive(in, out, first, end, op);
   }))
 
-  template <typename Keys, typename In, typename Out, typename Op, typename T, typename Same = Equality>
+  template <typename Keys, typename In, typename Out, typename Op, typename T,
+            typename Same = Equality>
   static cudaError_t ExclusiveScanByKey
   CUDA_ON_CPU_TAKES(Keys keys, In in, Out out, Op op, T initial, long long count, Same same = {})
   CUDA_ON_CPU_DOES(cuda_on_cpu::each_run(keys, count, same, [&](auto, auto first, auto end) {
@@ -155,12 +161,12 @@ struct DeviceSegmentedReduce {
     out[i] = cuda_on_cpu::reduce(in, starts[i], ends[i], op, initial);
   })
 
-#define CUDA_ON_CPU_REDUCTION(name, function, initial)                                          \
-  template <typename In, typename Out, typename Starts, typename Ends>                          \
-  static cudaError_t name CUDA_ON_CPU_TAKES(In in, Out out, long long segments, Starts starts,  \
-                                            Ends ends)                                          \
-  CUDA_ON_CPU_DOES(for (long long i = 0; i < segments; ++i) {                                   \
-    out[i] = cuda_on_cpu::function(in, starts[i], ends[i], cub::name(), initial);               \
+#define CUDA_ON_CPU_REDUCTION(name, function, initial)                                         \
+  template <typename In, typename Out, typename Starts, typename Ends>                         \
+  static cudaError_t name CUDA_ON_CPU_TAKES(In in, Out out, long long segments, Starts starts, \
+                                            Ends ends)                                         \
+  CUDA_ON_CPU_DOES(for (long long i = 0; i < segments; ++i) {                                  \
+    out[i] = cuda_on_cpu::function(in, starts[i], ends[i], cub::name(), initial);              \
   })
   CUDA_ON_CPU_REDUCTION(Sum, reduce, (cuda_on_cpu::Result<Out, In>()))
   CUDA_ON_CPU_REDUCTION(Min, reduce, Traits<cuda_on_cpu::Value<In>>::Max())
@@ -203,10 +209,11 @@ struct DeviceRunLengthEncode {
   template <typename In, typename Unique, typename Lengths, typename Count>
   static cudaError_t Encode
   CUDA_ON_CPU_TAKES(In in, Unique unique, Lengths lengths, Count runs, long long count)
-  CUDA_ON_CPU_DOES(*runs = cuda_on_cpu::each_run(in, count, Equality(), [&](auto run, auto first, auto end) {
-    unique[run] = in[first];
-    lengths[run] = end - first;
-  }))
+  CUDA_ON_CPU_DOES(
+    *runs = cuda_on_cpu::each_run(in, count, Equality(), [&](auto run, auto first, auto end) {
+      unique[run] = in[first];
+      lengths[run] = end - first;
+    }))
 
   template <typename In, typename Starts, typename Lengths, typename Count>
   static cudaError_t NonTrivialRuns
@@ -223,15 +230,19 @@ struct DeviceSelect {
   template <typename In, typename Flags, typename Out, typename Count>
   static cuda_on_cpu::IfIterator<Count> Flagged
   CUDA_ON_CPU_TAKES(In in, Flags flags, Out out, Count selected, long long count)
-  CUDA_ON_CPU_DOES(cuda_on_cpu::select(in, out, selected, count, [&](auto i) { return bool(flags[i]); }))
+  CUDA_ON_CPU_DOES(
+    cuda_on_cpu::select(in, out, selected, count, [&](auto i) { return bool(flags[i]); }))
 
   template <typename In, typename Out, typename Count, typename Keep>
-  static cudaError_t If CUDA_ON_CPU_TAKES(In in, Out out, Count selected, long long count, Keep keep)
-  CUDA_ON_CPU_DOES(cuda_on_cpu::select(in, out, selected, count, [&](auto i) { return keep(in[i]); }))
+  static cudaError_t If
+  CUDA_ON_CPU_TAKES(In in, Out out, Count selected, long long count, Keep keep)
+  CUDA_ON_CPU_DOES(
+    cuda_on_cpu::select(in, out, selected, count, [&](auto i) { return keep(in[i]); }))
 
   template <typename In, typename Out, typename Count>
   static cudaError_t Unique CUDA_ON_CPU_TAKES(In in, Out out, Count selected, long long count) {
-    return DeviceRunLengthEncode::Encode(storage, bytes, in, out, DiscardOutputIterator<>(), selected, count);
+    const DiscardOutputIterator<> lengths;
+    return DeviceRunLengthEncode::Encode(storage, bytes, in, out, lengths, selected, count);
   }
 
   template <typename Keys, typename In, typename Unique, typename Out, typename Count>
@@ -245,14 +256,16 @@ struct DeviceSelect {
 // What is not selected follows in reverse order.
 struct DevicePartition {
   template <typename In, typename Flags, typename Out, typename Count>
-  static cudaError_t Flagged CUDA_ON_CPU_TAKES(In in, Flags flags, Out out, Count selected, long long count)
+  static cudaError_t Flagged
+  CUDA_ON_CPU_TAKES(In in, Flags flags, Out out, Count selected, long long count)
   CUDA_ON_CPU_DOES(
     long long kept = 0, last = count;
     for (long long i = 0; i < count; ++i) out[flags[i] ? kept++ : --last] = in[i];
     *selected = kept)
 
   template <typename In, typename Out, typename Count, typename Keep>
-  static cudaError_t If CUDA_ON_CPU_TAKES(In in, Out out, Count selected, long long count, Keep keep) {
+  static cudaError_t If
+  CUDA_ON_CPU_TAKES(In in, Out out, Count selected, long long count, Keep keep) {
     const TransformInputIterator<bool, Keep, In> flags(in, keep);
     return Flagged(storage, bytes, in, flags, out, selected, count);
   }
@@ -268,8 +281,7 @@ struct DeviceHistogram {
     for (long long i = 0; i < count; ++i) {
       const T sample = in[i];
       if (!(sample >= low && sample < high)) continue;
-      if constexpr (std::is_integral_v<T>) ++bins[uint64_t(sample - low) * (levels - 1) / (high - low)];
-      else ++bins[int((sample - low) * (T(levels - 1) / (high - low)))];
+      ++bins[int(double(sample - low) * (levels - 1) / (high - low))];
     })
 };
 

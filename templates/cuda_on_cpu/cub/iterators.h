@@ -65,7 +65,9 @@ struct ArgIndexInputIterator
   ArgIndexInputIterator(Source source, ptrdiff_t first = 0) : source(source) {
     this->position = first;
   }
-  KeyValuePair<Offset, T> at(ptrdiff_t position) const { return {Offset(position), source[position]}; }
+  KeyValuePair<Offset, T> at(ptrdiff_t position) const {
+    return {Offset(position), source[position]};
+  }
 };
 
 template <CacheLoadModifier kHint, typename T, typename Offset = ptrdiff_t>

@@ -178,13 +178,13 @@ template <typename K, int kX, int kItems, typename V = NullType, auto... kTuning
 struct BlockRadixSort : cuda_on_cpu::Collective {
   using Collective::Collective;
 
-#define CUDA_ON_CPU_SORT(name, descending, striped)                                          \
-  void name(K (&keys)[kItems], V (&values)[kItems], int first = 0, int end = 8 * sizeof(K)) { \
+#define CUDA_ON_CPU_SORT(name, descending, striped)                                              \
+  void name(K (&keys)[kItems], V (&values)[kItems], int first = 0, int end = 8 * sizeof(K)) {    \
     cuda_on_cpu::sort_block(keys, values, striped, cuda_on_cpu::Digits{descending, first, end}); \
-  }                                                                                          \
-  void name(K (&keys)[kItems], int first = 0, int end = 8 * sizeof(K)) {                     \
-    V values[kItems] = {};                                                                   \
-    name(keys, values, first, end);                                                          \
+  }                                                                                              \
+  void name(K (&keys)[kItems], int first = 0, int end = 8 * sizeof(K)) {                         \
+    V values[kItems] = {};                                                                       \
+    name(keys, values, first, end);                                                              \
   }
   CUDA_ON_CPU_SORT(Sort, false, false)
   CUDA_ON_CPU_SORT(SortDescending, true, false)

@@ -28,14 +28,14 @@ T ShuffleDown(T value, int delta, int last, unsigned mask) {
   return cuda_on_cpu::Lanes{mask}.read(value, lane % kLanes + delta > last ? lane : lane + delta);
 }
 
-#define CUDA_ON_CPU_DIRECT(Arrangement, parameters, index)                                         \
-  template <parameters typename T, size_t kItems, typename Source>                                 \
-  void LoadDirect##Arrangement(int rank, Source from, T (&items)[kItems], int valid = INT_MAX) {   \
-    for (int i = 0; i < kItems && int(index) < valid; ++i) items[i] = from[index];                 \
-  }                                                                                                \
-  template <parameters typename T, size_t kItems, typename Target>                                 \
-  void StoreDirect##Arrangement(int rank, Target to, T (&items)[kItems], int valid = INT_MAX) {    \
-    for (int i = 0; i < kItems && int(index) < valid; ++i) to[index] = items[i];                   \
+#define CUDA_ON_CPU_DIRECT(Arrangement, parameters, index)                                       \
+  template <parameters typename T, size_t kItems, typename Source>                               \
+  void LoadDirect##Arrangement(int rank, Source from, T (&items)[kItems], int valid = INT_MAX) { \
+    for (int i = 0; i < kItems && int(index) < valid; ++i) items[i] = from[index];               \
+  }                                                                                              \
+  template <parameters typename T, size_t kItems, typename Target>                               \
+  void StoreDirect##Arrangement(int rank, Target to, T (&items)[kItems], int valid = INT_MAX) {  \
+    for (int i = 0; i < kItems && int(index) < valid; ++i) to[index] = items[i];                 \
   }
 #define CUDA_ON_CPU_THREADS int kThreads,
 CUDA_ON_CPU_DIRECT(Blocked, , rank * kItems + i)
@@ -153,7 +153,9 @@ struct WarpScan : cuda_on_cpu::Collective {
   void InclusiveSum(T value, T& result) { InclusiveScan(value, result, Sum()); }
   void InclusiveSum(T value, T& result, T& total) { InclusiveScan(value, result, Sum(), total); }
   void ExclusiveSum(T value, T& result) { ExclusiveSum(value, result, value); }
-  void ExclusiveSum(T value, T& result, T& total) { ExclusiveScan(value, result, T(), Sum(), total); }
+  void ExclusiveSum(T value, T& result, T& total) {
+    ExclusiveScan(value, result, T(), Sum(), total);
+  }
 
   T Broadcast(T value, unsigned from) {
     return cuda_on_cpu::broadcast(cuda_on_cpu::logical_warp<kLanes>(), value, from);
@@ -166,7 +168,12 @@ struct WarpScan : cuda_on_cpu::Collective {
   }
 };
 
-enum WarpLoadAlgorithm { WARP_LOAD_DIRECT, WARP_LOAD_STRIPED, WARP_LOAD_VECTORIZE, WARP_LOAD_TRANSPOSE };
+enum WarpLoadAlgorithm {
+  WARP_LOAD_DIRECT,
+  WARP_LOAD_STRIPED,
+  WARP_LOAD_VECTORIZE,
+  WARP_LOAD_TRANSPOSE
+};
 enum WarpStoreAlgorithm {
   WARP_STORE_DIRECT,
   WARP_STORE_STRIPED,
@@ -174,10 +181,12 @@ enum WarpStoreAlgorithm {
   WARP_STORE_TRANSPOSE,
 };
 
-template <typename T, int kItems, WarpLoadAlgorithm kHow = WARP_LOAD_DIRECT, int kLanes = 32, int = 0>
+template <typename T, int kItems, WarpLoadAlgorithm kHow = WARP_LOAD_DIRECT, int kLanes = 32,
+          int = 0>
 using WarpLoad = cuda_on_cpu::Transfer<T, kLanes, kItems, kHow == WARP_LOAD_STRIPED>;
 
-template <typename T, int kItems, WarpStoreAlgorithm kHow = WARP_STORE_DIRECT, int kLanes = 32, int = 0>
+template <typename T, int kItems, WarpStoreAlgorithm kHow = WARP_STORE_DIRECT, int kLanes = 32,
+          int = 0>
 using WarpStore = cuda_on_cpu::Transfer<T, kLanes, kItems, kHow == WARP_STORE_STRIPED>;
 
 }  // namespace cub
