@@ -38,7 +38,7 @@ def dispatched(tmp_path_factory):
 
 
 def test_a_function_that_asks_the_dispatcher_for_its_kernel_is_native(dispatched):
-    assert dispatched.complete
+    assert {each.severity for each in dispatched.diagnostics} == {"note"}
     forms = {each.name: each.form for each in dispatched.manifest.autograd_functions}
     assert forms["Power"] == forms["PowerBackward"] == "native"
 

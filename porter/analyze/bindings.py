@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from porter.analyze.calls import CallGraph
+from porter.analyze.cpp_autograd.copies import copied_arguments
 from porter.analyze.cpp_autograd.module import DerivedModule, autograd_users
 from porter.analyze.cpp_autograd.recorded import Recorded
 from porter.analyze.effects import changes_state, draws
@@ -77,9 +78,11 @@ def analyze_bindings(
                 diagnostics.append(diagnose("P305", binding.location, name=binding.title))
         elif (binding.module, binding.name) in exposed:
             complete = functools.partial(extension.complete_constant, hints=hints)
-            helpers = modules[binding.module].add_gradient(bindings[-1], extension.graph, complete)
+            module, completed = modules[binding.module], bindings[-1]
+            helpers = module.add_gradient(completed, extension.graph, complete)
             bindings += helpers or ()
-            if helpers is None:
+            copies = extension.copies(completed) if helpers is None else None
+            if helpers is None and not (copies and module.add_copies(completed, copies)):
                 diagnostics.append(diagnose("P305", binding.location, name=binding.name))
     bindings = [_with_helpers(each, bindings, modules.get(each.module)) for each in bindings]
     unused = sorted(set(hints) - {binding.name for binding in bindings})
@@ -194,6 +197,15 @@ class _Extension:
             eager=binding.eager or _beyond_operators(parameters, results),
         )
 
+    def copies(self, binding: Binding) -> dict[int, int] | None:
+        """The results that get an argument's gradient as it is, if torch records no more."""
+        keys = (each.key for each in binding.implementations)
+        functions = [found for key in keys for found in self.graph.bound(binding.name, key)]
+        try:
+            return copied_arguments(functions[0], self._recorded) if len(functions) == 1 else None
+        except RecursionError:
+            return None
+
     def _note_link(self, binding: Binding, linked: bool) -> None:
         if linked and all(each.device == "any" for each in binding.implementations):
             self.differentiable.add((binding.module, binding.name))
@@ -227,7 +239,7 @@ class _Extension:
         resized = any(summary.resizes(index) for summary in summaries)
         resized = resized and shape != Input(parameter.name, "shape", "shape")
         uses = {use for summary in summaries for use in summary.uses_of(index)}
-        parameter = with_sharing(parameter, index, functions, uses)
+        parameter = with_sharing(parameter, index, functions, uses, self.graph.program)
         return replace(
             parameter, written="written" in uses, resized=resized, shape=shape if resized else None
         )

@@ -36,6 +36,23 @@ def _holds_trainable(value):
     return torch.is_tensor(value) and value.requires_grad
 
 
+class _AsCopy(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, source, result):
+        return result.clone()
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient, None
+
+
+def _as_copy(result, source):
+    """torch does not see a kernel change a copy, and passes the copy's gradient on as it is."""
+    if result is source or not (torch.is_grad_enabled() and source.requires_grad):
+        return result
+    return _AsCopy.apply(source, result)
+
+
 def _replace(tensor, compute):
     return tensor.copy_(compute(tensor.clone()))
 

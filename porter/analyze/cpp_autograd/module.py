@@ -10,7 +10,7 @@ import ast
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from porter.analyze.calls import CallGraph
@@ -61,7 +61,9 @@ def _is_autograd_method(function: ir.Function) -> bool:
 @functools.cache
 def _helpers() -> dict[str, str]:
     text = (TEMPLATES / "parse" / "derived.py").read_text(encoding="utf-8")
-    functions = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)]
+    functions = [
+        node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef | ast.ClassDef)
+    ]
     return {node.name: ast.get_source_segment(text, node) or "" for node in functions}
 
 
@@ -115,6 +117,34 @@ class DerivedModule:
             pass
         self._definitions, self._names = before
         return None
+
+    def add_copies(self, binding: Binding, copies: Mapping[int, int]) -> bool:
+        """Passes the gradient of each of these results to that argument, if Python can."""
+        if any(parameter.is_result for parameter in binding.parameters):
+            return True  # its caller gets the argument back
+        names = [parameter.name for parameter in binding.parameters]
+        if not is_python_name(binding.name) or "results" in names:
+            return False
+        signature = [p.name + (f"={p.default}" if p.default else "") for p in binding.parameters]
+        call, link = f"_native.{binding.name}({', '.join(names)})", self.helper("_as_copy")
+        body = [f"return {link}({call}, {names[copies.get(0, 0)]})"]
+        if binding.returns != "value":
+            body = [f"results = list({call})"]
+            body += [f"results[{i}] = {link}(results[{i}], {names[j]})" for i, j in copies.items()]
+            body.append("return " + ("results" if binding.returns == "list" else "tuple(results)"))
+        elif binding.cpp_result.kind != "tensor":
+            return False
+        lines = [f"def {binding.name}({', '.join(signature)}):", *body]
+        self._definitions[binding.name] = "\n    ".join(lines)
+        return True
+
+    def helper(self, name: str) -> str:
+        if name not in self._definitions:
+            self._definitions[name] = "" if name == "math" else _helpers()[name]
+            for node in ast.walk(ast.parse(self._definitions[name])):
+                if isinstance(node, ast.Name) and node.id in _helpers():
+                    self.helper(node.id)
+        return name
 
     def natives_behind(self, name: str) -> set[str]:
         """The bindings that a function of this module calls, itself or through others."""
@@ -244,13 +274,7 @@ class _Translation:
         return not names or not all(_only_raises(f.body) for f in functions if f.name in names)
 
     def helper(self, name: str) -> str:
-        definitions = self._module._definitions
-        if name not in definitions:
-            definitions[name] = "" if name == "math" else _helpers()[name]
-            for node in ast.walk(ast.parse(definitions[name])):
-                if isinstance(node, ast.Name) and node.id in _helpers():
-                    self.helper(node.id)
-        return name
+        return self._module.helper(name)
 
     def has_helper(self, name: str) -> bool:
         return name in _helpers()

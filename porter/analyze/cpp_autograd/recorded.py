@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from porter.analyze.calls import CallGraph
+from porter.analyze.cpp_autograd.terms import members
 from porter.analyze.library import Library
 from porter.model import ir
 from porter.model.dtype import is_whole
@@ -24,6 +25,7 @@ class Links:
     """Of one function, by the positions of its parameters."""
 
     result: set[int] = field(default_factory=set)  # those that get a gradient from the result
+    members: dict[int, set[int]] = field(default_factory=dict)  # from each part of the result
     shared: set[int] = field(default_factory=set)  # those that the result may be a view of
     stored: dict[int, set[int]] = field(default_factory=dict)  # what is written into each
 
@@ -35,7 +37,7 @@ def _operands_of(node: ir.Node) -> list[ir.Expression]:
     return [part for part in ir.parts(node) if isinstance(part, ir.Expression)]
 
 
-def _row_of(node: ir.Node, library: Library) -> Op | None:
+def row_of(node: ir.Node, library: Library) -> Op | None:
     if isinstance(node, ir.Call):
         return library.rule(node)
     if not isinstance(node, ir.Operation) or not node.overloaded:
@@ -111,8 +113,10 @@ class _Function:
                 self._assign(variables, value)
             case ir.Return(value) if value:
                 self._links.result |= self._linked(value)
+                for position, sources in self._parts(value):
+                    self._links.members.setdefault(position, set()).update(sources)
                 self._links.shared |= self._parameters(self._shown(value))
-            case ir.Call() | ir.Operation() if row := _row_of(node, self._recorded.library):
+            case ir.Call() | ir.Operation() if row := row_of(node, self._recorded.library):
                 given = dict(zip((x.name for x in row.operands), _operands_of(node), strict=False))
                 for target in filter(None, map(given.get, row.writes)):
                     replaced = row.name in _OVERWRITES or row.name.endswith("_out")
@@ -127,6 +131,12 @@ class _Function:
                     for position, sources in links.stored.items():
                         for argument in node.arguments[position : position + 1]:
                             self._write(argument, self._passed(node, sources))
+
+    def _parts(self, result: ir.Expression) -> list[tuple[int, set[int]]]:
+        if isinstance(result, ir.Call) and (callees := self._callees(result)):
+            parts = (part for links in callees for part in links.members.items())
+            return [(position, self._passed(result, sources)) for position, sources in parts]
+        return list(enumerate(map(self._linked, members(result) or [result])))
 
     def _assign(self, targets: Sequence[ir.Expression], value: ir.Expression) -> None:
         if not _holds_tensor(value.type):
@@ -166,12 +176,12 @@ class _Function:
             return set()
         if isinstance(value, ir.Variable):
             return set(self._sources[value.name])
-        if row := _row_of(value, self._recorded.library):
+        if row := row_of(value, self._recorded.library):
             return self._through(row, value)
         if isinstance(value, ir.Call) and (callees := self._callees(value)):
             return self._passed(value, {i for links in callees for i in links.result})
         if isinstance(value, ir.Call) and value.index is not None:  # std::get
-            row = _row_of(value.arguments[0], self._recorded.library)
+            row = row_of(value.arguments[0], self._recorded.library)
             if row and any(map(is_whole, row.dtype[value.index :][:1])):
                 return set()
         return set().union(*map(self._linked, _operands_of(value)))
@@ -191,7 +201,7 @@ class _Function:
         if isinstance(value, ir.Variable):
             return {value.name, *self._views[value.name]}
         operands = _operands_of(value)
-        if row := _row_of(value, self._recorded.library):
+        if row := row_of(value, self._recorded.library):
             is_copy = row.name == "index" and any(
                 isinstance(node, ir.Variable) and node.type.category == "tensor"
                 for node in ir.walk(operands[1:])

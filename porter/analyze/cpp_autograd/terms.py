@@ -79,3 +79,14 @@ def listed(expression: ir.Expression) -> Sequence[ir.Expression] | None:
     if isinstance(expression, ir.Call) and expression.constructs and is_list(expression.type):
         return listed(expression.arguments[0]) if expression.arguments else ()
     return None
+
+
+def members(expression: ir.Expression) -> Sequence[ir.Expression] | None:
+    """The items of a list or a tuple that is written out."""
+    if isinstance(expression, ir.Call) and not expression.keys:
+        is_tuple = expression.constructs and expression.type.base_name in ("tuple", "pair")
+        if is_tuple and len(expression.arguments) == 1:
+            return members(expression.arguments[0])
+        if is_tuple or expression.base_name in ("make_tuple", "make_pair"):
+            return expression.arguments
+    return listed(expression)

@@ -93,6 +93,10 @@ def store(target, value, may_resize=False):
     if target is None or itself(value, target) is target:
         return
     if not _eager():
+        # torch does not see the write, so the gradient goes on. In Paddle 2 it does so by itself.
+        if not (target.stop_gradient or may_resize or _in_legacy_graph()):
+            nothing = target - target.detach()
+            value = value + paddle.where(nothing == 0, nothing, paddle.zeros_like(nothing))
         _store_in_graph(target, value, may_resize)
     elif list(target.shape) != list(value.shape):
         target.get_tensor()._share_data_with(value.get_tensor())
