@@ -48,7 +48,7 @@ class _AsCopy(torch.autograd.Function):
 
 def _as_copy(result, source):
     """torch does not see a kernel change a copy, and passes the copy's gradient on as it is."""
-    if result is source or not (torch.is_grad_enabled() and source.requires_grad):
+    if result is source or not source.requires_grad:
         return result
     return _AsCopy.apply(source, result)
 

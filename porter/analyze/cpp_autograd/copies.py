@@ -39,7 +39,9 @@ class _Origins:
     def of(self, function: ir.Function) -> dict[int, int]:
         if function.key not in self._known:
             self._known[function.key] = {}  # for recursion
-            nodes = ir.walk(function.body)
+            lambdas = (node for node in ir.walk(function.body) if isinstance(node, ir.Lambda))
+            inner = set(map(id, ir.walk(lambdas)))
+            nodes = (node for node in ir.walk(function.body) if id(node) not in inner)
             values = [node.value for node in nodes if isinstance(node, ir.Return) and node.value]
             first, *others = [self._results(function, value) for value in values] or [{}]
             self._known[function.key] = first if all(each == first for each in others) else {}
