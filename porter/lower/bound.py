@@ -48,8 +48,8 @@ def call_binding(
     if len(args) > len(names) or set(given) != set(names):
         raise NotLowerable(f"a call does not match the parameters of `{binding.name}`")
     for parameter in (each for each in binding.parameters if each.count > 1):
-        value = trace.path.resolve(given[parameter.name])
-        if not isinstance(value, Seq) and getattr(value, "type", "") != "ints":
+        listed = trace.path.resolve(given[parameter.name])
+        if not isinstance(listed, Seq) and getattr(listed, "type", "") != "ints":
             raise NotLowerable(f"`{parameter.name}` may be one number that stands for several")
     trace.bindings[binding] = None
 

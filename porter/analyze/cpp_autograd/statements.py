@@ -91,8 +91,8 @@ class FunctionWriter(ExpressionWriter):
         count = forward.listed_results() or 1
         if count == ANY_LENGTH:
             given = self.name(gradients)
-            first = [f"{given} = list({given})"]
-            return self._static("backward", [self.name(context), f"*{given}"], first)
+            listing = [f"{given} = list({given})"]
+            return self._static("backward", [self.name(context), f"*{given}"], listing)
         stems = ["grad_output"] if count == 1 else [f"grad_output_{i}" for i in range(count)]
         names = [self.name(ir.Variable(ir.UNKNOWN, stem + "!")) for stem in stems]
         self.items[gradients.name] = names

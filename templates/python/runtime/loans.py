@@ -93,10 +93,8 @@ def store(target, value, may_resize=False):
     if target is None or itself(value, target) is target:
         return
     if not _eager():
-        # torch does not see the write, so the gradient goes on. In Paddle 2 it does so by itself.
-        if not (target.stop_gradient or may_resize or _in_legacy_graph()):
-            nothing = target - target.detach()
-            value = value + paddle.where(nothing == 0, nothing, paddle.zeros_like(nothing))
+        if not (target.stop_gradient or may_resize):
+            value = _with_gradient_of(target, value)
         _store_in_graph(target, value, may_resize)
     elif list(target.shape) != list(value.shape):
         target.get_tensor()._share_data_with(value.get_tensor())
@@ -106,6 +104,16 @@ def store(target, value, may_resize=False):
             alias.copy_(value, False)
         else:
             alias[...] = value
+
+
+def _with_gradient_of(target, value):
+    """torch does not see a kernel's write, so the gradient goes on to the earlier content."""
+    if _in_legacy_graph():  # there both have one name, and so one gradient if they have any
+        value = paddle.assign(value)
+        value.stop_gradient = False
+        return value
+    nothing = target - target.detach()
+    return value + paddle.where(nothing == 0, nothing, paddle.zeros_like(nothing))
 
 
 _RESHAPES = ("reshape", "flatten", "squeeze", "unsqueeze", "share_data", "view_shape")
