@@ -37,6 +37,7 @@ def dispatched(tmp_path_factory):
     return porter.convert(FIXTURE.with_name("dispatched"), tmp_path_factory.mktemp("ops") / "port")
 
 
+@long
 def test_a_function_that_asks_the_dispatcher_for_its_kernel_is_native(dispatched):
     assert {each.severity for each in dispatched.diagnostics} == {"note"}
     forms = {each.name: each.form for each in dispatched.manifest.autograd_functions}
