@@ -14,7 +14,7 @@ inline float lerp(float a, float b, float t) { return a + t * t * (b - a); }
 int main() { return lerp(0.f, 8.f, 0.5f) + std::lerp(0.f, 8.f, 0.5f); }
 """
 LOST_INCLUDES = """
-int main() { return std::uint32_t(6) * (FLT_MAX > INT_MAX); }
+int main() { return *std::make_unique<std::uint32_t>(6) * (FLT_MAX > INT_MAX); }
 """
 OLD_CUB = """
 #include <cub/cub.cuh>

@@ -25,6 +25,15 @@ _OLD_APIS = {
     "the names that cub has dropped": _OLD_CUB,
     "a lerp of its own": _OWN_LERP,
 }
+# Older standard libraries brought these along with other headers.
+_LOST_HEADERS = {
+    "algorithm": re.compile(rb"\bstd::((stable_)?sort|find(_if)?|(min|max)_element)\b"),
+    "array": re.compile(rb"\bstd::array\b"),
+    "functional": re.compile(rb"\bstd::function\b"),
+    "limits": re.compile(rb"\bstd::numeric_limits\b"),
+    "memory": re.compile(rb"\bstd::((unique|shared)_ptr|make_(unique|shared))\b"),
+    "stdexcept": re.compile(rb"\bstd::((runtime|logic)_error|invalid_argument|out_of_range)\b"),
+}
 _MOVED_HEADERS = {
     "THC/THC.h": ["old_thc.h"],
     "THC/THCGeneral.h": ["old_thc.h"],
@@ -50,6 +59,9 @@ def flags(root: Path, source: str, include_dirs: Sequence[str]) -> list[str]:
         headers.append("old_cub.h")
     if any(name.startswith(_TORCH_HEADERS) and not _is_stable(name) for name in foreign):
         headers.append("old_aten.h")
+    elif not source.endswith(".c"):
+        lost = (header for header, use in _LOST_HEADERS.items() if use.search(text))
+        headers += [header for header in lost if header not in foreign]
     forced = [word for header in headers for word in ("-include", header)]
     return [*(f"-I{each}" for each in searched), *forced]
 
