@@ -2,6 +2,7 @@
 
 import ast
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -93,7 +94,7 @@ def lookups(tmp_path_factory):
 def test_functions_with_a_table_or_under_a_condition_are_native(lookups):
     assert lookups.complete, lookups.diagnostics
     forms = {entry.name: entry.form for entry in lookups.manifest.autograd_functions}
-    assert forms["ByDevice"] == forms["Halve"] == "native"
+    assert forms["ByDevice"] == forms["Halve"] == forms["Positive"] == "native"
 
 
 @long
@@ -102,3 +103,16 @@ def test_lookups_verify(lookups, paddle_python):
         lookups.folder, device="cpu", paddle_python=paddle_python, checks=["values"]
     )
     assert report.passed, list(report.problems())
+
+
+@long
+def test_an_exported_model_with_a_nan_constant_loads(tmp_path):
+    port_module(tmp_path, "def largest(x):\n    return x.amax(1)\n")
+    script = """if True:
+        import samples, paddle
+        spec = [paddle.static.InputSpec([2, 2])]
+        paddle.jit.save(paddle.jit.to_static(samples.largest, spec, full_graph=True), "model")
+        print(paddle.jit.load("model")(paddle.to_tensor([[1, 2], [float("nan"), 0]])).tolist())
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path / "port")
+    assert printed.splitlines()[-1] == b"[2.0, nan]"

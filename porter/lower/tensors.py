@@ -90,6 +90,10 @@ class Tensors:
         self, tensor: Tensor, name: str, args: list[Value], keywords: dict[str, Value]
     ) -> Value:
         name = _SYNONYMS.get(name, name)
+        if name == "where":  # as a function, it takes the condition first
+            if len(args) != 2:
+                raise NotLowerable("the method `where` is given keywords")
+            return self.call(name, [args[0], tensor, args[1]], keywords)
         if not args and not keywords:
             if name == "size":
                 return self.shape(tensor)

@@ -204,6 +204,11 @@ def _sizes(sizes):
     return [size if symbolic and is_tensor(size) else int(size) for size in sizes]
 
 
+def is_grad_enabled():
+    """Paddle 2.6 says no while it builds a graph, which may well be trained."""
+    return paddle.is_grad_enabled() or _PADDLE2 and not paddle.in_dynamic_mode()
+
+
 def _tracked(x):
     recording = paddle.is_grad_enabled() or not paddle.in_dynamic_mode()
     return recording and is_tensor(x) and not x.stop_gradient

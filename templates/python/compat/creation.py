@@ -50,6 +50,9 @@ def _filled(sizes, value, dtype, device, requires_grad=False):
             for shift in (48, 32, 16, 0):
                 x = x * paddle.full([], 2**16, "int64") + (int(value) >> shift & 0xFFFF)
             x = _cast(x, dtype)
+        elif value != value and not paddle.in_dynamic_mode():  # Paddle 3 cannot load a saved NaN
+            nothing = paddle.full(sizes, 0, "float32")
+            x = _cast(nothing / nothing, dtype)
         else:
             x = paddle.full(sizes, value, dtype)
     x.stop_gradient = not requires_grad

@@ -81,5 +81,5 @@ def _mark_helpers(steps=()):
     for name, value in list(globals().items()):
         if name in steps:
             globals()[name] = whole(value, _are_plain)
-        elif inspect.isfunction(value) and name not in ("is_tensor", "has_type"):
+        elif inspect.isfunction(value) and name not in ("is_tensor", "has_type", "is_grad_enabled"):
             apart(value)
