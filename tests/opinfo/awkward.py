@@ -25,7 +25,7 @@ UNDEFINED = {
     "gelu": _NOT_FINITE,  # of inf is NaN in float32 and inf in float64
     "unique": _NOT_FINITE,  # rows with NaN have no order
     # Infinities meet in sums whose order is the kernel's.
-    **dict.fromkeys(("fft", "var_mean", "std_mean", "kl_div", "group_norm", "mish"), _NOT_FINITE),
+    **dict.fromkeys(("fft", "var_mean", "std_mean", "kl_div", "group_norm"), _NOT_FINITE),
     **dict.fromkeys(_FACTORIZING, (*_NOT_FINITE, "ties")),  # equal values leave the factors open
     "scaled_dot_product_attention": (*_NOT_FINITE, "large"),  # the softmax saturates
     "adaptive_max_pool1d": _NOT_FINITE,  # of several NaN, torch takes the last

@@ -254,7 +254,7 @@ def hardswish(input):
 
 @_activation
 def mish(input):
-    return mul(input, tanh(softplus(input)))
+    return mul(input, masked_fill(tanh(softplus(input)), eq(input, -math.inf), 0))
 
 
 @_activation

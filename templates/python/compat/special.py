@@ -79,8 +79,11 @@ lgamma = _real("lgamma")
 
 @_method
 def erfinv(input):
+    """Paddle's own loses the digits of a small number, and gives no NaN beyond 1."""
     x = _floating(input)
-    return where(le(abs(x), 1), _widely(paddle.erfinv, x), math.nan)
+    series = mul(mul(x, math.sqrt(math.pi) / 2), add(mul(square(x), math.pi / 12), 1))
+    found = where(lt(abs(x), 1e-3), series, _widely(paddle.erfinv, x))
+    return where(le(abs(x), 1), found, math.nan)
 
 
 @_method
