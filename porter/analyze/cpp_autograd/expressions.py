@@ -176,7 +176,8 @@ class ExpressionWriter:
             return "..."
         if isinstance(dtype := self._scope.library.constant(variable.name), DType):
             return f"torch.{dtype.python}"
-        if variable.type.base_name == "DeviceType" and variable.library:
+        is_device = variable.type.base_name == "DeviceType" and variable.library
+        if is_device and variable.name.endswith(("CPU", "CUDA")):
             return '"cuda"' if variable.name.endswith("CUDA") else '"cpu"'
         if variable.value is None or variable.type.name.startswith("at::"):
             raise self.refuse(f"it uses the global `{variable.name}`")
