@@ -181,7 +181,9 @@ class Errors:
         tokens = self._sources.tokens(path)
         first = last = tokens.at(offset)
         if tokens[first].directive >= 0:
-            return _is_own_error(tokens, tokens[first].directive)
+            is_include = tokens[tokens[first].directive + 1].text == "include"
+            is_unread = is_include and error.category_name.startswith("Lexical")
+            return is_unread or _is_own_error(tokens, tokens[first].directive)
         while tokens[first - 1].directive == -1 and tokens[first - 1].text not in (";", "}", "{"):
             first -= 1
         while tokens[last].text not in (";", "}", ""):
