@@ -22,6 +22,7 @@ from porter.model.tokens import Tokens
 from porter.resources import TEMPLATES, render
 
 GLUE_FILE = "port_ops.cc"
+_ENDINGS = ("Kernel", "Forward", "Backward", "InferShape", "InferDtype")
 _TENSOR = "const paddle::Tensor&"
 
 
@@ -64,13 +65,17 @@ _Function = dict[str, list[str]]  # what the template needs of a C++ function
 
 def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: bool) -> str:
     """``cuda`` and ``cpu`` say which builds the port has."""
-    texts = [(_exchange if op.entries else _operator)(op, cuda, cpu) for op in operators]
+    bindings = dict.fromkeys(binding for operator in operators for binding in operator.bindings)
+    taken = {each.name.split("::")[0] for binding in bindings for each in binding.implementations}
+    texts = [
+        (_exchange if op.entries else _operator)(op, _stem(op, taken), cuda, cpu)
+        for op in operators
+    ]
     names = qualified_names(Tokens("\n".join(texts)))
     borrows = any(operator.borrows for operator in operators)
     used = {name[1] for name in names if name[0] == "glue" and name[1:]}
     helpers = _helpers(used | {"lent"} if borrows else used)
     names |= qualified_names(Tokens("\n".join(helpers))) | {("paddle", "Tensor")}
-    bindings = dict.fromkeys(binding for operator in operators for binding in operator.bindings)
     text = render(
         "glue/port_ops.cc.j2",
         package=package,
@@ -91,7 +96,16 @@ def _helpers(used: set[str]) -> list[str]:
     return [p for p in paragraphs if (m := defined.search(p)) and (m[1] or m[2]) in used]
 
 
-def _operator(operator: Operator, cuda: bool, cpu: bool) -> str:
+def _stem(operator: Operator, taken: set[str]) -> str:
+    """The start of its functions' names, none of which is ``taken``. They then are."""
+    stem = operator.python_name.title().replace("_", "")
+    while taken & (names := {stem + ending for ending in _ENDINGS}):
+        stem += "Op"
+    taken |= names
+    return stem
+
+
+def _operator(operator: Operator, stem: str, cuda: bool, cpu: bool) -> str:
     tensors = [(_parameter("paddle::Tensor", each), each.name) for each in operator.inputs]
     parts = {"forward": _kernel(tensors, operator.attributes, operator.body)}
     if gradient := operator.gradient:
@@ -102,15 +116,27 @@ def _operator(operator: Operator, cuda: bool, cpu: bool) -> str:
     parts |= {"shapes": _inference(operator, True), "dtypes": _inference(operator, False)}
     title = f"{operator.function.removeprefix('_cpp_')}, from {operator.location.file}"
     return render(
-        "glue/operator.cc.j2", op=operator, heading=cpp_comment(title), cuda=cuda, cpu=cpu, **parts
+        "glue/operator.cc.j2",
+        op=operator,
+        stem=stem,
+        heading=cpp_comment(title),
+        cuda=cuda,
+        cpu=cpu,
+        **parts,
     )
 
 
-def _exchange(operator: Operator, cuda: bool, cpu: bool) -> str:
+def _exchange(operator: Operator, stem: str, cuda: bool, cpu: bool) -> str:
     heading = cpp_comment(f"{operator.function}, from {operator.location.file}")
     entries = [(cpp_comment(e.binding.title), _serving(e.binding)) for e in operator.entries]
     return render(
-        "glue/exchange.cc.j2", op=operator, heading=heading, entries=entries, cuda=cuda, cpu=cpu
+        "glue/exchange.cc.j2",
+        op=operator,
+        stem=stem,
+        heading=heading,
+        entries=entries,
+        cuda=cuda,
+        cpu=cpu,
     )
 
 

@@ -105,7 +105,7 @@ class Binder:
         if len(set(devices)) < len(devices):
             blockers.append(diagnose("P212", chosen[-1].location, name=name))
         eager = eager or "a wrapper calls it" * any(each.form == "wrapped" for each in targets)
-        listed = list(map(_with_lists, targets))
+        listed = list(map(_as_attributes, targets))
         eager = eager or _beyond_operators(listed[0], declared)
         targets = targets if eager else listed
         target = targets[0]
@@ -256,8 +256,11 @@ def _parameters(target: Target, declared: Registration) -> tuple[Parameter, ...]
     return tuple(parameters)
 
 
-def _with_lists(target: Target) -> Target:
-    """A tuple or an array of numbers becomes a list, which an attribute can hold."""
+def _as_attributes(target: Target) -> Target:
+    """A tuple or an array of numbers becomes a list, which an attribute can hold.
+
+    An attribute is constant, so the function gets a copy of one that it may change.
+    """
     parameters = []
     for parameter in target.parameters:
         given = parameter.cpp_type
@@ -268,8 +271,10 @@ def _with_lists(target: Target) -> Target:
             fixed = replace(given, const=False, reference="")
             listed = CppType("vector", (kinds[0],), True, "&", spelling=given.spelling, fixed=fixed)
             parameter = replace(parameter, cpp_type=listed)
+        elif given.reference and not (given.const or given.optional or given.kind == "tensor"):
+            parameter = replace(parameter, cpp_type=replace(given, reference=""))
         parameters.append(parameter)
-    is_linkable = target.is_linkable and not any(each.cpp_type.fixed for each in parameters)
+    is_linkable = target.is_linkable and tuple(parameters) == target.parameters
     return replace(target, parameters=tuple(parameters), is_linkable=is_linkable)
 
 
