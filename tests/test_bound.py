@@ -80,3 +80,23 @@ def test_objects_work_in_eager_mode_and_raise_in_a_graph(port, paddle_python):
         "['int', 'float', 'tensor', 'float'] 8 0.10000000149011612 1.2",
         "True",
     ], done.stderr
+
+
+SPECIALIZED = """#include <torch/extension.h>
+template <class T> T flipped(T x);
+template <> int flipped<int>(int x) { return -x; }
+template <class T> T twice_flipped(T x) { return flipped(flipped(x)); }
+template int twice_flipped<int>(int);
+"""
+CALLER = """#include <torch/extension.h>
+template <class T> T twice_flipped(T x);
+int same(int x) { return twice_flipped(x); }
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("same", &same); }
+"""
+
+
+def test_a_template_that_has_only_specializations_is_defined(tmp_path):
+    setup = (FIXTURE / "setup.py").read_text().replace('"bound.cpp"', '"a.cpp", "b.cpp"')
+    for name, text in {"setup.py": setup, "a.cpp": SPECIALIZED, "b.cpp": CALLER}.items():
+        (tmp_path / name).write_text(text)
+    assert porter.inspect(tmp_path).complete

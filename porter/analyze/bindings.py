@@ -150,6 +150,7 @@ class _Extension:
         self._library = library
         self._blocked = blocked
         self._links = links
+        self._templates = {*program.origins, *program.origins.values()}  # with their instances
         self._writes = Writes(self.graph, library)
         self._changes = Changes(self.graph, library)
         self._recorded = Recorded(self.graph, library)
@@ -251,7 +252,7 @@ class _Extension:
             if isinstance(call, ir.Call) and len(call.keys) == 1:
                 (key,) = call.keys
                 yield from self._blocked.get(program.origins.get(key, key), ())
-                plain = not (call.receiver or call.constructs or key in program.origins)
+                plain = not (call.receiver or call.constructs or key in self._templates)
                 is_torchs = any(each.category == "tensor" for each in (call.type, *call.parameters))
                 plain = plain and (is_torchs or not self._links)
                 if plain and program.find(key) is None and key not in self._blocked:
