@@ -83,20 +83,17 @@ def test_objects_work_in_eager_mode_and_raise_in_a_graph(port, paddle_python):
 
 
 SPECIALIZED = """#include <torch/extension.h>
-template <class T> T flipped(T x);
-template <> int flipped<int>(int x) { return -x; }
-template <class T> T twice_flipped(T x) { return flipped(flipped(x)); }
-template int twice_flipped<int>(int);
-"""
-CALLER = """#include <torch/extension.h>
-template <class T> T twice_flipped(T x);
-int same(int x) { return twice_flipped(x); }
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("same", &same); }
+#include <cub/cub.cuh>
+template <class T> __device__ T flip(T x);
+template <> __device__ float flip<float>(float x) { return -x; }
+template <class T> __global__ void k(T* p) { cub::Unseen<T> u; p[0] = flip(p[0] * u.x); }
+void f(at::Tensor x) { k<float><<<1, 1>>>(x.data_ptr<float>()); }
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("f", &f); }
 """
 
 
 def test_a_template_that_has_only_specializations_is_defined(tmp_path):
-    setup = (FIXTURE / "setup.py").read_text().replace('"bound.cpp"', '"a.cpp", "b.cpp"')
-    for name, text in {"setup.py": setup, "a.cpp": SPECIALIZED, "b.cpp": CALLER}.items():
-        (tmp_path / name).write_text(text)
+    setup = (FIXTURE / "setup.py").read_text().replace("CppExtension", "CUDAExtension")
+    (tmp_path / "setup.py").write_text(setup.replace("bound.cpp", "a.cu"))
+    (tmp_path / "a.cu").write_text(SPECIALIZED)
     assert porter.inspect(tmp_path).complete
