@@ -7,9 +7,9 @@ import paddle
 from .arithmetic import add, div, mul, ne
 from .arranging import diff
 from .core import _attribute, _constant, _method, _sizes, device, is_gpu, is_tensor, requires_grad
-from .creation import _like, as_tensor, clone, new_tensor, new_zeros, to
+from .creation import _like, arange, as_tensor, clone, new_tensor, new_zeros, to
 from .indexing import _along, index_add, index_copy, index_select, masked_select, nonzero
-from .ordering import unique
+from .ordering import searchsorted, unique
 from .reductions import _axes, amax, sum
 from .shapes import (
     Size,
@@ -19,6 +19,7 @@ from .shapes import (
     numel,
     repeat_interleave,
     reshape,
+    select,
     shape,
     size,
     stack,
@@ -56,6 +57,13 @@ class SparseCoo:
 
     def values(self):
         return self.coalesce()._entries
+
+    def crow_indices(self):
+        rows = select(self.indices(), 0, 0)
+        return searchsorted(rows, arange(self.shape[0] + 1, device=device(rows)))
+
+    def col_indices(self):
+        return select(self.indices(), 0, 1)
 
     def size(self, dim=None):
         return self.shape if dim is None else self.shape[dim]
@@ -176,6 +184,22 @@ def is_sparse(x):
 @_method
 def to_dense(x):
     return x.to_dense() if is_sparse(x) else x
+
+
+@_method
+def crow_indices(x):
+    return _compressed(x).crows()
+
+
+@_method
+def col_indices(x):
+    return _compressed(x).cols()
+
+
+def _compressed(x):
+    if not x.is_sparse_csr() or len(x.shape) != 2:
+        raise ValueError("Expected a sparse matrix in compressed rows.")
+    return x
 
 
 @_method
