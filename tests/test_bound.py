@@ -92,6 +92,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("f", &f); }
 """
 
 
+@long
 def test_a_template_that_has_only_specializations_is_defined(tmp_path):
     setup = (FIXTURE / "setup.py").read_text().replace("CppExtension", "CUDAExtension")
     (tmp_path / "setup.py").write_text(setup.replace("bound.cpp", "a.cu"))
