@@ -54,7 +54,8 @@ They take torch's arguments, and work alike on Paddle 2.6 and 3, eagerly and in 
 '''
 _FOOTER = """# The helpers work on static graphs as they are, so to_static need not translate them.
 paddle.jit.ignore_module([sys.modules[__name__]])
-paddle.base.core.eval_frame_skip_file_prefix((__file__,))
+if __file__.isascii():  # any other path makes Paddle write out of bounds
+    paddle.base.core.eval_frame_skip_file_prefix((__file__,))
 """
 
 
