@@ -391,6 +391,16 @@ def test_names_that_two_extensions_define_do_not_collide(read: Reader) -> None:
     assert re.search(r"namespace \{.*\ntemplate <class T> T bump.*\n\}", text)
 
 
+def test_functions_that_differ_only_in_their_result_collide_too(read: Reader) -> None:
+    files = {
+        "a.cpp": TORCH + "int forward(int n) { return n; }\n" + module("forward"),
+        "b.cpp": TORCH + "double forward(int n) { return n / 2.0; }\n" + module("forward"),
+    }
+    result = read(files, extension("first", "a.cpp"), extension("second", "b.cpp"))
+    names = [binding.implementations[0].name for binding in result.native.bindings]
+    assert names == ["forward", "forward_second"]
+
+
 def test_a_damaged_cache_is_rebuilt(
     read: Reader, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:

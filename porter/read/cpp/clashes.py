@@ -65,7 +65,14 @@ def _clash(ours: Definitions, theirs: Definitions) -> bool:
         return {(s if d.linkage == "strong" else d.path, d.start): d for s, d in definitions}
 
     mine, rival = identities(ours), identities(theirs)
-    return any(mine[place].keys & d.keys for place in mine.keys() - rival for d in rival.values())
+    taken = {_signature(key) for d in rival.values() for key in d.keys}
+    own_keys = (key for place in mine.keys() - rival for key in mine[place].keys)
+    return any(_signature(key) in taken for key in own_keys)
+
+
+def _signature(key: str) -> tuple[str, str]:
+    """The name and the parameters. A result's or a variable's type does not tell two apart."""
+    return key.partition(" ")[0], key.partition("(")[2]
 
 
 def _can_hide(declaration: Declaration, exported: set[str]) -> bool:
