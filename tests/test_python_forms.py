@@ -46,6 +46,12 @@ def test_sample(name, expected, actual):
         assert_same(actual[f"{name} static"], expected[name])
 
 
+def test_a_missing_second_derivative_is_reported(tmp_path):
+    text = "import torch\n\n\ndef f(x):\n    y = torch.linalg.pinv(x)\n    return y.det()\n"
+    found = [each for each in port_module(tmp_path, text).diagnostics if each.code == "P513"]
+    assert sorted(each.location.line for each in found) == [5, 6]
+
+
 def test_only_a_branch_that_is_ruled_out_hides_an_error(tmp_path):
     text = """import torch
 READY = hasattr(torch, "unheard_of")

@@ -201,6 +201,8 @@ class Rewriter(cst.CSTTransformer):
             certain = self.scope.kind(node.value) == "tensor"
             self.report("P502" if certain else "P506", node, name=f"Tensor.{name}")
             return Rule((name,), f'_compat.unported({{0}}, "{name}")', attribute=True)
+        if rule and rule.differs and used and not foreign:
+            self.report("P513", node, name=f"Tensor.{name}", difference=rule.differs)
         return rule if rule and rule.paddle != "same" else None
 
     def leave_Attribute(
