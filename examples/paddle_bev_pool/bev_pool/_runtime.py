@@ -152,4 +152,6 @@ class Native(metaclass=_Sealed):
 
 # These functions build graphs themselves; to_static must not rewrite them.
 paddle.jit.ignore_module([sys.modules[__name__]])
-paddle.base.core.eval_frame_skip_file_prefix((__file__, __file__.rpartition("_")[0] + "_ops.py"))
+if __file__.isascii():  # any other path makes Paddle write out of bounds
+    _files = __file__, __file__.rpartition("_")[0] + "_ops.py"
+    paddle.base.core.eval_frame_skip_file_prefix(_files)

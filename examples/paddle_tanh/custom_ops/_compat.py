@@ -113,11 +113,12 @@ def _mark_helpers(steps=()):
     for name, value in list(globals().items()):
         if name in steps:
             globals()[name] = whole(value, _are_plain)
-        elif inspect.isfunction(value) and name not in ("is_tensor", "has_type"):
+        elif inspect.isfunction(value) and name not in ("is_tensor", "has_type", "is_grad_enabled"):
             apart(value)
 
 
 # The helpers work on static graphs as they are, so to_static need not translate them.
 paddle.jit.ignore_module([sys.modules[__name__]])
-paddle.base.core.eval_frame_skip_file_prefix((__file__,))
+if __file__.isascii():  # any other path makes Paddle write out of bounds
+    paddle.base.core.eval_frame_skip_file_prefix((__file__,))
 _mark_helpers()

@@ -13,6 +13,7 @@
 #include "paddle/extension.h"
 #include "port/device.h"
 #include "port/dtype.h"
+#include "port/lists.h"
 
 // With PADDLE_WITH_CUDA this header would need cuDNN's and cuBLAS's, for nothing that is used here.
 #pragma push_macro("PADDLE_WITH_CUDA")
@@ -40,17 +41,6 @@ inline void common::ErrorMessage::build_string(const paddle::AllocationType& typ
 }
 
 namespace port {
-
-// A list of sizes or axes. A lone integer is a list of one.
-struct Ints : std::vector<int64_t> {
-  Ints() = default;
-  Ints(int64_t only) : vector{only} {}
-  Ints(std::initializer_list<int64_t> items) : vector(items) {}
-  template <size_t N>
-  Ints(const int64_t (&items)[N]) : vector(items, items + N) {}
-  template <class Items, class = typename Items::value_type>
-  Ints(const Items& items) : vector(items.begin(), items.end()) {}
-};
 
 // A number that remembers whether it is a flag, an integer or a float.
 class Scalar {
@@ -278,23 +268,6 @@ T* data(const paddle::Tensor& t) {
     PD_CHECK(t.dtype() == expected, "expected a tensor of ", expected, ", but got ", t.dtype());
   }
   return dense.numel() ? static_cast<T*>(dense.data()) : nullptr;
-}
-
-template <class T>
-std::vector<T> sublist(const std::vector<T>& items, size_t start, size_t count = SIZE_MAX) {
-  PD_CHECK(start <= items.size(), "the slice starts beyond the list's end");
-  return {items.begin() + start, items.begin() + start + std::min(count, items.size() - start)};
-}
-
-template <class T>
-std::vector<T> irange(std::common_type_t<T> begin, T end) {
-  std::vector<T> numbers(std::max(begin, end) - begin);
-  std::iota(numbers.begin(), numbers.end(), begin);
-  return numbers;
-}
-template <class T>
-std::vector<T> irange(T end) {
-  return port::irange(0, end);
 }
 
 }  // namespace port

@@ -11,6 +11,7 @@
 #include "port/elementwise.h"
 #include "port/glue.h"
 #include "port/indexing.h"
+#include "port/lists.h"
 #include "port/reduce.h"
 #include "port/runtime.h"
 #include "port/sort.h"

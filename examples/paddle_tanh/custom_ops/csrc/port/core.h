@@ -13,6 +13,7 @@
 #include "paddle/extension.h"
 #include "port/device.h"
 #include "port/dtype.h"
+#include "port/lists.h"
 
 // With PADDLE_WITH_CUDA this header would need cuDNN's and cuBLAS's, for nothing that is used here.
 #pragma push_macro("PADDLE_WITH_CUDA")
@@ -34,17 +35,6 @@ inline void common::ErrorMessage::build_string(const paddle::Tensor& t) {
 }
 
 namespace port {
-
-// A list of sizes or axes. A lone integer is a list of one.
-struct Ints : std::vector<int64_t> {
-  Ints() = default;
-  Ints(int64_t only) : vector{only} {}
-  Ints(std::initializer_list<int64_t> items) : vector(items) {}
-  template <size_t N>
-  Ints(const int64_t (&items)[N]) : vector(items, items + N) {}
-  template <class Items, class = typename Items::value_type>
-  Ints(const Items& items) : vector(items.begin(), items.end()) {}
-};
 
 inline paddle::Place place_of(paddle::AllocationType type) {
 #ifdef PORTER_CUDA_ON_CPU
@@ -207,17 +197,6 @@ T* data(const paddle::Tensor& t) {
     PD_CHECK(t.dtype() == expected, "expected a tensor of ", expected, ", but got ", t.dtype());
   }
   return dense.numel() ? static_cast<T*>(dense.data()) : nullptr;
-}
-
-template <class T>
-std::vector<T> irange(std::common_type_t<T> begin, T end) {
-  std::vector<T> numbers(std::max(begin, end) - begin);
-  std::iota(numbers.begin(), numbers.end(), begin);
-  return numbers;
-}
-template <class T>
-std::vector<T> irange(T end) {
-  return port::irange(0, end);
 }
 
 }  // namespace port

@@ -8,5 +8,6 @@
 #include "port/device.h"
 #include "port/dtype.h"
 #include "port/glue.h"
+#include "port/lists.h"
 #include "port/macros.h"
 #include "port/view.h"
