@@ -14,6 +14,8 @@ struct curandStateXORWOW {
 using curandState = curandStateXORWOW;
 using curandState_t = curandStateXORWOW;
 using curandStateXORWOW_t = curandStateXORWOW;
+// Seeding has no effect that a kernel can see until it draws, and drawing needs a GPU.
+inline void curand_init(uint64_t, uint64_t, uint64_t, curandStateXORWOW* state) { *state = {}; }
 
 struct curandStatePhilox4_32_10 {
   uint64_t seed, sequence, offset;
