@@ -16,6 +16,7 @@ from porter.build.original import build_original
 from porter.diagnostics import Location, PorterError
 from porter.model.manifest import Manifest, ModuleEntry
 from porter.model.source import Extension, Variant
+from tests.marks import long
 
 SOURCES = {
     "a.cc": b'#include "value.h"\nextern "C" int a() { return kValue; }\n',
@@ -102,6 +103,7 @@ def old_extension():
     )
 
 
+@long
 def test_an_original_with_removed_apis_builds_and_runs(tmp_path):
     (tmp_path / "old.py").write_text("from .old_ext import twice\n")
     (tmp_path / "double.cu").write_text("""

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import porter
+from tests.marks import long
 
 SCRIPTS = Path(__file__).parent / "in_programs"
 SITUATIONS = re.findall(r"^def test_(\w+)", (SCRIPTS / "situations.py").read_text(), re.MULTILINE)
@@ -36,6 +37,7 @@ def free_address():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
+@long
 def test_two_processes_train_from_a_cold_cache(port, environment, paddle_python):
     addresses = [free_address(), free_address()]
     shared = {"PADDLE_TRAINER_ENDPOINTS": ",".join(addresses), "PADDLE_TRAINERS_NUM": "2"}

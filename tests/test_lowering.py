@@ -18,7 +18,7 @@ import porter
 from porter.emit.layout import WIDTH, wrap_cpp, wrap_python
 from porter.model.names import Names, cpp_string, operator_name
 from porter.verify.report import Skip
-from tests.marks import long
+from tests.marks import long, long_on_paddle2
 
 FIXTURE = Path(__file__).parent / "fixtures" / "lowering"
 
@@ -40,6 +40,7 @@ def test_forms_and_their_reasons(port):
     assert port.complete
 
 
+@long_on_paddle2
 def test_values_and_shapes(port, paddle_python):
     checks = ["values", "shapes"]
     report = porter.verify(port.folder, device="cpu", paddle_python=paddle_python, checks=checks)
@@ -124,6 +125,7 @@ def test_what_cannot_be_lowered_faithfully_stays_a_pylayer(refusals, number, rea
     assert reason in refusals[f"F{number}"].reason
 
 
+@long
 def test_integer_arithmetic_keeps_pythons_meaning(tmp_path):
     """Random expressions with negative operands, in the kernel and in InferShape."""
     rng = random.Random(7)

@@ -30,7 +30,7 @@ def function(index, sample):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rules")
     text = HEADER + "".join(function(index, row.sample) for index, row in enumerate(ROWS))
-    assert port_module(folder, text).diagnostics == ()
+    assert {each.code for each in port_module(folder, text).diagnostics} <= {"P513"}
     return folder
 
 

@@ -208,7 +208,7 @@ torch.ops.third.power(x.clone().requires_grad_())
 """
 
 
-@long_on_paddle2
+@long
 def test_recordings_keep_strides_and_aliases_and_see_torch_ops(tmp_path, paddle_python):
     port = porter.convert(FIXTURES / "sharing", tmp_path / "port").folder
     command = [sys.executable, "-m", "porter", "record", port, "--build", "--", sys.executable]

@@ -17,7 +17,7 @@ from porter.verify.api import verify
 from porter.verify.cases import arrays_of, read_calls
 from porter.verify.report import CHECKS
 from porter.verify.target import find_target
-from tests.marks import long
+from tests.marks import long, long_on_paddle2
 
 ROOT = Path(__file__).parent.parent
 A, B = np.random.default_rng(0).standard_normal((2, 3, 5), dtype="float32")
@@ -46,6 +46,7 @@ def append(port, text):
         file.write(text)
 
 
+@long_on_paddle2
 def test_every_check_runs_and_passes(port, paddle_python):
     report = verify(port, device="cpu", paddle_python=paddle_python)
     assert list(report.problems()) == []
