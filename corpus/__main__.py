@@ -6,11 +6,11 @@ import argparse
 import subprocess
 import sys
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from corpus.releases import Release, fetch, releases
-from porter.build import builder
+from porter.build import driver
 from porter.build.frameworks import probe
 from porter.diagnostics import PorterError
 from porter.model.manifest import read_manifest
@@ -42,8 +42,7 @@ def compile_with_nvcc(package: Path, python: str) -> None:
 
     Paddle 3's wheel for CPUs has the same headers as those for GPUs, so it serves too.
     """
-    paddle = builder.Paddle.at(probe("paddle", python).root)
-    builder.build(package, replace(paddle, with_cuda=True))
+    driver.build(package, probe("paddle", python).root, cuda=True)
 
 
 def measure(row: Row, options: argparse.Namespace) -> None:
@@ -127,7 +126,7 @@ def main() -> int:
         print(f"{row.release.name} ...", file=sys.stderr, flush=True)
         try:
             measure(row, options)
-        except (PorterError, OSError, builder.BuildError) as error:
+        except (PorterError, OSError, driver.BuildError) as error:
             print(error, file=sys.stderr)
             row.verdict = "error"
     print(table(rows))

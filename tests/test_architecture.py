@@ -73,7 +73,7 @@ def test_no_three_files_share_a_prefix():
     [
         ("clang", "read/"),
         ("torch", "verify/workers/"),
-        ("paddle", "verify/workers/|build/builder.py"),
+        ("paddle", "verify/workers/|build/driver.py"),
     ],
 )
 def test_heavy_libraries_stay_behind_one_boundary(library, allowed):

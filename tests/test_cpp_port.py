@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from porter.diagnostics import Location, PorterError
-from porter.emit.cpp.helpers import emit_helpers
+from porter.emit.cpp.helpers.choose import emit_helpers
 from porter.emit.cpp.prototypes import print_type
 from porter.emit.cpp.rewrite import rewrite
 from porter.emit.cpp.sources import CppOutput, emit_cpp

@@ -14,8 +14,8 @@ import porter.rules
 from porter.build import builder
 from porter.build.frameworks import probe
 from porter.diagnostics import PorterError
-from porter.emit.cpp.helpers import emit_helpers
-from porter.emit.cpp.helpers import includes as helper_includes
+from porter.emit.cpp.helpers.choose import emit_helpers
+from porter.emit.cpp.helpers.choose import includes as helper_includes
 from porter.emit.cpp.words import qualified_names
 from porter.model.formula import inputs
 from porter.model.tokens import Tokens

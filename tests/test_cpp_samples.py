@@ -20,7 +20,7 @@ from porter.analyze.library import Library
 from porter.build import builder
 from porter.build.frameworks import probe
 from porter.emit.cpp.formulas import print_formula
-from porter.emit.cpp.helpers import emit_helpers
+from porter.emit.cpp.helpers.choose import emit_helpers
 from porter.emit.cpp.kernel import print_steps, print_value
 from porter.emit.cpp.rewrite import rewrite
 from porter.emit.cpp.sources import emit_cpp

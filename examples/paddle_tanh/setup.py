@@ -4,6 +4,7 @@ pip's isolated builds see none. The operators then compile on the first import.
 """
 
 import importlib.util
+import runpy
 import shutil
 import sys
 from pathlib import Path
@@ -11,30 +12,20 @@ from pathlib import Path
 from setuptools import Distribution, setup
 from setuptools.command.build_py import build_py
 
-PACKAGE = "custom_ops"
 HAS_PADDLE = importlib.util.find_spec("paddle") is not None
-
-
-def load_builder(folder):
-    """Loads ``_build.py`` alone; importing the package would import Paddle."""
-    spec = importlib.util.spec_from_file_location("_build", folder / "_build.py")
-    builder = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(builder)
-    return builder
 
 
 class BuildOperators(build_py):
     def run(self):
-        folder = Path(self.build_lib, PACKAGE).resolve()
+        folder = Path(self.build_lib, "custom_ops").resolve()
         shutil.rmtree(folder, ignore_errors=True)
         super().run()
         if HAS_PADDLE and not getattr(self, "editable_mode", False):
-            builder = load_builder(folder)
+            driver = runpy.run_path(str(folder / "_build.py"))  # the package would import Paddle
             try:
-                library = builder.library_path()
-            except builder.BuildError as error:
+                shutil.copy(driver["library_path"](), driver["prebuilt_path"]())
+            except driver["BuildError"] as error:
                 sys.exit(str(error))
-            shutil.copy(library, builder.prebuilt_path(builder.installed_paddle()))
 
 
 class PlatformDistribution(Distribution):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from porter.build import builder, builtin_kernels, emulation, partial, sites, staging
+from porter.build import builder, builtin_kernels, driver, emulation, partial, sites, staging
 from porter.build.builder import BuildError, Paddle, Unit
 from porter.build.claims import claim_cuda
 from porter.build.frameworks import Framework, Mode, probe
@@ -52,6 +52,9 @@ def build_port(
         sources = {name: Tokens(text) for name, text in files.items() if name.startswith("csrc/")}
         for name, tokens in sources.items() if plan["cuda"] and mode != "gpu" else ():
             _emulate(name, tokens, claim)
+        has_own = plan["cpu"] or any(each.find("from_onednn") for each in sources.values())
+        for tokens in () if has_own or mode == "gpu" else sources.values():
+            _accept_onednn(tokens)
         marks = sites.mark(sources, plan["operators"], mode != "gpu") if watch.sites else []
         texts = _sources(files) | {name: tokens.render() for name, tokens in sources.items()}
         if mode == "gpu":
@@ -105,9 +108,10 @@ def _sources(files: dict[str, bytes]) -> dict[str, bytes]:
 def _build_native(
     sources: dict[str, bytes], framework: Framework, watch: Watch, progress: Progress
 ) -> Path:
-    def starting(unit: Unit) -> Sequence[str]:
-        progress(f"compiling the port's {unit.source}")
-        return ()
+    """With the driver that the port itself uses."""
+
+    def announce(line: str) -> None:
+        progress(line.strip().replace(" ", " the port's ", 1))
 
     root = staging.stage(sources)
     plan = {"format": builder.FORMAT, **builder.read_plan(root)}
@@ -115,7 +119,7 @@ def _build_native(
         unit["flags"] += watch.flags(root, unit["source"], unit["include_dirs"], gpu=True)
         unit.update(defines=[], include_dirs=unit["include_dirs"][1:])  # reading adds them again
     root = staging.stage(sources | {"build.json": json.dumps(plan).encode()})
-    return builder.build(root, Paddle.at(framework.root), starting)
+    return driver.build(root, framework.root, framework.with_cuda, announce)
 
 
 def _emulate(name: str, tokens: Tokens, claim: bool) -> None:
@@ -124,6 +128,13 @@ def _emulate(name: str, tokens: Tokens, claim: bool) -> None:
         emulation.rename_macros(tokens)
         if claim:
             claim_cuda(tokens, "paddle")
+
+
+def _accept_onednn(glue: Tokens) -> None:
+    """Only on the CPU does a port of CUDA kernels meet the layout that oneDNN gives."""
+    for index in glue.find("SetKernelFn"):
+        glue.output[index + 1] += "cuda_on_cpu::InPlainOrder<"
+        glue.output[glue.partner(index + 1)] = ">)"
 
 
 def _build_emulated(
@@ -141,6 +152,8 @@ def _build_emulated(
         flags = emulation.unit_flags(root, entry["source"], entry["include_dirs"], flags)
         if plan["cuda"]:
             flags += ["-DPORTER_CUDA_ON_CPU", "-include", f"{emulation.runtime_folder()}/{_PLACE}"]
+        if b"InPlainOrder<" in sources.get(entry["source"], b""):
+            flags += ["-include", f"{emulation.runtime_folder()}/cuda_on_cpu/plain_order.h"]
         flags += watch.flags(root, entry["source"], entry["include_dirs"], gpu=False)
         units.append(Unit(entry["source"], (*host, *flags), entry["include_dirs"]))
 

@@ -98,6 +98,8 @@ def _forwarding(names: Iterable[str]) -> dict[str, bytes]:
 @functools.cache
 def _files() -> dict[str, bytes]:
     own = read_tree(TEMPLATES / "cuda_on_cpu")
+    helper = (TEMPLATES / "csrc/port/onednn.h").read_bytes()
+    own["onednn.h"] = helper.replace(b'#include "port/core.h"', b"")
     names = [name for patterns in _HEADERS.values() for name in patterns if "*" not in name]
     return {f"cuda_on_cpu/{name}": text for name, text in own.items()} | _forwarding(names)
 

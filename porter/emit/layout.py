@@ -47,12 +47,17 @@ def wrap_cpp(line: str) -> list[str]:
     indent = " " * (len(line) - len(line.lstrip()) + 4)
     parts = _parts(line, opening, commas, closing)
     parts = [f"{part}," for part in parts[:-1]] + [parts[-1] + line[closing:]]
-    lines = [indent + parts[0]]
+    # A brace that opens the line keeps its first item beside it.
+    alone = line[: opening + 1].strip() == "{" and opening + len(parts[0]) < WIDTH
+    indent = indent[:-3] if alone else indent
+    lines = [(line[: opening + 1] if alone else indent) + parts[0]]
     for part in parts[1:]:
         if len(lines[-1]) + 1 + len(part) <= WIDTH:
             lines[-1] += f" {part}"
         else:
             lines.append(indent + part)
+    if alone:
+        return [lines[0], *(piece for each in lines[1:] for piece in wrap_cpp(each))]
     return [line[: opening + 1], *(piece for each in lines for piece in wrap_cpp(each))]
 
 

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import ast
+import re
+from collections.abc import Mapping
 from importlib import resources
 
 from porter.model.manifest import Manifest
 from porter.resources import render
 
+_HOSTED = re.compile(
+    r"#\s*include\s*[<\"](.*/)?(cublas|cufft|curand|cusolver|cusparse|cudnn|nvrtc|nccl)"
+)
+_FOR_LIBRARIES = "  # libraries"  # ends the driver's lines that only a port with libraries needs
 
-def emit_packaging(manifest: Manifest) -> dict[str, str]:
+
+def emit_packaging(manifest: Manifest, package_files: Mapping[str, str]) -> dict[str, str]:
     package = manifest.package
-    builder = resources.files("porter").joinpath("build/builder.py").read_text(encoding="utf-8")
     # Distribution names are ASCII, and begin and end with a letter or digit.
     distribution = package.encode("ascii", "ignore").decode().strip("_").replace("_", "-")
     files = {
@@ -19,6 +26,34 @@ def emit_packaging(manifest: Manifest) -> dict[str, str]:
         )
     }
     if manifest.extensions:
-        files[f"{package}/_build.py"] = builder
+        links = bool(re.search("link_flags|-fopenmp", package_files.get("build.json", "")))
+        links = links or any(map(_HOSTED.search, package_files.values()))
+        files[f"{package}/_build.py"] = _driver(links)
         files["setup.py"] = render("package/setup.py.j2", package=package)
     return files
+
+
+def _driver(links: bool) -> str:
+    text = resources.files("porter").joinpath("build/driver.py").read_text(encoding="utf-8")
+    if links:
+        return text.replace(_FOR_LIBRARIES, "")
+    text = re.sub(rf"(?m)^.*{_FOR_LIBRARIES}\n", "", text)
+    while unused := _unused(text):
+        lines = text.splitlines(keepends=True)
+        text = re.sub(r"\n{4,}", "\n\n\n", "".join(lines[: unused.start] + lines[unused.stop :]))
+    return text
+
+
+def _unused(text: str) -> range | None:
+    """The lines of a definition or an import that nothing in the module reads."""
+    tree = ast.parse(text)
+    read = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and type(n.ctx) is ast.Load}
+    for node in tree.body:
+        match node:
+            case (
+                ast.FunctionDef(name) | ast.Assign([ast.Name(name)]) | ast.Import([ast.alias(name)])
+            ):
+                if name.partition(".")[0] not in read and name != "load_library":
+                    first = [*getattr(node, "decorator_list", ()), node][0]
+                    return range(first.lineno - 1, node.end_lineno or 0)
+    return None

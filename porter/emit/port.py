@@ -9,7 +9,7 @@ from typing import Any
 from porter.analyze.bindings import Facts
 from porter.diagnostics import Diagnostic
 from porter.emit.cpp.glue import GLUE_FILE, emit_glue
-from porter.emit.cpp.helpers import emit_helpers
+from porter.emit.cpp.helpers.choose import emit_helpers
 from porter.emit.cpp.sources import emit_cpp
 from porter.emit.packaging import emit_packaging
 from porter.emit.python.glue import emit_python_glue
@@ -38,7 +38,12 @@ def emit_package(
         package.name, plan.operators, cuda=cpp.cuda is not None, cpu=cpp.cpu is not None
     )
     sources = {**cpp.files, GLUE_FILE: glue}
-    helpers = emit_helpers(sources.values())
+    helpers = emit_helpers(
+        sources.values(),
+        cuda=cpp.cuda is not None,
+        cpu=cpp.cpu is not None,
+        strided=any(operator.borrows for operator in plan.operators),
+    )
     lowered = {(op.module, op.function): op for op in plan.functions}
     calls = emit_python_glue(package, plan)
     borrowers = {op.function for op in plan.operators if op.borrows}
@@ -88,4 +93,4 @@ def emit_port(manifest: Manifest, package_files: Mapping[str, str]) -> dict[str,
         findings=[" ".join(line.split()).replace("<", "&lt;") for line in findings],
     )
     files = {f"{manifest.package}/{name}": text for name, text in package_files.items()}
-    return {**files, **emit_packaging(manifest), "README.md": readme}
+    return {**files, **emit_packaging(manifest, package_files), "README.md": readme}

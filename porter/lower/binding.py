@@ -104,6 +104,7 @@ def lower_binding(binding: Binding) -> Operator:
         doc=binding.doc,
         has_effects=binding.changes_state or (is_idle and not signature.inputs),
         only_checks=is_idle,
+        stems=trace.names.stems,
         returns_numbers=any(output.hidden for output, _ in saved.outputs),
     )
 

@@ -259,8 +259,11 @@ class _Attempt:
             gradient=gradient,
             amp_dtype=cast_inputs(self.scopes, self.module, self.methods["forward"]),
             keeps_bindings=bool(untold),
+            stems=trace.names.stems,
         )
 
     def _output(self, code: Expression) -> Expression:
+        if code in self.trace.fresh:
+            return code
         inputs = call("tensors", *(tensor.code for tensor in self.trace.inputs.values()))
         return call("output", code, *[inputs] * (code not in self.trace.allocated))

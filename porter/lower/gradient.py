@@ -28,7 +28,7 @@ class GradientBuilder:
             code = Variable(
                 trace.names.fresh(names[position] if names[position:] else "grad"), "tensor"
             )
-            self.incoming.append(Tensor(code, None, output.dtype, dense=True))
+            self.incoming.append(Tensor(code, output.shape, output.dtype, dense=True))
             if (rank := trace.path.ranks.get(Variable(output.name, "tensor"))) is not None:
                 trace.path.ranks[code] = rank
 
@@ -41,6 +41,11 @@ class GradientBuilder:
         )
         sources: list[Tensor] = []
         code = call("gradient", self._code(gradient, sources), tensor.code)
+        if isinstance(gradient, Tensor) and gradient.shape == tensor.shape:
+            if gradient.code in trace.fresh:
+                code = call("cast", gradient.code, call("dtype", tensor.code))
+            elif not gradient.maybe_unset:
+                code = call("fitting", gradient.code, tensor.code)
         # Paddle adds gradients in place, so none may share memory with another tensor.
         shared = [
             other.code

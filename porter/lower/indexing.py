@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from porter.lower import coerce
+from porter.lower.direct import picked
 from porter.lower.primitives import call
 from porter.lower.sequences import END
 from porter.lower.tensors import LEFT_OUT, Tensors
@@ -44,6 +45,8 @@ def get(tensors: Tensors, tensor: Tensor, key: Value) -> Value:
             Items(tuple(i.dtype for i in indices)),
         )
         shape = apply("index", tensor.shape, shapes, dtypes)
+    if len(parts) == 1 and (rows := picked(trace, tensor, indices[0])):
+        return trace.tensor(rows, shape, tensor.dtype, dense=True)
     return trace.tensor(call("index", tensor.code, _subscript(trace, parts)), shape, tensor.dtype)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from porter.lower import coerce, numbers, sequences
+from porter.lower.direct import true_positions
 from porter.lower.primitives import compute, is_single, negate
 from porter.lower.tensors import Tensors, legacy_sizes, typed_tensor_options
 from porter.lower.trace import Trace
@@ -107,6 +108,8 @@ def _positions(tensors: Tensors, mask: Tensor) -> Value:
     rank = tensors.rank(mask)
     if rank is None:
         raise NotLowerable("`torch.where` takes one tensor of unknown rank")
+    if rank == 1 and (vector := true_positions(tensors.trace, mask)):
+        return Seq((vector,))
     found = tensors.call("nonzero", [mask], {})
     return Seq(tuple(tensors.call("select", [found, Const(1), Const(i)], {}) for i in range(rank)))
 

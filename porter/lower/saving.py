@@ -42,7 +42,7 @@ class Saved:
         self.outputs.append((Output(name, shape, dtype, differentiable, hidden), code))
         storage = (Storage(None if hidden else name),)
         received = Tensor(
-            Variable(name, "tensor"), None, tensor.dtype, storage, dense=True, given=tensor.given
+            Variable(name, "tensor"), shape, tensor.dtype, storage, dense=True, given=tensor.given
         )
         ranks = self.trace.path.ranks
         if tensor.dims is not None or tensor.code in ranks:

@@ -7,6 +7,7 @@ import re
 from dataclasses import replace
 
 from porter.lower import coerce, numbers, operands, sequences
+from porter.lower.direct import direct, is_fresh
 from porter.lower.primitives import call, compute, known
 from porter.lower.trace import Trace
 from porter.lower.values import (
@@ -180,14 +181,21 @@ class Tensors:
             return value if op.value is not None else trace.named(op.name, value)  # read it now
         if set(op.returns) != {"tensor"}:
             raise NotLowerable(f"`{op.name}` returns a {op.result}")
+        plain = direct(op.name, named) if op.subject != "porter.toml" else None
         if isinstance(source, Tensor) and ("self" in op.writes or op.resizes):
-            trace.do(code)
+            trace.do(plain or code)
             if op.resizes:
                 trace.reshape(source, op.infer_tensor(0, functools.partial(known, op, values))[0])
                 source.dense = source.dense and op.layout != "unknown"
             return source
         if len(op.returns) == 1:
-            return self._result(op, values, code, 0, replay)
+            result = self._result(op, values, plain or code, 0, replay)
+            result.dense |= bool(plain)
+            if plain and is_fresh(plain):
+                trace.fresh.add(result.code)
+            if op.name == "argsort":
+                trace.positions.add(result.code)
+            return result
         whole, places = trace.let("results", code), range(len(op.returns))
         parts = [call("tuple", whole, literal(i).code, type="tensor") for i in places]
         return Seq(tuple(self._result(op, values, parts[i], i, False) for i in places))

@@ -106,6 +106,8 @@ class Trace:
         self.needs: dict[str, Value] = {}  # by parameter: whether it needs a gradient
         self.renames: dict[str, str] = {}  # temporary -> the Python variable that took it
         self.allocated: set[Expression] = set()  # tensors that surely share no input's memory
+        self.fresh: set[Expression] = set()  # those of them that were made as outputs must be
+        self.positions: set[Expression] = set()  # index tensors that were made without negatives
         self.temporaries: set[Variable] = set()  # variables that no Python name has held yet
         self.parts: set[Part] = set()  # the elements and slices of parameters that are read
         self.asked: dict[str, set[str]] = defaultdict(set)  # types that parameters are tested for
@@ -187,6 +189,7 @@ class Trace:
             shape = None  # it happens on one side of a branch only
         tensor.shape, tensor.dims, tensor.repeatable = shape, None, False
         self.path.ranks.pop(tensor.code, None)
+        self.fresh.discard(tensor.code)
         for storage in tensor.storage:
             storage.reshaped = True
 

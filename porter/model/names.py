@@ -24,6 +24,7 @@ class Names:
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = set(taken)
+        self.stems: dict[str, str] = {}  # of each name that was handed out
 
     def fresh(self, wanted: str) -> str:
         stem = canonical_name(wanted).strip("_") or "value"
@@ -34,6 +35,7 @@ class Names:
             count += 1
             name = f"{stem}_{count}"
         self._taken.add(name)
+        self.stems[name] = stem
         return name
 
 

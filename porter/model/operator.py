@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ Encoding = Literal[
     "bool", "int", "uint64", "float", "double", "number", "string", "ints", "int_or_ints", "doubles"
 ]
 """How a Python value travels as an attribute. A ``double`` and a ``number`` go as exact text."""
+_PLAIN = ("bool", "int", "float", "string", "ints")
 
 
 @dataclass(frozen=True)
@@ -117,12 +119,32 @@ class Operator:
     only_checks: bool = False  # it gives nothing, so a graph would drop it
     returns_numbers: bool = False  # or anything else that is not simply tensors
     entries: tuple[Entry, ...] = ()  # it has these, and no body, if its bindings are ``eager``
+    stems: Mapping[str, str] = field(default_factory=dict, compare=False)  # the variables' names
+    named: bool = False  # by the user
 
     @property
     def keeps_class(self) -> bool:
         """Whether some calls of the autograd function run it as a PyLayer."""
         guards = (self.guarded, self.variables, self.eager_only, self.dense_only, self.autocasts)
         return any(guards) or self.built_upon
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether Paddle's own Python function for it, which only passes values on, is faithful."""
+        operands = [each.argument for each in (*self.inputs, *self.attributes)]
+        kinds = {each.differentiable for each in self.outputs}
+        return (
+            self.fits_any_graph
+            and not (self.keeps_class or self.amp_dtype or any(b.draws for b in self.bindings))
+            and sorted(map(str, operands)) == sorted(each.name for each in self.arguments)
+            and all(each.name == each.argument for each in (*self.inputs, *self.attributes))
+            and not any(each.optional or each.default or each.count for each in self.arguments)
+            and not any(each.is_list for each in self.inputs)
+            and all(each.encoding in _PLAIN for each in self.attributes)
+            and not any(each.hidden or each.writes for each in self.outputs)
+            and len(kinds) == 1
+            and (len(self.outputs) > 1 or self.result == self.outputs[0].name)
+        )
 
     @property
     def fits_any_graph(self) -> bool:

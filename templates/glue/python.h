@@ -191,12 +191,6 @@ inline paddle::Tensor or_zeros(const paddle::Tensor& gradient, const paddle::Ten
   return gradient.defined() && gradient.initialized() ? gradient : port::zeros_like(output);
 }
 
-// Paddle 2 hands over a gradient without elements on no device.
-inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor& input) {
-  if (gradient.numel() > 0) return;
-  port::set_(gradient, port::empty(gradient.shape(), port::options(input).dtype(gradient.dtype())));
-}
-
 // Numbers leave an operator as a tensor on the CPU.
 template <class T>
 paddle::Tensor boxed(const std::vector<T>& values) {

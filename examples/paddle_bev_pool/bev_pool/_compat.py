@@ -7,9 +7,7 @@ import builtins
 import contextlib
 import functools
 import inspect
-import math
 import sys
-import weakref
 
 import paddle
 
@@ -28,25 +26,11 @@ def is_tensor(value):
     return isinstance(value, TENSOR_TYPES)
 
 
-def is_gpu(x):
-    if isinstance(x, paddle.Tensor) and paddle.in_dynamic_mode():
-        return not x.place.is_cpu_place()  # operators copy pinned memory to the GPU
-    return paddle.get_device().startswith("gpu")
-
-
 def gpu_place(index=None):
     if index is None:
         current = paddle.get_device()
         index = int(current.partition(":")[2]) if current.startswith("gpu:") else 0
     return paddle.CUDAPlace(index)
-
-
-def gpu_available():
-    return paddle.is_compiled_with_cuda() and paddle.device.cuda.device_count() > 0
-
-
-def cuda_version():
-    return paddle.version.cuda() if paddle.is_compiled_with_cuda() else None
 
 
 _AMP_OFF = paddle.base.core.AmpLevel.O0, "float32"
@@ -117,13 +101,6 @@ def _method(function, name=None):
     return method
 
 
-def _attribute(function):
-    """Marks a helper that replaces an attribute: other objects than tensors keep their own."""
-    return functools.wraps(function)(
-        lambda x: function(x) if is_tensor(x) else getattr(x, function.__name__)
-    )
-
-
 _TYPE_NAMES = {
     getattr(paddle, name): name for name in ("float32", "float64", "int64", "int32", "bool")
 }
@@ -149,8 +126,12 @@ def _hollow(like, sizes, dtype=None):
     """A result with no elements, which few of Paddle's kernels can make."""
     name = _type_name(dtype or like.dtype)
     sizes = [n if is_tensor(n) or n >= 0 else paddle.shape(like)[i] for i, n in enumerate(sizes)]
-    with device_of(like):
-        x = paddle.empty(sizes, name) if paddle.in_dynamic_mode() else paddle.full(sizes, 0, name)
+    if paddle.in_dynamic_mode():
+        place = gpu_place() if like.place.is_cuda_pinned_place() else like.place
+        with paddle.base.framework._dygraph_place_guard(place):
+            x = paddle.empty(sizes, name)
+    else:
+        x = paddle.full(sizes, 0, name)
     x.stop_gradient = not (_tracked(like) and _is_inexact(name))
     return x if x.stop_gradient else paddle.assign(x)  # a leaf would refuse writes
 
@@ -172,61 +153,6 @@ def _tracked(x):
     return recording and is_tensor(x) and not x.stop_gradient
 
 
-class Device:
-    """A device as torch names it: the type is "cpu" or "cuda"."""
-
-    def __init__(self, type, index=None):
-        if isinstance(type, int):
-            type, index = "cuda", type
-        name, _, number = str(type).removeprefix("Place(").rstrip(")").partition(":")
-        self.type = "cuda" if name == "gpu" else name
-        self.index = int(number) if number else index
-
-    def __eq__(self, other):
-        return isinstance(other, Device) and str(self) == str(other)
-
-    def __hash__(self):
-        return hash(str(self))
-
-    def __repr__(self):
-        return self.type if self.index is None else f"{self.type}:{self.index}"
-
-
-@_attribute
-def device(x):
-    if not is_gpu(x):
-        return Device("cpu")
-    on_card = paddle.in_dynamic_mode() and x.place.is_gpu_place()
-    return Device("cuda", x.place.gpu_device_id() if on_card else current_device())
-
-
-def current_device():
-    return Device(paddle.get_device()).index or 0
-
-
-def _place(device):
-    device = Device("cpu" if device is None else device)
-    return gpu_place(device.index) if device.type == "cuda" else paddle.CPUPlace()
-
-
-def _require_graphs_device(device):
-    """A graph has one device. Where to_static can choose, a call for another one runs eagerly."""
-    if _TRIED and Device(_place(device)).type != Device(paddle.get_device()).type:
-        raise NotImplementedError
-
-
-def on_device(device):
-    """A context in which new tensors are made on ``device``; ``None`` is the CPU."""
-    if not paddle.in_dynamic_mode():
-        _require_graphs_device(device)
-        return contextlib.nullcontext()
-    return paddle.base.framework._dygraph_place_guard(_place(device))
-
-
-def device_of(x):
-    return on_device(device(x))
-
-
 def _is_trial():
     trials = not _PADDLE2 and sys.modules.get("paddle.jit.sot.infer_meta")
     return trials and paddle.static.default_main_program() is trials.VariableCreator().main_program
@@ -241,8 +167,8 @@ def whole(function, fits=None):
     def step(*args, **kwargs):
         if paddle.in_dynamic_mode() or _TRIED or not _is_trial():
             return function(*args, **kwargs)
-        given = [x for x in paddle.utils.flatten([args, kwargs]) if is_tensor(x)]
-        if builtins.any(not x.shape and x.dtype == paddle.int64 for x in given):
+        given = [x for x in paddle.utils.flatten([args, kwargs]) if isinstance(x, paddle.pir.Value)]
+        if [x for x in given if not x.shape and x.dtype == paddle.int64]:
             raise TypeError("may be a Python integer")  # to_static tries again with its value
         _TRIED.append(function)
         try:
@@ -298,67 +224,8 @@ def _mark_helpers(steps=()):
             apart(value)
 
 
-# By the id of each view in use: a weak reference to it, its base, the function, its graph, and
-# whether it would be contiguous in torch if its base is.
-_VIEWS = {}
-
-
-def _graph():
-    return None if paddle.in_dynamic_mode() else paddle.static.default_main_program()
-
-
 def _view(x, function, certain=True, dense=True):
-    """``function(x)``: a view in torch, if that is ``certain`` or if it is one in Paddle too."""
-    view = function(x)
-    if view is x or _is_empty(view):
-        return view
-    if certain or paddle.in_dynamic_mode() and view._is_shared_buffer_with(x):
-        key, forget = id(view), _VIEWS.pop
-        _VIEWS[key] = (weakref.ref(view, lambda _: forget(key, None)), x, function, _graph(), dense)
-    return view
-
-
-def latest(x):
-    """In a static graph, the value that has replaced ``x`` through writes."""
-    return x if paddle.in_dynamic_mode() else paddle.jit.dy2static.Ld(x)
-
-
-def _views():
-    """The views in use, each with its base and function. Those of other graphs do not count."""
-    graph = _graph()
-    links = [(view(), *rest) for view, *rest in list(_VIEWS.values())]
-    return [link[:3] for link in links if link[0] is not None and link[3] is graph]
-
-
-def _is_dense(x):
-    """Whether torch would find it contiguous. A static graph has no strides to ask."""
-    if paddle.in_dynamic_mode():
-        return _is_empty(x) or x.is_contiguous()
-    for view, base, _ in _views():
-        if _is_same(view, x):
-            return _VIEWS[id(view)][4] and _is_dense(base)
-    return True
-
-
-def _is_same(a, b):
-    if paddle.in_dynamic_mode() or type(a) is not type(b):
-        return a is b
-    return latest(a) is latest(b) if _PADDLE2 else latest(a).is_same(latest(b))
-
-
-class Size(tuple):
-    def numel(self):
-        return math.prod(self)
-
-    def __getitem__(self, index):
-        item = super().__getitem__(index)
-        return Size(item) if isinstance(index, slice) else item
-
-    def __add__(self, other):
-        return Size((*self, *other))
-
-    def __repr__(self):
-        return f"torch.Size({list(self)})"
+    return function(x)
 
 
 def _axis(dim, rank):
@@ -370,15 +237,9 @@ def _axis(dim, rank):
 
 
 @_method
-def size(x, dim=None):
-    """In a static graph, a size that is not known yet is a tensor."""
-    sizes = Size(n if n >= 0 else paddle.shape(x)[i] for i, n in enumerate(x.shape))
-    return sizes if dim is None else sizes[dim]
-
-
-@_method
 def contiguous(x, memory_format=None):
-    return x if _is_dense(x) else paddle.assign(x)
+    is_dense = not paddle.in_dynamic_mode() or _is_empty(x) or x.is_contiguous()
+    return x if is_dense else paddle.assign(x)
 
 
 @_method
@@ -386,7 +247,8 @@ def permute(input, *order, dims=None):
     order = _sizes(order if dims is None else [dims])
     order = [_axis(axis, len(order)) for axis in order]
     if _is_empty(input):
-        return _hollow(input, [size(input, axis) for axis in order])
+        sizes = [n if n >= 0 else paddle.shape(input)[i] for i, n in enumerate(input.shape)]
+        return _hollow(input, [sizes[axis] for axis in order])
     if len(order) < 2:
         return input
     moved = [axis for axis in order if input.shape[axis] != 1]

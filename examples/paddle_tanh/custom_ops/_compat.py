@@ -3,47 +3,15 @@
 They take torch's arguments, and work alike on Paddle 2.6 and 3, eagerly and in a static graph.
 """
 
-import builtins
 import functools
-import inspect
 import sys
 
 import paddle
-
-TENSOR_TYPES = (paddle.Tensor, paddle.static.Variable, paddle.base.libpaddle.pir.Value) + (
-    (paddle.pir.OpResult,) if hasattr(paddle.pir, "OpResult") else ()
-)
-
 
 _PADDLE2 = paddle.__version__.startswith("2.")
 
 
 _TRIED = []  # the call that to_static's default mode is trying on placeholders
-
-
-def is_tensor(value):
-    return isinstance(value, TENSOR_TYPES)
-
-
-def is_gpu(x):
-    if isinstance(x, paddle.Tensor) and paddle.in_dynamic_mode():
-        return not x.place.is_cpu_place()  # operators copy pinned memory to the GPU
-    return paddle.get_device().startswith("gpu")
-
-
-def gpu_place(index=None):
-    if index is None:
-        current = paddle.get_device()
-        index = int(current.partition(":")[2]) if current.startswith("gpu:") else 0
-    return paddle.CUDAPlace(index)
-
-
-def gpu_available():
-    return paddle.is_compiled_with_cuda() and paddle.device.cuda.device_count() > 0
-
-
-def cuda_version():
-    return paddle.version.cuda() if paddle.is_compiled_with_cuda() else None
 
 
 def _is_trial():
@@ -60,8 +28,8 @@ def whole(function, fits=None):
     def step(*args, **kwargs):
         if paddle.in_dynamic_mode() or _TRIED or not _is_trial():
             return function(*args, **kwargs)
-        given = [x for x in paddle.utils.flatten([args, kwargs]) if is_tensor(x)]
-        if builtins.any(not x.shape and x.dtype == paddle.int64 for x in given):
+        given = [x for x in paddle.utils.flatten([args, kwargs]) if isinstance(x, paddle.pir.Value)]
+        if [x for x in given if not x.shape and x.dtype == paddle.int64]:
             raise TypeError("may be a Python integer")  # to_static tries again with its value
         _TRIED.append(function)
         try:
@@ -76,16 +44,6 @@ def whole(function, fits=None):
         raise errors.BreakGraphError(errors.ForceBreak(reason_str=function.__name__))
 
     return paddle.jit.marker.unified(step)
-
-
-def _are_plain(given, result):
-    """Whether a helper gives in a graph what it gives eagerly.
-
-    There a number becomes a tensor, and it is unknown whether a tensor will have elements.
-    """
-    results = result if type(result) in (list, tuple) else [result]
-    tensors = builtins.all(is_tensor(y) and (y.shape or "FLOAT" in y.dtype.name) for y in results)
-    return tensors and builtins.all(n > 0 for x in (*given, *results) for n in x.shape)
 
 
 def apart(function):
@@ -108,17 +66,7 @@ def untranslated(function, /, *args, **kwargs):
         paddle.base.core.set_eval_frame(translator)
 
 
-def _mark_helpers(steps=()):
-    """to_static may follow the tests of types, and so keep a graph whole across an operator."""
-    for name, value in list(globals().items()):
-        if name in steps:
-            globals()[name] = whole(value, _are_plain)
-        elif inspect.isfunction(value) and name not in ("is_tensor", "has_type", "is_grad_enabled"):
-            apart(value)
-
-
 # The helpers work on static graphs as they are, so to_static need not translate them.
 paddle.jit.ignore_module([sys.modules[__name__]])
 if __file__.isascii():  # any other path makes Paddle write out of bounds
     paddle.base.core.eval_frame_skip_file_prefix((__file__,))
-_mark_helpers()

@@ -12,5 +12,5 @@ def tanh(x):
         {},
         ["y"],
     )
-    _runtime.finish(differentiable=[y])
+    _runtime.finish(y)
     return y

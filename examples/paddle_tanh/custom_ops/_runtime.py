@@ -27,10 +27,6 @@ def _in_legacy_graph():
     return not _eager() and not paddle.framework.in_pir_mode()
 
 
-def _is_tensor(value):
-    return hasattr(value, "stop_gradient")
-
-
 def _is_floating(tensor):
     dtype = tensor.dtype  # graphs have dtypes of another class, and names are slow to get
     return dtype in _FLOATS or dtype.name in _FLOAT_NAMES
@@ -69,23 +65,14 @@ def _as_in_the_original(error):
     return type(kind.__name__, bases, {})(text[named.end() :] if named else text)
 
 
-def operands(inputs, differentiable=(), optional=()):
-    """Prepares an operator's inputs.
-
-    An input that gets no gradient is detached, or Paddle would drop the gradients of the tensors
-    that it came from. A placeholder stands in for None, which static graphs cannot differentiate.
-    """
-    prepared = {}
+def operands(inputs, differentiable=()):
+    """An input without a gradient is detached, or Paddle would drop those of its sources."""
+    prepared = dict(inputs)
     for name, value in inputs.items():
-        if value is None and name in optional:
-            value = paddle.empty([1])
-        elif name.endswith("@VECTOR"):
-            value = [member.detach() for member in value]
-        elif not _is_tensor(value):
+        if not hasattr(value, "stop_gradient"):
             raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
-        elif not value.stop_gradient and not (name in differentiable and _is_floating(value)):
-            value = value.detach()
-        prepared[name] = value
+        if not value.stop_gradient and not (name in differentiable and _is_floating(value)):
+            prepared[name] = value.detach()
     if _eager() or not _in_legacy_graph():
         return prepared
     if not all(prepared[name].stop_gradient for name in differentiable):
@@ -96,11 +83,9 @@ def operands(inputs, differentiable=(), optional=()):
     return prepared
 
 
-def finish(constant=(), differentiable=()):
-    """Takes the outputs that have no gradient out of the graph."""
-    for tensor in constant:
-        tensor.stop_gradient = True
-    for tensor in differentiable:
+def finish(*outputs):
+    """Takes the outputs that have no gradient in this call out of the graph."""
+    for tensor in outputs:
         if not _is_floating(tensor) or _eager() and not paddle.is_grad_enabled():
             tensor.stop_gradient = True
 

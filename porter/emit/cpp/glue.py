@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from porter.emit.cpp.formulas import ATOM, print_formula
-from porter.emit.cpp.helpers import includes
+from porter.emit.cpp.helpers.choose import includes
 from porter.emit.cpp.kernel import print_steps, print_value
+from porter.emit.cpp.naming import readable
 from porter.emit.cpp.prototypes import declarations, print_signature
 from porter.emit.cpp.words import qualified_names
 from porter.emit.layout import wrap_cpp
@@ -84,6 +85,8 @@ def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: b
         helpers=helpers,
         gradients=any(operator.gradient for operator in operators),
         borrows=borrows,
+        unwatches=any(op.gradient and op.gradient.unread for op in operators),
+        detaches=any(map(_detached, operators)),
         exchanges=any(operator.entries for operator in operators),
         operators=texts,
     )
@@ -107,12 +110,13 @@ def _stem(operator: Operator, taken: set[str]) -> str:
 
 def _operator(operator: Operator, stem: str, cuda: bool, cpu: bool) -> str:
     tensors = [(_parameter("paddle::Tensor", each), each.name) for each in operator.inputs]
-    parts = {"forward": _kernel(tensors, operator.attributes, operator.body)}
+    parts = {"forward": _kernel(tensors, operator.attributes, operator.body, operator.stems)}
     if gradient := operator.gradient:
         names = [*gradient.inputs, *(name for _, name in gradient.incoming)]
         used = {each.name for each in gradient.body.parameters}
         attributes = [each for each in operator.attributes if each.name in used]
-        parts["backward"] = _kernel([(_TENSOR, name) for name in names], attributes, gradient.body)
+        received = [(_TENSOR, name) for name in names]
+        parts["backward"] = _kernel(received, attributes, gradient.body, operator.stems)
     parts |= {"shapes": _inference(operator, True), "dtypes": _inference(operator, False)}
     title = f"{operator.function.removeprefix('_cpp_')}, from {operator.location.file}"
     return render(
@@ -120,10 +124,18 @@ def _operator(operator: Operator, stem: str, cuda: bool, cpu: bool) -> str:
         op=operator,
         stem=stem,
         heading=cpp_comment(title),
+        detached=_detached(operator),
         cuda=cuda,
         cpu=cpu,
         **parts,
     )
+
+
+def _detached(operator: Operator) -> list[int]:
+    """The inputs that Python would detach, of an operator that may be called without it."""
+    if not (operator.named and operator.is_bare and operator.gradient):
+        return []
+    return [position for position, each in enumerate(operator.inputs) if not each.differentiable]
 
 
 def _exchange(operator: Operator, stem: str, cuda: bool, cpu: bool) -> str:
@@ -169,8 +181,14 @@ def _typed(attributes: Iterable[Attribute]) -> list[tuple[str, str]]:
 
 
 def _kernel(
-    tensors: list[tuple[str, str]], attributes: Sequence[Attribute], kernel: Kernel
+    tensors: list[tuple[str, str]],
+    attributes: Sequence[Attribute],
+    kernel: Kernel,
+    stems: Mapping[str, str],
 ) -> _Function:
+    taken = [*(name for _, name in tensors), *(each.name for each in attributes)]
+    kernel, renamed = readable(kernel, stems, taken)
+    tensors = [(kind, renamed.get(name, name)) for kind, name in tensors]
     used = {each.name for each in kernel.parameters}
     read = [each for each in attributes if each.name in used]
     decodings = [_ENCODINGS[a.encoding].decoding.format(name=a.name, raw=_raw(a)) for a in read]
@@ -201,6 +219,9 @@ def _inference(operator: Operator, shapes: bool) -> _Function:
     def sizes(shape: formula.Formula) -> str:
         if isinstance(shape, formula.Input) and shape.aspect:
             return name(shape, as_given=True)
+        if isinstance(shape, formula.Input) and attributes[shape.name].encoding == "ints":
+            used.add(raw := _raw(attributes[shape.name]))
+            return f"std::vector<int64_t>({raw}.begin(), {raw}.end())"
         return print_formula(shape or formula.Items((None,)), name, ATOM) + ".sizes()"
 
     outputs = operator.outputs if operator.infers_shapes else ()
@@ -212,6 +233,8 @@ def _inference(operator: Operator, shapes: bool) -> _Function:
     body += [f"PD_THROW({cpp_string(message)});"] * (not outputs)
     kind = "std::vector<int64_t>" if shapes else "paddle::DataType"
     typed = [(_parameter(kind, each), given[each.name]) for each in operator.inputs]
+    while typed and typed[-1][1] not in used:  # Paddle passes only as many as a function takes
+        typed.pop()
     typed += _typed(operator.attributes) if used - set(given.values()) else []
     return {"parameters": _parameters(typed, used), "body": body, "results": results}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from porter.emit.cpp import helpers
+from porter.emit.cpp.helpers import choose
 from porter.emit.cpp.words import Names, included
 from porter.model.headers import header_family
 from porter.model.native import Edit
@@ -75,7 +75,7 @@ def include_edits(
     """``own`` lists the includes that name the project's files, however like torch's they look."""
     lines = included(tokens)
     torch = [i for i, name in lines.items() if name not in own and header_family(name) == "torch"]
-    wanted = [f'"{name}"' for name in helpers.includes(names)]
+    wanted = [f'"{name}"' for name in choose.includes(names)]
     if not wanted and any(re.search("cuda|THC", lines[index]) for index in torch):
         wanted = ['"port/device.h"']  # for the CUDA runtime, which these bring in
     if relied_on_torch:

@@ -44,7 +44,7 @@ _FILES = (
     "library",
     "distributed",
 )
-_ALWAYS = ("is_gpu", "gpu_place", "gpu_available", "cuda_version", "_mark_helpers")
+_FOR_GLUE = {"whole", "apart", "untranslated"}  # to_static never meets these
 _COMPUTING = _FILES[_FILES.index("creation") : _FILES.index("layers")]
 _NO_STEPS = ("batch_norm", "total")  # one changes its arguments, and the other takes a generator
 _HEADER = '''"""Helpers that give Paddle tensors the behaviour that this package's code expects.
@@ -161,7 +161,13 @@ def emit_compat(texts: Iterable[str]) -> str:
     text = "\n".join(texts)
     tables = {"_members": _member_table(text), "_names": _name_table(text)}
     library = replace(_library(), helpers={**_library().helpers, **tables})
-    wanted = [*_ALWAYS, *re.findall(r"_compat\.(\w+)", text)]
+    wanted = re.findall(r"_compat\.(\w+)", text)
+    marks = not _FOR_GLUE.issuperset(wanted)
+    wanted += ["_mark_helpers" if marks else "apart"]
+    simpler = read_library("compat", ("untracked",)).helpers
+    simpler = {name: replace(library.helpers[name], text=new.text) for name, new in simpler.items()}
+    untracked = replace(library, helpers={**library.helpers, **simpler})
+    library = library if "_VIEWS" in untracked.reach(wanted) else untracked
     used = library.reach(wanted)
     casts = _autocasts(library, set(wanted))
     computing = {name for name, helper in library.helpers.items() if helper.file in _COMPUTING}
@@ -170,5 +176,5 @@ def emit_compat(texts: Iterable[str]) -> str:
     writes = "_runtime.Loan(" in text or not used.isdisjoint(("_write", "_replace"))
     names = sorted(name for name in steps if name.islower() and not writes)
     marking = wrap_python(f"_mark_helpers({f'steps={json.dumps(names)}' * bool(names)})")
-    footer = "\n".join([*casts, *[""] * bool(casts), _FOOTER.rstrip(), *marking, ""])
+    footer = "\n".join([*casts, *[""] * bool(casts), _FOOTER.rstrip(), *marking * marks, ""])
     return library.module(_HEADER, wanted + ["_autocasting"] * bool(casts), "import paddle", footer)

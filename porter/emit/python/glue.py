@@ -79,7 +79,8 @@ def _function(operator: Operator) -> dict[str, object]:
         "constant": [each.name for each in operator.outputs if not each.differentiable],
         "differentiable": [each.name for each in operator.outputs if each.differentiable],
     }
-    body.append(f"_runtime.finish({', '.join(f'{k}={_list(v)}' for k, v in groups.items() if v)})")
+    calls = zip(("constant", "finish"), groups.values(), strict=True)
+    body += [f"_runtime.{name}({', '.join(names)})" for name, names in calls if names]
     body += [
         f"_runtime.watch({_list(groups['differentiable'])}, {print_variable(each)})"
         for each in operator.variables
@@ -150,17 +151,18 @@ def _signature(arguments: Sequence[Argument]) -> list[str]:
 
 
 def _operands(operator: Operator) -> str:
-    inputs = operator.inputs
-    entries = (f'"{i.name}{"@VECTOR" * i.is_list}": {i.argument}' for i in inputs)
-    options = {
-        "differentiable": [each.name for each in inputs if each.differentiable],
-        "optional": [each.name for each in inputs if each.optional or each.argument is None],
-    }
-    keywords = "".join(f", {key}={json.dumps(value)}" for key, value in options.items() if value)
+    entries = (
+        f'"{each.name}{"@VECTOR" * each.is_list}": {each.argument}' for each in operator.inputs
+    )
     tensors = f"{{{', '.join(entries)}}}"
     if operator.amp_dtype:
         tensors = f'_compat.autocast_inputs({tensors}, "{operator.amp_dtype}")'
-    operands = f"_runtime.operands({tensors}{keywords})"
+    absent = [each.name for each in operator.inputs if each.optional or each.argument is None]
+    tensors = f"_runtime.with_placeholders({tensors}, {json.dumps(absent)})" if absent else tensors
+    trained = [each.name for each in operator.inputs if each.differentiable]
+    keywords = f", differentiable={json.dumps(trained)}" * bool(trained)
+    function = "listed_operands" if any(each.is_list for each in operator.inputs) else "operands"
+    operands = f"_runtime.{function}({tensors}{keywords})"
     is_random = any(binding.draws for binding in operator.bindings)
     return f"_runtime.unmerged({operands})" if is_random else operands
 

@@ -12,7 +12,7 @@ _MEASURE_FIRST = re.compile(
     r"shape|sizes?|dim|numel|dtype|device|is_cuda|is_cpu|defined|new_(empty|zeros|ones|full)"
     r"|(empty|zeros|ones|full)_like"
 )
-_MEASURE_SECOND = ("gradient", "output", "or_zeros", "place_if_empty")
+_MEASURE_SECOND = ("gradient", "fitting", "output", "or_zeros", "place_if_empty")
 
 
 def unread(kernel: Kernel) -> set[str]:

@@ -2,37 +2,9 @@
 #pragma once
 
 #include "port/core.h"
-
-// with: Call
-// Paddle exports these, but their headers need oneDNN's. A build without oneDNN lacks them.
-namespace phi {
-struct OneDNNContextThreadLocals {
-  struct Body {
-    __attribute__((weak)) DataLayout get_cur_paddle_data_layout();
-  };
-  __attribute__((weak)) static Body& fetch();
-};
-namespace funcs {
-__attribute__((weak)) void TransDataLayoutFromOneDNN(DataLayout from, DataLayout to,
-                                                     const DenseTensor& in, DenseTensor* out,
-                                                     Place place, bool always_copy);
-}  // namespace funcs
-}  // namespace phi
+#include "port/onednn.h"
 
 namespace port {
-
-// The predictor hands on a convolution's result with its elements in oneDNN's own order.
-inline paddle::Tensor from_onednn(const paddle::Tensor& t) {
-  using Thread = phi::OneDNNContextThreadLocals;
-  PD_CHECK(&phi::funcs::TransDataLayoutFromOneDNN && &Thread::fetch,
-           "an input has oneDNN's layout; call disable_onednn() on the predictor's Config");
-  const auto plain = paddle::empty({1}, t.dtype(), t.place());
-  const auto order = Thread::fetch().get_cur_paddle_data_layout();
-  phi::funcs::TransDataLayoutFromOneDNN(t.layout(), order, port::storage(t), &port::storage(plain),
-                                        t.place(), false);
-  port::storage(plain).set_strides(phi::DenseTensorMeta::calc_strides(plain.dims()));
-  return plain;
-}
 
 // One call of a kernel. Eager mode saves for backward what the context holds when it ends. A graph
 // keeps the context for the next call, so there the inputs are put back.
@@ -48,8 +20,16 @@ class Call {
     select_gpu();
     for (auto& input : *context_.AllMutableInput()) {
       if (!input.initialized()) continue;
+#if PORT_USES(PORT_HOST_BUILD)
       if (input.layout() == phi::DataLayout::ONEDNN) replace(input, port::from_onednn(input));
-      if (input.is_gpu_pinned()) replace(input, input.copy_to(device(), /*blocking=*/true));
+#else
+      PD_CHECK(input.layout() != phi::DataLayout::ONEDNN, "these kernels need a GPU predictor");
+#endif
+#if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
+      if (input.is_gpu_pinned()) replace(input, input.copy_to(paddle::DefaultGPUPlace(), true));
+#else
+      if (input.is_gpu_pinned()) replace(input, input.copy_to(paddle::CPUPlace(), true));
+#endif
     }
   }
 
@@ -63,6 +43,7 @@ class Call {
     }
   }
 
+#if PORT_USES(unwatch)
   // Backward needs only the sizes and type of this input, so a later change of it is no error.
   void unwatch(size_t position) {
     auto& input = context_.MutableInputAt(context_.InputRangeAt(position).first);
@@ -72,7 +53,9 @@ class Call {
     replace(input, twin);
   }
 
+#endif
  private:
+#if PORT_USES(unwatch)
   // Assigning a tensor would share its count of changes too.
   struct Memory : phi::DenseTensor {
     static void share(const DenseTensor& from, DenseTensor& to) {
@@ -81,6 +64,7 @@ class Call {
     }
   };
 
+#endif
   static bool is_in_graph(const paddle::Tensor& t) { return !t.get_autograd_meta(); }
 
   // A tensor of one element may only stand in for None, so larger ones decide.
@@ -97,14 +81,6 @@ class Call {
     if (gpu_) guard_.set_index(gpu_->GetDeviceId());
   }
 
-  paddle::Place device() const {
-#ifdef PADDLE_WITH_CUDA
-    return paddle::GPUPlace(port::current_device());
-#else
-    return paddle::CPUPlace();
-#endif
-  }
-
   void replace(paddle::Tensor& input, const paddle::Tensor& other) {
     if (is_in_graph(input)) replaced_.emplace_back(&input, input.impl());
     input.set_impl(other.impl());
@@ -118,14 +94,13 @@ class Call {
 
 // Memory of the host that reached a kernel would break the CUDA context for good.
 inline void check_together(const char* function, const std::vector<paddle::Tensor>& tensors) {
-  bool on_gpu = false, on_cpu = false;
+  const paddle::Tensor* first = nullptr;
   for (const auto& t : tensors) {
-    if (port::numel(t) > 1) (t.is_gpu() ? on_gpu : on_cpu) = true;
+    if (!t.defined() || t.numel() <= 1) continue;
+    if (!first) first = &t;
+    PD_CHECK(t.is_gpu() == first->is_gpu(), function, " expects its tensors on one GPU, but got ",
+             first->place(), " and ", t.place());
   }
-  if (!on_gpu || !on_cpu) return;
-  std::ostringstream places;
-  for (const auto& t : tensors) places << ' ' << port::options(t).device();
-  PD_THROW(function, " expects its tensors on one GPU, but got", places.str());
 }
 
 }  // namespace port

@@ -1,25 +1,22 @@
 // Making, filling, copying and converting tensors.
 #pragma once
 
-#include "port/core.h"
+#include "port/dense.h"
 #include "port/dispatch.h"
 #include "port/view.h"
 
 namespace port {
 
 inline paddle::Tensor empty(const Ints& size, const Options& options = {}, MemoryFormat = {}) {
-  const std::vector<int64_t>& sizes = size;
-  for (int64_t n : sizes) PD_CHECK(n >= 0, "the shape ", sizes, " has a negative size");
-  if (port::product(size)) return paddle::empty(sizes, options.dtype(), options.device());
-  // Paddle 2.6 takes a tensor without memory for an uninitialised one.
-  return port::restride(paddle::empty({1}, options.dtype(), options.device()), sizes,
-                        port::dense_strides(size));
+  return port::allocate(size, options.dtype(), options.device());
 }
 
+// arguments: 2 3
 // Like torch, this keeps the order in memory of a tensor that is a permutation of a dense one.
-inline paddle::Tensor empty_like(const paddle::Tensor& t, const Options& options = {},
-                                 MemoryFormat format = MemoryFormat::Preserve) {
+inline paddle::Tensor empty_like(const paddle::Tensor& t, const Options& options,
+                                 [[maybe_unused]] MemoryFormat format = MemoryFormat::Preserve) {
   auto result = port::empty(port::checked(t).shape(), options.over(port::options(t)));
+#if PORT_USES(restride|write_strided)
   if (format == MemoryFormat::Contiguous || port::is_contiguous(t)) return result;
   auto strides = port::strides(t);
   if (std::count(strides.begin(), strides.end(), 0)) return result;
@@ -33,18 +30,19 @@ inline paddle::Tensor empty_like(const paddle::Tensor& t, const Options& options
     stride *= t.dims()[dim];
   }
   return port::restride(result, t.shape(), strides);
+#else
+  return result;
+#endif
 }
 
-inline paddle::Tensor zero_dense(const paddle::Tensor& t) {
-  if (t.numel() == 0) return t;
-#ifdef PADDLE_WITH_CUDA
-  if (t.is_gpu()) {
-    port::check_cuda(port::memset(port::data(t), 0, port::nbytes(t)));
-    return t;
-  }
+// arguments: 1
+inline paddle::Tensor empty_like(const paddle::Tensor& t) {
+#if PORT_USES(restride|write_strided)
+  return port::empty_like(t, {});
+#else
+  PD_CHECK(t.defined(), "the tensor is undefined");
+  return port::allocate(t.shape(), t.dtype(), t.place());
 #endif
-  std::memset(port::data(t), 0, port::nbytes(t));
-  return t;
 }
 
 // Writes to every element of `t`: from memory at the same place, or else the bits of `value`.
@@ -83,17 +81,25 @@ inline paddle::Tensor zero_(const paddle::Tensor& t) {
 }
 
 inline paddle::Tensor contiguous(const paddle::Tensor& t) {
+#if PORT_USES(restride|write_strided)
   if (port::is_contiguous(t)) return t;
   auto result = port::empty(t.shape(), port::options(t));
   port::write_strided(result, port::data(t), port::strides(t), 0);
   return result;
+#else
+  return port::is_contiguous(t) ? t : paddle::experimental::assign(t);
+#endif
 }
 
 // `t` with the strides that Paddle's built-in operators expect.
 inline paddle::Tensor dense(const paddle::Tensor& t) {
+#if PORT_USES(restride|write_strided)
   if (!port::is_contiguous(t)) return port::contiguous(t);
   const auto sizes = t.shape(), strides = port::dense_strides(sizes);
   return port::strides(t) == strides ? t : port::restride(port::alias(t), sizes, strides);
+#else
+  return port::is_contiguous(port::checked(t)) ? t : paddle::experimental::assign(t);
+#endif
 }
 
 // `t` itself if it has that dtype and place, else a dense copy that has.
@@ -101,17 +107,7 @@ inline paddle::Tensor convert(paddle::Tensor t, const Options& options) {
   const Options wanted = options.over(port::options(port::checked(t)));
   const bool casts = wanted.dtype() != t.dtype(), moves = wanted.device() != t.place();
   if (t.numel() == 0 && (casts || moves)) return port::empty(t.shape(), wanted);
-  if (casts && t.is_cpu() && wanted.dtype() == paddle::DataType::BFLOAT16) {
-    // Paddle 2.6 would cut the low bits off, where torch rounds.
-    const auto wide = paddle::experimental::cast(port::dense(t), paddle::DataType::FLOAT32);
-    t = paddle::empty(wide.shape(), wanted.dtype(), wide.place());
-    const auto* from = reinterpret_cast<const uint32_t*>(port::data(wide));
-    std::transform(from, from + t.numel(), reinterpret_cast<uint16_t*>(port::data(t)), [](auto x) {
-      return (x & 0x7fffffff) > 0x7f800000 ? 0x7fc0 : (x + 0x7fff + (x >> 16 & 1)) >> 16;
-    });
-  } else if (casts) {
-    t = paddle::experimental::cast(port::dense(t), wanted.dtype());
-  }
+  if (casts) t = port::cast(port::dense(t), wanted.dtype());
   if (moves) t = port::dense(t).copy_to(wanted.device(), /*blocking=*/true);
   return t;
 }
@@ -145,17 +141,25 @@ inline paddle::Tensor fill_(const paddle::Tensor& t, const paddle::Tensor& value
   return port::copy_(t, value);
 }
 
-inline paddle::Tensor clone(const paddle::Tensor& t, MemoryFormat format = MemoryFormat::Preserve) {
+inline paddle::Tensor clone(const paddle::Tensor& t,
+                            [[maybe_unused]] MemoryFormat format = MemoryFormat::Preserve) {
+#if PORT_USES(restride|write_strided)
   auto result = port::empty_like(t, {}, format);
   port::write_strided(result, port::data(t), port::strides(t), 0);
   return result;
+#else
+  return port::numel(t) ? paddle::experimental::assign(t) : port::empty_like(t);
+#endif
 }
 
 inline paddle::Tensor to(const paddle::Tensor& t, const Options& options,
                          bool /*non_blocking*/ = false, bool copy = false) {
   const auto result = port::convert(t, options);
   if (result.impl() == t.impl()) return copy ? port::clone(t) : t;
-  return port::is_contiguous(t) ? result : port::copy_(port::empty_like(t, options), result);
+#if PORT_USES(restride|write_strided)
+  if (!port::is_contiguous(t)) return port::copy_(port::empty_like(t, options), result);
+#endif
+  return result;
 }
 
 inline paddle::Tensor cpu(const paddle::Tensor& t) { return port::to(t, paddle::CPUPlace()); }
@@ -176,6 +180,7 @@ T item(const paddle::Tensor& t) {
   return port::item(t).to<T>();
 }
 
+// arguments: 1 2
 inline paddle::Tensor zeros(const Ints& size, const Options& options = {}) {
   return port::zero_dense(port::empty(size, options));
 }
@@ -192,9 +197,19 @@ inline paddle::Tensor scalar_tensor(Scalar s, const Options& options = {}) {
   return port::fill_(port::empty({}, options), s);
 }
 
-inline paddle::Tensor zeros_like(const paddle::Tensor& t, const Options& options = {},
+// arguments: 2 3
+inline paddle::Tensor zeros_like(const paddle::Tensor& t, const Options& options,
                                  MemoryFormat format = MemoryFormat::Preserve) {
   return port::zero_dense(port::empty_like(t, options, format));
+}
+
+// arguments: 1
+inline paddle::Tensor zeros_like(const paddle::Tensor& t) {
+#if PORT_USES(restride|write_strided)
+  return port::zeros_like(t, {});
+#else
+  return port::zeros(port::checked(t).shape(), t.dtype(), t.place());
+#endif
 }
 
 inline paddle::Tensor ones_like(const paddle::Tensor& t, const Options& options = {},

@@ -1,14 +1,13 @@
 // Properties of tensors, access to their memory, and the small types of the helpers' arguments.
 #pragma once
 
-#include <array>
+#if PORT_USES(memcpy|memmove|memset|memcmp)
 #include <cstring>
-#include <functional>
-#include <map>
+#endif
+#if PORT_USES(accumulate|iota|partial_sum)
 #include <numeric>
+#endif
 #include <optional>
-#include <sstream>
-#include <tuple>
 
 #include "paddle/extension.h"
 #include "port/device.h"
@@ -174,40 +173,49 @@ constexpr paddle::AllocationType absent_device(int number) {
   return static_cast<paddle::AllocationType>(100 + number);
 }
 
+inline int gpu_index(const paddle::Place& place) {
+  return place.GetType() == paddle::AllocationType::GPU ? place.GetDeviceId() : -1;
+}
+
 inline int get_device(const paddle::Place& place) {
 #ifdef PORTER_CUDA_ON_CPU
   return 0;
 #else
-  return port::is_gpu(place) ? place.GetDeviceId() : -1;
+  return port::gpu_index(place);
 #endif
 }
 inline int64_t get_device(const paddle::Tensor& t) { return port::get_device(t.place()); }
 
+inline std::optional<paddle::Place> device_of(const std::optional<paddle::Tensor>& t) {
+  return t && t->defined() ? std::optional<paddle::Place>(t->place()) : std::nullopt;
+}
+
 // Makes a GPU the current one until the end of the scope.
 class DeviceGuard {
  public:
-  DeviceGuard() = default;
-  DeviceGuard(const paddle::Place& place) { set_index(port::get_device(place)); }
-  DeviceGuard(int index) { set_index(index); }
-  template <class T>
-  DeviceGuard(const std::optional<T>& place) : DeviceGuard(place ? port::get_device(*place) : -1) {}
+  DeviceGuard(int index = -1) { set_index(index); }
   DeviceGuard(const DeviceGuard&) = delete;
-  void set_device(const paddle::Place& place) { set_index(port::get_device(place)); }
-#ifdef PADDLE_WITH_CUDA
-  ~DeviceGuard() {
-    if (previous_ >= 0) cudaSetDevice(previous_);
-  }
+#if PORT_USES(own:DeviceGuard)
+  DeviceGuard(const paddle::Place& place) { set_device(place); }
+  template <class T>
+  DeviceGuard(const std::optional<T>& place) : DeviceGuard(place ? port::gpu_index(*place) : -1) {}
+  void set_device(const paddle::Place& place) { set_index(port::gpu_index(place)); }
+#endif
+#if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
   void set_index(int index) {
     if (index < 0 || index == port::current_device()) return;
     if (previous_ < 0) previous_ = port::current_device();
     port::check_cuda(cudaSetDevice(index));
   }
+  ~DeviceGuard() {
+    if (previous_ >= 0) cudaSetDevice(previous_);
+  }
 
  private:
   int previous_ = -1;
 #else
-  ~DeviceGuard() {}
   void set_index(int) {}
+  ~DeviceGuard() {}
 #endif
 };
 
@@ -217,15 +225,16 @@ struct NoGradGuard {
   ~NoGradGuard() {}
 };
 
-// Paddle's own methods crash on an undefined tensor.
-inline const paddle::Tensor& checked(const paddle::Tensor& t) {
-  PD_CHECK(t.defined(), "the tensor is undefined");
-  return t;
-}
-
 // The size of a DenseTensor depends on how Paddle was built, so the helpers never construct one.
 inline phi::DenseTensor& storage(const paddle::Tensor& t) {
-  return *static_cast<phi::DenseTensor*>(port::checked(t).impl().get());
+  PD_CHECK(t.defined(), "the tensor is undefined");
+  return *static_cast<phi::DenseTensor*>(t.impl().get());
+}
+
+// Paddle's own methods crash on an undefined tensor.
+inline const paddle::Tensor& checked(const paddle::Tensor& t) {
+  port::storage(t);
+  return t;
 }
 
 inline int64_t wrap_dim(int64_t dim, int64_t rank) {
@@ -253,8 +262,9 @@ inline int64_t size(const paddle::Tensor& t, int64_t dim) {
   return t.dims().at(port::wrap_dim(dim, t.dims().size()));
 }
 
-inline int64_t product(const Ints& sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());
+template <class Sizes = std::vector<int64_t>>
+int64_t product(const Sizes& sizes) {
+  return std::accumulate(std::begin(sizes), std::end(sizes), int64_t{1}, std::multiplies<>());
 }
 
 inline std::vector<int64_t> dense_strides(const Ints& sizes) {
@@ -320,7 +330,7 @@ inline bool fits_index(const paddle::Tensor& t, int64_t limit = INT32_MAX) {
   return t.numel() < limit && last < limit;
 }
 
-inline int64_t nbytes(const paddle::Tensor& t) { return t.numel() * port::element_size(t); }
+inline int64_t nbytes(const paddle::Tensor& t) { return t.numel() * phi::SizeOf(t.dtype()); }
 
 inline int64_t storage_offset(const paddle::Tensor& t) {
   return port::storage(t).meta().offset / port::element_size(t);
@@ -328,12 +338,16 @@ inline int64_t storage_offset(const paddle::Tensor& t) {
 
 template <class T>
 constexpr paddle::DataType dtype_of() {
+  using Known = std::conditional_t<std::is_same_v<T, long long>, int64_t, T>;
+#if PORT_USES(Float16|Float8|Complex)
   if constexpr (std::is_class_v<T>) {
     return T::template dtype<paddle::DataType>();
   } else {
-    using Known = std::conditional_t<std::is_same_v<T, long long>, int64_t, T>;
     return phi::CppTypeToDataType<Known>::Type();
   }
+#else
+  return phi::CppTypeToDataType<Known>::Type();
+#endif
 }
 
 template <class T>

@@ -2,18 +2,30 @@
 #pragma once
 
 #include <algorithm>
+#if PORT_USES(assert)
 #include <cassert>
+#endif
+#if PORT_USES(FLT_*|DBL_*|LDBL_*)
 #include <cfloat>
+#endif
 #include <climits>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
+#if PORT_USES(cin|cout|cerr|clog|endl|ostream)
 #include <iostream>
+#endif
+#if PORT_USES(numeric_limits)
 #include <limits>
+#endif
+#if PORT_USES(map|multimap)
 #include <map>
+#endif
 #include <stdexcept>
 #include <string>
+#if PORT_USES(tuple|make_tuple|forward_as_tuple|tuple_cat|tie)
 #include <tuple>
+#endif
 #include <vector>
 
 #if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
@@ -91,8 +103,9 @@ struct THCState;
 
 #if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
 
-// Paddle's current stream, by default on the current device.
-cudaStream_t stream(int device = -1);
+// arguments: 0
+// Paddle's current stream on the current device.
+cudaStream_t stream();
 
 inline void check_cuda(cudaError_t status) {
   if (status != cudaSuccess) {
@@ -106,6 +119,16 @@ inline int current_device() {
   int device = 0;
   port::check_cuda(cudaGetDevice(&device));
   return device;
+}
+
+// arguments: 1
+inline cudaStream_t stream(int device) {
+  const int previous = port::current_device();
+  if (device < 0 || device == previous) return port::stream();
+  port::check_cuda(cudaSetDevice(device));
+  const cudaStream_t result = port::stream();
+  port::check_cuda(cudaSetDevice(previous));
+  return result;
 }
 
 inline int device_count() {

@@ -30,16 +30,6 @@ inline paddle::DataType result_type(const Operand& a, const Operand& b) {
                                  : port::promote_weak(b.dtype(), a.dtype());
 }
 
-inline std::vector<int64_t> broadcast(std::vector<int64_t> a, std::vector<int64_t> b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  for (size_t i = 0; i < b.size(); ++i) {
-    int64_t& size = a[a.size() - b.size() + i];
-    PD_CHECK(size == b[i] || size == 1 || b[i] == 1, "cannot broadcast ", a, " with ", b);
-    if (size == 1) size = b[i];
-  }
-  return a;
-}
-
 // Where an operation runs. As in torch, a 0-dim tensor on the CPU may join others on the GPU.
 inline paddle::Place common_place(const Operand& a, const Operand& b) {
   const auto follows = [](const Operand& x) {

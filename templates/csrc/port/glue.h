@@ -1,7 +1,9 @@
 // What an operator does to its results before Paddle gets them.
 #pragma once
 
+#if PORT_USES(strtod)
 #include <cstdlib>
+#endif
 
 #include "port/copy.h"
 #include "port/exchange.h"
@@ -12,19 +14,22 @@ namespace port {
 inline paddle::Tensor output(const paddle::Tensor& t,
                              const std::vector<paddle::Tensor>& inputs = {}) {
   PD_CHECK(t.defined(), "the operator's result is an undefined tensor");
-  if (t.numel() == 0) return port::empty(t.shape(), port::options(t));
+  if (t.numel() == 0) return port::allocate(t.shape(), t.dtype(), t.place());
   const phi::DenseTensor& dense = port::storage(t);
   bool fresh = dense.meta().offset == 0 && port::is_contiguous(t);
   for (const auto& input : inputs) {
     fresh = fresh && !(input.defined() && dense.IsSharedWith(port::storage(input)));
   }
+#if PORT_USES(restride|write_strided)
   return fresh ? port::dense(t) : port::clone(t, MemoryFormat::Contiguous);
+#else
+  return fresh ? t : paddle::experimental::assign(t);
+#endif
 }
 
-// Sums over the axes along which a tensor of shape `size` was broadcast to give `t`.
-inline paddle::Tensor sum_to_size(const paddle::Tensor& t, const Ints& size) {
-  const std::vector<int64_t>& sizes = size;
-  if (t.shape() == sizes) return sizes.empty() ? port::convert(t, port::sum_type(t.dtype())) : t;
+// Sums over the axes along which a tensor of shape `sizes` was broadcast to give `t`.
+inline paddle::Tensor unbroadcast(const paddle::Tensor& t, const std::vector<int64_t>& sizes) {
+  if (t.shape() == sizes) return t;
   const int64_t added = t.dims().size() - static_cast<int64_t>(sizes.size());
   bool fits = added >= 0;
   std::vector<int64_t> axes;
@@ -36,17 +41,34 @@ inline paddle::Tensor sum_to_size(const paddle::Tensor& t, const Ints& size) {
     }
   }
   PD_CHECK(fits, "got shape ", t.shape(), ", but expected one that ", sizes, " broadcasts to");
-  const auto dtype = port::sum_type(t.dtype());
-  if (t.numel() == 0) return port::new_zeros(t, size, dtype);
-  const auto wide = port::widen(port::convert(t, dtype));
-  const auto total = paddle::experimental::sum(wide, axes, wide.dtype(), /*keepdim=*/true);
-  return port::restride(port::convert(total, dtype), size, port::dense_strides(size));
+  if (t.numel() == 0) return port::zeros(sizes, t.dtype(), t.place());
+  const auto wide = phi::SizeOf(t.dtype()) < 4 ? paddle::DataType::FLOAT32 : t.dtype();
+  const auto total = paddle::experimental::sum(port::cast(port::dense(t), wide), axes, wide, true);
+  return port::cast(paddle::reshape(total, sizes), t.dtype());
+}
+
+inline paddle::Tensor sum_to_size(const paddle::Tensor& t, const Ints& size) {
+  const std::vector<int64_t>& sizes = size;
+  if (t.shape() == sizes && !sizes.empty()) return t;
+  return port::unbroadcast(port::convert(t, port::sum_type(t.dtype())), sizes);
 }
 
 // `g` as the gradient of `input`: zeros if undefined, else summed over broadcast axes and cast.
 inline paddle::Tensor gradient(const paddle::Tensor& g, const paddle::Tensor& input) {
-  if (!g.defined()) return port::zeros(input.shape(), port::options(input));
-  return port::convert(port::sum_to_size(g, input.shape()), input.dtype());
+  if (!g.defined()) return port::zeros(input.shape(), input.dtype(), input.place());
+  return port::cast(port::dense(port::unbroadcast(g, input.shape())), input.dtype());
+}
+
+// As `gradient`, for one that is known to have its input's shape.
+inline paddle::Tensor fitting(const paddle::Tensor& g, const paddle::Tensor& input) {
+  PD_CHECK(g.defined() && g.shape() == input.shape(), "the gradient of ", input, " is ", g);
+  return port::cast(g, input.dtype());
+}
+
+// Paddle 2 hands over a gradient without elements on no device.
+inline void place_if_empty(const paddle::Tensor& g, const paddle::Tensor& input) {
+  if (g.numel() > 0) return;
+  port::storage(g) = port::storage(port::allocate(g.shape(), g.dtype(), input.place()));
 }
 
 // The tuple or the array with these numbers.

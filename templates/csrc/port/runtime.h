@@ -7,11 +7,7 @@
 
 namespace port {
 
-inline std::optional<Device> device_of(const std::optional<paddle::Tensor>& t) {
-  return t && t->defined() ? std::optional<Device>(t->place()) : std::nullopt;
-}
-
-inline std::optional<Device> device_of_first(const std::vector<paddle::Tensor>& tensors) {
+inline std::optional<paddle::Place> device_of_first(const std::vector<paddle::Tensor>& tensors) {
   return tensors.empty() ? std::nullopt : port::device_of(tensors[0]);
 }
 

@@ -80,11 +80,14 @@ class Shape {
     return !dim.known() || i < -count || i >= count ? -1 : i < 0 ? i + count : i;
   }
   Dim operator[](Dim dim) const { return axis(dim) < 0 ? Dim::unknown() : dims[axis(dim)]; }
+#if PORT_USES(numel)
   Dim numel() const {
     Dim count = 1;
     for (Dim dim : dims) count = count * dim;
     return count;
   }
+#endif
+#if PORT_USES(slice)
   Shape slice(Dim start, Dim end = INT64_MAX) const {
     const int64_t count = dims.size();
     const auto bound = [&](int64_t i) {
@@ -94,6 +97,8 @@ class Shape {
     for (auto i = bound(start.value()); i < bound(end.value()); ++i) shape.dims.push_back(dims[i]);
     return shape;
   }
+#endif
+#if PORT_USES(with)
   // This shape with another size along one axis.
   Shape with(Dim dim, Dim size) const {
     if (axis(dim) < 0) return unknown(rank());
@@ -101,6 +106,7 @@ class Shape {
     shape.dims[axis(dim)] = size;
     return shape;
   }
+#endif
   friend Shape operator+(Shape a, const Shape& b) {
     a.dims.insert(a.dims.end(), b.dims.begin(), b.dims.end());
     return a;

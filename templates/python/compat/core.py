@@ -186,8 +186,12 @@ def _hollow(like, sizes, dtype=None):
     """A result with no elements, which few of Paddle's kernels can make."""
     name = _type_name(dtype or like.dtype)
     sizes = [n if is_tensor(n) or n >= 0 else paddle.shape(like)[i] for i, n in enumerate(sizes)]
-    with device_of(like):
-        x = paddle.empty(sizes, name) if paddle.in_dynamic_mode() else paddle.full(sizes, 0, name)
+    if paddle.in_dynamic_mode():
+        place = gpu_place() if like.place.is_cuda_pinned_place() else like.place
+        with paddle.base.framework._dygraph_place_guard(place):
+            x = paddle.empty(sizes, name)
+    else:
+        x = paddle.full(sizes, 0, name)
     x.stop_gradient = not (_tracked(like) and _is_inexact(name))
     return x if x.stop_gradient else paddle.assign(x)  # a leaf would refuse writes
 

@@ -28,8 +28,8 @@ def whole(function, fits=None):
     def step(*args, **kwargs):
         if paddle.in_dynamic_mode() or _TRIED or not _is_trial():
             return function(*args, **kwargs)
-        given = [x for x in paddle.utils.flatten([args, kwargs]) if is_tensor(x)]
-        if builtins.any(not x.shape and x.dtype == paddle.int64 for x in given):
+        given = [x for x in paddle.utils.flatten([args, kwargs]) if isinstance(x, paddle.pir.Value)]
+        if [x for x in given if not x.shape and x.dtype == paddle.int64]:
             raise TypeError("may be a Python integer")  # to_static tries again with its value
         _TRIED.append(function)
         try:

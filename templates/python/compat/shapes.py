@@ -186,7 +186,8 @@ def permute(input, *order, dims=None):
     order = _sizes(order if dims is None else [dims])
     order = [_axis(axis, len(order)) for axis in order]
     if _is_empty(input):
-        return _hollow(input, [size(input, axis) for axis in order])
+        sizes = [n if n >= 0 else paddle.shape(input)[i] for i, n in enumerate(input.shape)]
+        return _hollow(input, [sizes[axis] for axis in order])
     if len(order) < 2:
         return input
     moved = [axis for axis in order if input.shape[axis] != 1]

@@ -68,23 +68,19 @@ def _as_in_the_original(error):
     return type(kind.__name__, bases, {})(text[named.end() :] if named else text)
 
 
-def operands(inputs, differentiable=(), optional=()):
-    """Prepares an operator's inputs.
+def with_placeholders(inputs, optional):
+    """Static graphs cannot differentiate an operator that is given None."""
+    return {**inputs, **{name: paddle.empty([1]) for name in optional if inputs[name] is None}}
 
-    An input that gets no gradient is detached, or Paddle would drop the gradients of the tensors
-    that it came from. A placeholder stands in for None, which static graphs cannot differentiate.
-    """
-    prepared = {}
+
+def operands(inputs, differentiable=()):
+    """An input without a gradient is detached, or Paddle would drop those of its sources."""
+    prepared = dict(inputs)
     for name, value in inputs.items():
-        if value is None and name in optional:
-            value = paddle.empty([1])
-        elif name.endswith("@VECTOR"):
-            value = [member.detach() for member in value]
-        elif not _is_tensor(value):
+        if not hasattr(value, "stop_gradient"):
             raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
-        elif not value.stop_gradient and not (name in differentiable and _is_floating(value)):
-            value = value.detach()
-        prepared[name] = value
+        if not value.stop_gradient and not (name in differentiable and _is_floating(value)):
+            prepared[name] = value.detach()
     if _eager() or not _in_legacy_graph():
         return prepared
     if not all(prepared[name].stop_gradient for name in differentiable):
@@ -93,6 +89,13 @@ def operands(inputs, differentiable=(), optional=()):
                 prepared[name] = paddle.assign(prepared[name])
                 prepared[name].stop_gradient = False
     return prepared
+
+
+def listed_operands(inputs, differentiable=()):
+    """As ``operands``, where some inputs are lists. Those have no gradient."""
+    lists = {k: [each.detach() for each in v] for k, v in inputs.items() if k.endswith("@VECTOR")}
+    single = {name: value for name, value in inputs.items() if name not in lists}
+    return {**inputs, **operands(single, differentiable), **lists}
 
 
 def unmerged(inputs):
@@ -107,11 +110,14 @@ def unmerged(inputs):
     return {**inputs, name: [first, *others] if isinstance(value, list) else first}
 
 
-def finish(constant=(), differentiable=()):
-    """Takes the outputs that have no gradient out of the graph."""
-    for tensor in constant:
+def constant(*outputs):
+    for tensor in outputs:
         tensor.stop_gradient = True
-    for tensor in differentiable:
+
+
+def finish(*outputs):
+    """Takes the outputs that have no gradient in this call out of the graph."""
+    for tensor in outputs:
         if not _is_floating(tensor) or _eager() and not paddle.is_grad_enabled():
             tensor.stop_gradient = True
 

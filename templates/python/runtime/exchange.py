@@ -10,7 +10,7 @@ import numpy
 import paddle
 
 from . import _compat
-from .calls import _eager, _is_tensor, operands
+from .calls import _eager, _is_tensor, listed_operands
 from .loans import Loan, _address, _flat, _library, itself
 
 TYPES = {}  # the bound classes and enums, by their names in C++
@@ -43,7 +43,7 @@ class Exchange:
         self.name, self.values, self.tensors, self.objects = name, values, [], []
         words = [word for value in values for word in self._words(value)]
         self.attributes = {"entry": entry, "words": " ".join([str(int(_EXACT.get())), *words])}
-        self.inputs = operands({"tensors@VECTOR": self.tensors or [paddle.empty([1])]})
+        self.inputs = listed_operands({"tensors@VECTOR": self.tensors or [paddle.empty([1])]})
         self.loan = Loan(self.tensors, written, strided)
 
     def __enter__(self):

@@ -1,30 +1,10 @@
 // The Paddle operators of custom_ops: kernels, shape and dtype inference, and registration.
-#include <algorithm>
-#include <cmath>
-#include <optional>
-#include <stdexcept>
-#include <string>
-#include <tuple>
-#include <vector>
-
-#include "paddle/extension.h"
 #include "port/tensor.h"
 
 paddle::Tensor tanh_forward(const paddle::Tensor&);
 paddle::Tensor tanh_backward(const paddle::Tensor&, const paddle::Tensor&);
 
 namespace {
-
-// What the operators' Python originals took for granted.
-namespace glue {
-
-// Paddle 2 hands over a gradient without elements on no device.
-inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor& input) {
-  if (gradient.numel() > 0) return;
-  port::set_(gradient, port::empty(gradient.shape(), port::options(input).dtype(gradient.dtype())));
-}
-
-}  // namespace glue
 
 // Python gets this as a RuntimeError, as it does a failed check of torch's.
 [[noreturn]] void Fail(const std::string& message) {
@@ -33,22 +13,20 @@ inline void place_if_empty(const paddle::Tensor& gradient, const paddle::Tensor&
 
 // Paddle aborts the process on any exception that is not one of its own.
 template <paddle::KernelFunc kernel, size_t hidden_outputs = 0, size_t... unread_inputs>
-void Raising(paddle::CustomOpKernelContext* context) {
-  try {
-    port::Call call(context);
-    call.begin();
-    kernel(context);
-    call.end(hidden_outputs);
-    (call.unwatch(unread_inputs), ...);
-  } catch (const std::out_of_range& error) {
-    Fail(std::string("(IndexError) ") + error.what());
-  } catch (const std::invalid_argument& error) {
-    Fail(std::string("(ValueError) ") + error.what());
-  } catch (const std::exception& error) {
-    Fail(error.what());
-  } catch (...) {
-    Fail("The operator threw something other than a std::exception.");
-  }
+void Raising(paddle::CustomOpKernelContext* context) try {
+  port::Call call(context);
+  call.begin();
+  kernel(context);
+  call.end(hidden_outputs);
+  (call.unwatch(unread_inputs), ...);
+} catch (const std::out_of_range& error) {
+  Fail(std::string("(IndexError) ") + error.what());
+} catch (const std::invalid_argument& error) {
+  Fail(std::string("(ValueError) ") + error.what());
+} catch (const std::exception& error) {
+  Fail(error.what());
+} catch (...) {
+  Fail("The operator threw something other than a std::exception.");
 }
 
 // Without this, Paddle would take every second derivative to be zero.
@@ -70,20 +48,18 @@ static std::vector<paddle::Tensor> TanhForward(const paddle::Tensor& x) {
 
 static std::vector<paddle::Tensor> TanhBackward(
     const paddle::Tensor& x, const paddle::Tensor& y, const paddle::Tensor& y_grad) {
-  glue::place_if_empty(y_grad, x);
+  port::place_if_empty(y_grad, x);
   port::check_together("tanh_backward", {y, y_grad});
-  auto returned_2 = ::tanh_backward(y, y_grad);
+  auto returned = ::tanh_backward(y, y_grad);
   port::check_launch();
-  return {port::output(port::gradient(returned_2, x), {y_grad})};
+  return {port::output(port::fitting(returned, x), {y_grad})};
 }
 
 static std::vector<std::vector<int64_t>> TanhInferShape(const std::vector<int64_t>& x_shape) {
   return {x_shape};
 }
 
-static std::vector<paddle::DataType> TanhInferDtype(paddle::DataType x_dtype) {
-  return {x_dtype};
-}
+static std::vector<paddle::DataType> TanhInferDtype(paddle::DataType x_dtype) { return {x_dtype}; }
 
 PD_BUILD_OP(custom_ops_tanh_op)
     .Inputs({"x"})

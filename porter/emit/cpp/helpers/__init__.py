@@ -1,0 +1,1 @@
+"""The C++ helpers that a port carries, out of ``templates/csrc/port``."""
