@@ -18,11 +18,12 @@ def convert(
     only: Sequence[str] = (),
     check: bool = False,
     force: bool = False,
+    cmake: bool = False,
 ) -> Conversion:
     """Ports the extension in ``source`` to ``out``. Runs none of the extension's code."""
     from porter.pipeline import convert
 
-    return convert(Path(source), Path(out), autograd, target, only, check, force)
+    return convert(Path(source), Path(out), autograd, target, only, check, force, cmake)
 
 
 def inspect(

@@ -86,6 +86,9 @@ def convert(
     target: Annotated[
         Target, typer.Option(help="With paddle3d, OUT is a Paddle3D checkout.")
     ] = Target.package,
+    cmake: Annotated[
+        bool, typer.Option("--cmake", help="Add a CMakeLists.txt, for serving from C++.")
+    ] = False,
     only: Only = None,
     verbose: Verbose = False,
 ) -> None:
@@ -98,9 +101,13 @@ def convert(
         only=only or (),
         check=check,
         force=force,
+        cmake=cmake,
     )
     listed = ", ".join if verbose else shortened
     print(*summary(result.manifest, verbose), sep="\n")
+    for offer in result.manifest.offers if target == Target.paddle3d else ():
+        call = f"{result.folder.name}.{offer.name}({', '.join(offer.signature)})"
+        print(f"After `from paddle3d.ops import {result.folder.name}`, call {call}.")
     if result.edited:
         print(f"Kept the hand edits in {listed(result.edited)}.")
     if not result.changed:

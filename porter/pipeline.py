@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from porter.analyze.bindings import analyze_bindings, exposed_bindings
 from porter.analyze.selection import select_bindings, used_bindings
-from porter.diagnostics import Location, PorterError
+from porter.diagnostics import Diagnostic, Location, PorterError, diagnose
 from porter.emit.cpp.rewrite import rewrite
-from porter.emit.output.paddle3d import operators_folder, write_paddle3d
+from porter.emit.output.edits import written_by_hand
 from porter.emit.output.write import check_destination, write_port
+from porter.emit.paddle3d.write import operators_folder, write_paddle3d
 from porter.emit.port import emit_package, emit_port
 from porter.lower.plan import Plan, plan_operators
 from porter.model.manifest import (
+    FILE_NAME,
     Conversion,
     FunctionEntry,
     Manifest,
@@ -40,7 +42,7 @@ _CHOICES = {"autograd": ("auto", "pylayer"), "target": ("package", "paddle3d")}
 
 def inspect(source: Path, autograd: str, only: Sequence[str]) -> Manifest:
     _validate(autograd=autograd)
-    return _translate(source, autograd, only, may_write=False)[0]
+    return _translate(source, autograd, only, {}, may_write=False)[0]
 
 
 def convert(
@@ -51,18 +53,27 @@ def convert(
     only: Sequence[str],
     check: bool,
     force: bool,
+    cmake: bool,
 ) -> Conversion:
     _validate(autograd=autograd, target=target)
+    ports = [out]
     if target == "paddle3d":
-        operators_folder(out)
+        ports = [path.parent for path in sorted(operators_folder(out).glob(f"*/{FILE_NAME}"))]
     elif source.is_dir():
         check_destination(source, out)
-    manifest, files, project = _translate(source, autograd, only, may_write=True)
+    by_hand = {} if force else written_by_hand(ports, Path(os.path.realpath(source)))
+    manifest, files, project = _translate(source, autograd, only, by_hand, may_write=True)
     if target == "paddle3d" and not project.extensions:
         raise PorterError(f"{source} has no C++ operators for Paddle3D.", "Leave out --target.")
+    if cmake and not project.extensions:
+        raise PorterError(f"{source} has no C++ for CMake to build.", "Leave out --cmake.")
     root, base = (relative(path, os.path.realpath(out)) for path in (project.root, project.base))
     manifest = replace(manifest, source=root, base=base, target=target)
-    files = emit_port(manifest, files)
+    public = dict.fromkeys(name for each in manifest.modules if each.path for name in each.public)
+    if manifest.is_flat and public:
+        note = diagnose("P122", Location("porter.toml"), names=", ".join(public))
+        manifest = replace(manifest, diagnostics=(*manifest.diagnostics, note))
+    files = emit_port(manifest, files, cmake)
     if target == "paddle3d":
         name = project.config.get("name")
         return write_paddle3d(out, files, manifest, check=check, force=force, name=name)
@@ -78,7 +89,7 @@ def _validate(**options: str) -> None:
 
 
 def _translate(
-    source: Path, autograd: str, only: Sequence[str], may_write: bool
+    source: Path, autograd: str, only: Sequence[str], by_hand: Mapping[str, str], may_write: bool
 ) -> tuple[Manifest, dict[str, str], Project]:
     original = read_project(source, only)
     rules = load_cpp_rules(original.config)
@@ -109,12 +120,11 @@ def _translate(
     if not project.extensions:
         entries = (replace(each, reason="the source has no C++") for each in plan.autograd)
         plan = replace(plan, autograd=tuple(entries))
-    files, emitted = emit_package(project, native, facts, package, plan)
+    files, emitted, stubs = emit_package(project, native, facts, package, plan, by_hand)
 
     blockers = [blocker for binding in plan.bindings for blocker in binding.blockers]
     stages = (project, native, facts, package, plan)
     found = {*blockers, *emitted, *(each for stage in stages for each in stage.diagnostics)}
-    found = {replace(each, location=_as_written(project, each.location)) for each in found}
     manifest = Manifest(
         package=package.name,
         source=".",
@@ -126,14 +136,17 @@ def _translate(
         operators=tuple(map(_operator_entry, plan.operators)),
         functions=tuple(_function_entry(b) for b in plan.bindings if not b.internal),
         autograd_functions=plan.autograd,
-        diagnostics=tuple(sorted(found, key=lambda each: (each.location, each.code, each.message))),
+        diagnostics=_as_written(project, found),
         versions=dict(project.versions),
         sources=_digests(project, [*native.files, *(each.path for each in package.wrappers)]),
         generated=tuple(sorted(relative(path, project.base) for path in original.generated)),
         environment=dict(project.environment),
         selective=chosen is not None,
+        offers=plan.offers,
+        stubs=tuple(replace(s, diagnostics=_as_written(project, s.diagnostics)) for s in stubs),
     )
-    return manifest, files, project
+    inside = f"{package.name}/"
+    return manifest.with_written(lambda path: files[path.removeprefix(inside)]), files, project
 
 
 def _read_native(project: Project, rules: CppRules, may_write: bool) -> tuple[Project, Native]:
@@ -145,10 +158,14 @@ def _read_native(project: Project, rules: CppRules, may_write: bool) -> tuple[Pr
     return project, native
 
 
-def _as_written(project: Project, place: Location) -> Location:
-    """For a line of a generated file, the line that its text comes from."""
-    made = project.generated.get(os.path.normpath(project.root / place.file))
-    return made.place(place.line) if made else place
+def _as_written(project: Project, found: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+    """For a line of a generated file, each then names the line that its text comes from."""
+
+    def origin(place: Location) -> Location:
+        made = project.generated.get(os.path.normpath(project.root / place.file))
+        return made.place(place.line) if made else place
+
+    return tuple(replace(each, location=origin(each.location)) for each in found)
 
 
 def _extension_names(project: Project, only: Sequence[str]) -> list[list[str]]:
@@ -225,4 +242,5 @@ def _function_entry(binding: Binding) -> FunctionEntry:
         ParameterEntry(p.name, p.kind, p.optional, p.written) for p in binding.parameters
     )
     reason = binding.blockers[0].message if binding.blockers else ""
-    return FunctionEntry(binding.name, binding.module, not binding.blockers, parameters, reason)
+    by_hand = bool(binding.unwritten) and not reason
+    return FunctionEntry(binding.name, binding.module, not reason, parameters, reason, by_hand)

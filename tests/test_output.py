@@ -11,8 +11,8 @@ import pytest
 
 from porter.diagnostics import PorterError
 from porter.emit.output.merge import fingerprint, merge
-from porter.emit.output.paddle3d import write_paddle3d
 from porter.emit.output.write import LINES_FILE, MergeConflict, write_port
+from porter.emit.paddle3d.write import write_paddle3d
 from porter.model.manifest import Manifest, read_manifest
 
 MANIFEST = Manifest("pkg", "../src", "../src")

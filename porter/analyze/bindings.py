@@ -31,6 +31,8 @@ from porter.model.source import Binding, Package, Parameter, Result
 from porter.rules.cpp.table import CppRules
 from porter.rules.python.table import load_python_rules
 
+_BY_HAND = "a body that it needs is written by hand, and no [shapes] table gives its results"
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -53,7 +55,7 @@ def analyze_bindings(
     the extensions that link libraries, which may define what their sources only declare."""
     library, hints = Library(rules), config.get("shapes", {})
     extensions = {
-        name: _Extension(program, library, native.blocked, name in linking)
+        name: _Extension(program, library, native, name in linking)
         for name, program in native.programs.items()
     }
     python = load_python_rules(config)
@@ -108,9 +110,10 @@ def _with_helpers(
     if module is None or binding.implementations:
         return binding
     called = module.natives_behind(binding.name)
-    helpers = (each for each in bindings if each.module == binding.module and each.name in called)
+    helpers = [each for each in bindings if each.module == binding.module and each.name in called]
+    unwritten = tuple(dict.fromkeys(key for each in helpers for key in each.unwritten))
     blockers = (*binding.blockers, *(blocker for each in helpers for blocker in each.blockers))
-    return replace(binding, blockers=tuple(dict.fromkeys(blockers)))
+    return replace(binding, blockers=tuple(dict.fromkeys(blockers)), unwritten=unwritten)
 
 
 def exposed_bindings(facts: Facts, package: Package) -> frozenset[tuple[str, str]]:
@@ -140,7 +143,7 @@ class _Extension:
         self,
         program: ir.Program,
         library: Library,
-        blocked: Mapping[str, Sequence[Diagnostic]],
+        native: Native,
         links: bool,
     ) -> None:
         self.graph = CallGraph(program)
@@ -148,7 +151,8 @@ class _Extension:
         self.differentiable: set[tuple[str, str]] = set()
         self.linked: set[Binding] = set()  # which of those that share such a name
         self._library = library
-        self._blocked = blocked
+        self._blocked = native.blocked
+        self._writable = native.writable
         self._links = links
         self._templates = {*program.origins, *program.origins.values()}  # with their instances
         self._writes = Writes(self.graph, library)
@@ -174,6 +178,9 @@ class _Extension:
             gives = binding.role == "method" and binding.cpp_result.holds_tensors
             self._note_link(binding, gives and any(self._is_linked(f, None) for f in functions))
             return replace(binding, blockers=tuple(dict.fromkeys(blockers)))
+        unwritten = self._unwritten(reached, blockers) if not binding.blockers else ()
+        binding = replace(binding, unwritten=unwritten)
+        blockers = [] if unwritten else blockers
         runs = [
             interpret(function, binding.parameters, self.graph, self._library, self._changes)
             for function in functions
@@ -195,8 +202,17 @@ class _Extension:
             blockers=tuple(dict.fromkeys(blockers)),
             changes_state=changes_state(reached),
             draws=any(map(draws, reached)),
-            eager=binding.eager or _beyond_operators(parameters, results),
+            eager=binding.eager
+            or _BY_HAND * bool(unwritten and hint is None)
+            or _beyond_operators(parameters, results),
         )
+
+    def _unwritten(
+        self, reached: Iterable[ir.Function], blockers: Collection[Diagnostic]
+    ) -> tuple[str, ...]:
+        """The functions that would remove all of these blockers, if someone wrote their bodies."""
+        keys = sorted({key for each in reached for key in (each.key, each.origin)} & self._writable)
+        return () if set(blockers).difference(*map(self._blocked.__getitem__, keys)) else (*keys,)
 
     def copies(self, binding: Binding) -> dict[int, int] | None:
         """The results that get an argument's gradient as it is, if torch records no more."""

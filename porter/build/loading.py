@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import importlib
 import importlib.util
 import os
+import shutil
 import sys
+import tempfile
 import threading
 import types
 from pathlib import Path
@@ -37,6 +40,8 @@ def load(out: str | os.PathLike[str], device: str = "cpu") -> types.ModuleType:
             if _names_are_taken(manifest):
                 built = build_port(port, manifest, mode, suffix=f"_v{alias[-8:]}")
             _import_as(alias, built.path / manifest.package)
+            if manifest.target == "paddle3d" and port.resolve().name not in sys.modules:
+                _install(port.resolve().name, manifest)
         return _public_names(alias, manifest)
 
 
@@ -57,6 +62,15 @@ def _import_as(alias: str, folder: Path) -> None:
         for name in [name for name in sys.modules if name.partition(".")[0] == alias]:
             del sys.modules[name]
         raise
+
+
+def _install(name: str, manifest: Manifest) -> None:
+    """Paddle3D's loader compiles nothing if it can import the entry's name."""
+    utilities = importlib.import_module("paddle.utils.cpp_extension.extension_utils")
+    operators = [each.name for each in manifest.operators]
+    folder = tempfile.mkdtemp(prefix="porter-")  # to_static reads the module's file
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    sys.modules[name] = utilities._generate_python_module(name, operators, folder)
 
 
 def _public_names(alias: str, manifest: Manifest) -> types.ModuleType:

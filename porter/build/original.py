@@ -61,7 +61,7 @@ def build_original(
         watch = Watch(bounds=frozenset(name for name in sources if Path(name).name in checked))
         toolchain = _Toolchain(torch, root, mode == "gpu", watch, progress or (lambda _: None))
         is_partial = manifest.only or manifest.selective
-        wanted = _wanted(port / manifest.package, sources) if is_partial else sources
+        wanted = _wanted(port / manifest.place_of("csrc"), sources) if is_partial else sources
         for name, library in toolchain.build(manifest.extensions, wanted, base).items():
             libraries[name] = name.replace(".", "/") + ".so"
             files[libraries[name]] = library.read_bytes()
@@ -88,9 +88,9 @@ def _with_packages(files: dict[str, bytes]) -> dict[str, bytes]:
     return {**{f"{package}/__init__.py": b"" for package in free}, **files}
 
 
-def _wanted(package: Path, sources: dict[str, bytes]) -> set[str]:
+def _wanted(csrc: Path, sources: dict[str, bytes]) -> set[str]:
     """For a port of a few functions: the files that it kept, and those that bind or register."""
-    kept = {path.name for path in (package / "csrc").rglob("*")}
+    kept = {path.name for path in csrc.rglob("*")}
     return {
         name
         for name, text in sources.items()

@@ -14,6 +14,8 @@ from porter.build.frameworks import Framework, Mode, probe
 from porter.build.staging import Built, Progress
 from porter.build.tokens import Tokens
 from porter.build.watch import Watch
+from porter.build.whole import whole_port
+from porter.emit.packaging import driver_text
 from porter.model.manifest import Manifest
 from porter.resources import render
 
@@ -40,7 +42,10 @@ def build_port(
     objects: list[Path] = []
     fallback = None
     with staging.environment_checked():
+        port = whole_port(port, manifest)
         files = staging.read_tree(port / package)
+        if manifest.target == "paddle3d" and manifest.offers:  # it leaves building to Paddle3D
+            files["_build.py"] = driver_text(links=False).encode()
         if not manifest.extensions:
             return _stage_python(package, files)
         plan = builder.read_plan(port / package)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -136,7 +137,10 @@ def _reach(
     uses: dict[str, set[str]] = defaultdict(set)
     for file, tokens in files.items():
         for each in definitions[file]:
-            uses[each.name].update(tokens.words[each.start : each.end])
+            words = tokens.words[each.start : each.end]
+            if any(word.endswith(' is not ported"') for word in words):  # a stub has its comment
+                words += re.findall(r"\w+", "".join(tokens.gaps[each.start : each.end]))
+            uses[each.name].update(words)
     uses.pop("", None)
     reach = {}
     for operator in operators:

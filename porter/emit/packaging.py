@@ -6,12 +6,16 @@ import ast
 import re
 from collections.abc import Mapping
 from importlib import resources
+from typing import Any
 
 from porter.model.manifest import Manifest
 from porter.resources import render
 
 _HOSTED = re.compile(
     r"#\s*include\s*[<\"](.*/)?(cublas|cufft|curand|cusolver|cusparse|cudnn|nvrtc|nccl)"
+)
+_CUDA_HEADER = re.compile(
+    r"#\s*include\s*[<\"](cublasLt|cublas|cufft|cusolver|cusparse|curand(?=\.))"
 )
 _FOR_LIBRARIES = "  # libraries"  # ends the driver's lines that only a port with libraries needs
 
@@ -28,12 +32,22 @@ def emit_packaging(manifest: Manifest, package_files: Mapping[str, str]) -> dict
     if manifest.extensions:
         links = bool(re.search("link_flags|-fopenmp", package_files.get("build.json", "")))
         links = links or any(map(_HOSTED.search, package_files.values()))
-        files[f"{package}/_build.py"] = _driver(links)
+        files[f"{package}/_build.py"] = driver_text(links)
         files["setup.py"] = render("package/setup.py.j2", package=package)
     return files
 
 
-def _driver(links: bool) -> str:
+def linked_libraries(
+    build: Mapping[str, Any], files: Mapping[str, str]
+) -> tuple[list[str], list[str]]:
+    """The link flags for every build, and those for CUDA's libraries."""
+    hosted = (name for text in files.values() for name in _CUDA_HEADER.findall(text))
+    flags = dict.fromkeys([*build.get("link_flags", ()), *(f"-l{name}" for name in hosted)])
+    cuda = [flag for flag in flags if flag.startswith(("-lcu", "-lnv")) and flag != "-lcurl"]
+    return [flag for flag in flags if flag not in cuda], cuda
+
+
+def driver_text(links: bool) -> str:
     text = resources.files("porter").joinpath("build/driver.py").read_text(encoding="utf-8")
     if links:
         return text.replace(_FOR_LIBRARIES, "")

@@ -156,6 +156,7 @@ def _lent(given: Sequence[Argument], binding: Binding, scopes: Scopes) -> tuple[
         meant = told or parameter.name in views
         strided = {"free": _is_shared(parameter), "measured": True}.get(parameter.layout, meant)
         is_unseen = parameter.kind == "other" or binding.role != "function"  # by the analysis
+        is_unseen = is_unseen or bool(binding.unwritten and binding.eager)
         is_lost = bool(binding.eager) and _is_shared(parameter)  # nothing would store a copy
         strided = strided or parameter.kept or is_lost
         strided = strided or (is_unseen and parameter.cpp_type.holds_tensors)

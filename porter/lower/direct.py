@@ -90,7 +90,7 @@ def _creation(content: str, given: Mapping[str, Operand]) -> Call | None:
         return None
     dtype: Expression | None = None
     place: Expression | None = None
-    code = options and options.code
+    code = options.code if options else None
     if parts := operands_of("with_device", code):
         code, place = parts
     if parts := operands_of("with_dtype", code):

@@ -12,10 +12,11 @@ from typing import Any
 from porter.diagnostics import Diagnostic, Location, PorterError, diagnose
 from porter.lower.binding import lower_binding, lower_eager, with_loans
 from porter.lower.function import lower
+from porter.lower.offers import offered, wanted
 from porter.lower.parameters import parameters_of
 from porter.lower.scopes import Scopes, methods_of
 from porter.lower.values import NotLowerable, Untyped
-from porter.model.manifest import AutogradEntry
+from porter.model.manifest import AutogradEntry, Offer
 from porter.model.names import Names, operator_name, snake_case
 from porter.model.operator import Operator
 from porter.model.source import Binding, Package
@@ -32,6 +33,7 @@ class Plan:
     plain: tuple[Operator, ...]  # one for each binding that Python still calls
     autograd: tuple[AutogradEntry, ...]
     diagnostics: tuple[Diagnostic, ...]
+    offers: tuple[Offer, ...] = ()
 
     @property
     def operators(self) -> tuple[Operator, ...]:
@@ -103,7 +105,7 @@ def plan_operators(
 
     absorbed = {binding for function in functions for binding in function.bindings}
     absorbed -= {binding for each in functions if each.keeps_bindings for binding in each.bindings}
-    mentioned = set(_names_in_use(scopes, functions))
+    mentioned = {*_names_in_use(scopes, functions), *wanted(settings)}
     kept = [
         with_loans(op, scopes)
         for binding, op in plain.items()
@@ -112,6 +114,7 @@ def plan_operators(
     kept += [lower_eager(group, scopes) for group in eager.values()]
     taken = Names(["given", "load_library"])
     named = [_named(operator, package.name, taken) for operator in (*functions, *kept)]
+    named, offers = offered(named, settings, scopes)
     for operator in named:
         if operator.entries:
             reason = operator.bindings[0].eager
@@ -127,6 +130,7 @@ def plan_operators(
         tuple(named[count:]),
         tuple(entries),
         tuple(diagnostics),
+        offers,
     )
 
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from dataclasses import dataclass, field
+import posixpath
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from porter.diagnostics import Diagnostic, PorterError
+from porter.model.names import cpp_string
 from porter.model.source import Extension
 
 FILE_NAME = "porter.json"
@@ -55,6 +58,7 @@ class FunctionEntry:
     portable: bool
     parameters: tuple[ParameterEntry, ...] = ()
     reason: str = ""
+    by_hand: bool = False  # it reaches a ``Stub``
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,33 @@ class AutogradEntry:
     module: str
     form: str  # "native" or "pylayer"
     reason: str = ""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A function that the user has named, for Paddle3D's entry."""
+
+    name: str
+    module: str  # the ``ModuleEntry.name`` that defines ``function``
+    function: str  # as the original calls it
+    parameters: tuple[str, ...]  # in the original's order
+    signature: tuple[str, ...]  # in the user's, with their defaults
+    is_bare: bool  # the function that Paddle makes for its operator is all that it needs
+
+
+@dataclass(frozen=True)
+class Stub:
+    """A C++ function whose body is left to the user."""
+
+    name: str
+    file: str  # in the port's package
+    functions: tuple[str, ...]  # the bound functions that need it
+    diagnostics: tuple[Diagnostic, ...]
+
+
+def stub_marker(name: str) -> str:
+    """What a stub throws. Once its file no longer holds this, it counts as written."""
+    return f"(NotImplementedError) {name} is not ported"
 
 
 @dataclass(frozen=True)
@@ -85,11 +116,44 @@ class Manifest:
     generated: tuple[str, ...] = ()  # files below ``base`` that only the original's build writes
     environment: dict[str, str] = field(default_factory=dict)  # that the wrappers were read with
     selective: bool = False  # of the extensions' functions, only some were asked for
+    offers: tuple[Offer, ...] = ()
+    stubs: tuple[Stub, ...] = ()
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the folder holds the package's C++ alone, which Paddle3D builds and calls."""
+        bare = {each.name for each in self.offers if each.is_bare}
+        is_all = len(bare) == len(self.offers) and bare == {each.name for each in self.operators}
+        return self.target == "paddle3d" and bool(bare) and is_all
 
     @property
     def complete(self) -> bool:
         """Whether everything was ported."""
         return not any(each.severity == "error" for each in self.diagnostics)
+
+    def place_of(self, path: str) -> str:
+        """Where a file or folder of the package lies in the port's folder."""
+        is_moved = self.is_flat and path.startswith("csrc")
+        return posixpath.normpath(f".{path[4:]}" if is_moved else f"{self.package}/{path}")
+
+    def with_written(self, text_of: Callable[[str], str]) -> Manifest:
+        """A function is portable once its stubs are written. ``text_of`` reads the port's files."""
+        waiting = [
+            stub
+            for stub in self.stubs
+            if cpp_string(stub_marker(stub.name)) in text_of(self.place_of(stub.file))
+        ]
+        reasons = {name: "" for stub in self.stubs for name in stub.functions}
+        reasons |= {n: stub.diagnostics[0].message for stub in waiting for n in stub.functions}
+        found = set(self.diagnostics).difference(*(stub.diagnostics for stub in self.stubs))
+        found = found.union(*(stub.diagnostics for stub in waiting))
+        functions = (
+            each if reason is None else replace(each, portable=not reason, reason=reason)
+            for each in self.functions
+            for reason in [reasons.get(each.name) if each.by_hand else None]
+        )
+        diagnostics = sorted(found, key=lambda each: (each.location, each.code, each.message))
+        return replace(self, functions=tuple(functions), diagnostics=tuple(diagnostics))
 
     def dumps(self) -> str:
         content = {"format": FORMAT, **dataclasses.asdict(self)}

@@ -102,6 +102,7 @@ class Native:
     hidden: frozenset[Declaration]  # clashing functions that only their own source needs
     owners: Mapping[str, str]  # Binding.module -> extension, unless listed as "module.name"
     enumerations: tuple[Enumeration, ...] = ()
+    writable: frozenset[str] = frozenset()  # blocked functions that a new body would mend
 
     def extension_of(self, binding: Binding) -> str:
         """For a binding that the analysis added, the first extension that defines its function."""

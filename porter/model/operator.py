@@ -120,7 +120,7 @@ class Operator:
     returns_numbers: bool = False  # or anything else that is not simply tensors
     entries: tuple[Entry, ...] = ()  # it has these, and no body, if its bindings are ``eager``
     stems: Mapping[str, str] = field(default_factory=dict, compare=False)  # the variables' names
-    named: bool = False  # by the user
+    order: tuple[str, ...] | None = None  # of its arguments, if the user has named it
 
     @property
     def keeps_class(self) -> bool:
@@ -130,14 +130,14 @@ class Operator:
 
     @property
     def is_bare(self) -> bool:
-        """Whether Paddle's own Python function for it, which only passes values on, is faithful."""
-        operands = [each.argument for each in (*self.inputs, *self.attributes)]
+        """Whether Paddle's own Python function for it, which only passes values on, will do."""
+        operands: list[Input | Attribute] = [*self.inputs, *self.attributes]
         kinds = {each.differentiable for each in self.outputs}
         return (
             self.fits_any_graph
             and not (self.keeps_class or self.amp_dtype or any(b.draws for b in self.bindings))
-            and sorted(map(str, operands)) == sorted(each.name for each in self.arguments)
-            and all(each.name == each.argument for each in (*self.inputs, *self.attributes))
+            and tuple(each.name for each in operands) == self.order
+            and all(each.name == each.argument for each in operands)
             and not any(each.optional or each.default or each.count for each in self.arguments)
             and not any(each.is_list for each in self.inputs)
             and all(each.encoding in _PLAIN for each in self.attributes)

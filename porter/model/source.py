@@ -227,6 +227,7 @@ class Binding:
     implementations: tuple[Implementation, ...]
     doc: str = ""
     blockers: tuple[Diagnostic, ...] = ()  # empty if it is portable
+    unwritten: tuple[str, ...] = ()  # the keys of the functions that it needs the user to write
     changes_state: bool = False  # it may change a global or static variable
     draws: bool = False  # random numbers, so that two equal calls may differ
     internal: bool = False  # it is not listed among the original's functions

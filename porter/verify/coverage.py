@@ -34,12 +34,14 @@ class Coverage:
     def __init__(self, sides: Sides, folder: Path, bounds: bool) -> None:
         self.sides, self.folder = sides, folder
         target = sides.target
-        self.package = target.port / target.manifest.package
+        self.package, manifest = target.package, target.manifest
+        prefix = "" if manifest.is_flat else f"{manifest.package}/"
         self.edits = {
-            name.partition("/")[2]: lines
-            for name, lines in hand_edits(target.port, target.manifest).items()
-            if name.startswith(f"{target.manifest.package}/")
+            "csrc/" * manifest.is_flat + name.removeprefix(prefix): lines
+            for name, lines in hand_edits(target.port, manifest).items()
+            if name.startswith(prefix)
         }
+        self.edits = {n: lines for n, lines in self.edits.items() if (self.package / n).is_file()}
         self._edited_cpp_files = sorted(name for name in self.edits if name.startswith("csrc/"))
         self.sites: dict[str, Site] = {}
         self._python: dict[_Line, list[Site]] = defaultdict(list)
@@ -80,13 +82,13 @@ class Coverage:
         target = self.sides.target
         chosen = {each.name for each in target.operators}
         found = [*self.sites.values(), *self._edited_cpp(modes)]
-        if target.name:  # what no name leads to may be any operator's
-            found = [each for each in found if not each.operators or chosen & {*each.operators}]
+        # What no name leads to may be any operator's.
+        found = [each for each in found if not each.operators or chosen & {*each.operators}]
         return sorted(found, key=lambda site: (site.kind, site.place.rpartition(":")[0]))
 
     def may_run_edited_cpp(self, labels: list[str]) -> bool:
         """Whether a case that ran these sites may depend on a hand edit of a C++ file."""
-        files = {f"{self.package.name}/{name}" for name in self._edited_cpp_files}
+        files = {self.sides.target.manifest.place_of(name) for name in self._edited_cpp_files}
         marked = {site.place.rpartition(":")[0] for site in self.sites.values()}
         return bool(files - marked) or any(label.startswith(tuple(files)) for label in labels)
 
@@ -110,7 +112,7 @@ class Coverage:
         return bool(plan["cuda"]) and any(loops)
 
     def _place(self, file: str, line: int) -> str:
-        return f"{self.package.name}/{file}:{line}"
+        return f"{self.sides.target.manifest.place_of(file)}:{line}"
 
     def _site(self, mark: Mark, expanded_at: int) -> Site:
         if mark.kind == "bound function":  # one of its calls is enough

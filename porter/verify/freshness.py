@@ -40,6 +40,7 @@ def staleness(target: Target) -> str:
     words = ["porter", "convert", os.path.relpath(target.source), "-o", os.path.relpath(out)]
     words += ["--autograd", manifest.autograd] * (manifest.autograd != "auto")
     words += [word for name in manifest.only for word in ("--only", name)]
+    words += ["--cmake"] * ("CMakeLists.txt" in manifest.files)
     update = f"Run `{shlex.join(words)}`" if manifest.target == "package" else "Convert it again"
     return (
         f"The port is stale. The original has changed since it was converted: {listed(changed)}. "

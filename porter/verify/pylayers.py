@@ -33,7 +33,7 @@ class Method:
 def methods(target: Target, name: str) -> Iterator[Method]:
     """The method of that name, of each PyLayer that defines one."""
     manifest = target.manifest
-    package = target.port / manifest.package
+    package = target.package
     for each in (each for each in manifest.autograd_functions if each.form == "pylayer"):
         for module in (one for one in manifest.modules if one.name == each.module):
             stem = Path(*module.port_name.split(".")[1:])

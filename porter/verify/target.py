@@ -20,8 +20,10 @@ from porter.build.original import build_original
 from porter.build.port import build_port
 from porter.build.staging import Built, NeedsGpu, has_cuda
 from porter.build.watch import Watch
+from porter.build.whole import whole_port
 from porter.diagnostics import PorterError
-from porter.model.manifest import FILE_NAME, Manifest, OperatorEntry, read_manifest
+from porter.emit.output.write import current_manifest
+from porter.model.manifest import FILE_NAME, Manifest, OperatorEntry
 from porter.verify.process import CallFailed, Worker
 
 Progress = Callable[[str], None]
@@ -42,6 +44,11 @@ class Target:
     def source(self) -> Path:
         return self.port / self.manifest.source
 
+    @functools.cached_property
+    def package(self) -> Path:
+        """The folder with the port's Python and its ``csrc``."""
+        return whole_port(self.port, self.manifest) / self.manifest.package
+
     def moved(self, source: StrPath | None) -> Target:
         """With the original in another folder."""
         if source is None:
@@ -53,8 +60,10 @@ class Target:
 
     @property
     def operators(self) -> list[OperatorEntry]:
-        named = [one for one in self.manifest.operators if self.name in _names(one)]
-        return named or list(self.manifest.operators)
+        """Those that were asked for, less those that still need a function to be written."""
+        waiting = {one.name for one in self.manifest.functions if one.by_hand and not one.portable}
+        ported = [one for one in self.manifest.operators if waiting.isdisjoint(one.bindings)]
+        return [one for one in ported if self.name in _names(one)] or ported
 
     @property
     def is_wrapper(self) -> bool:
@@ -69,12 +78,12 @@ def _names(operator: OperatorEntry) -> set[str]:
 def find_target(name: StrPath) -> Target:
     path = Path(name)
     if (path / FILE_NAME).exists():
-        return Target(path.resolve(), read_manifest(path))
+        return Target(path.resolve(), current_manifest(path))
     text = os.fspath(name)
     found, damaged = [], []
     for port in _ports_below(Path.cwd()) if len(path.parts) == 1 else ():
         try:
-            manifest = read_manifest(port)
+            manifest = current_manifest(port)
         except PorterError as error:
             damaged.append(error)
             continue

@@ -133,7 +133,7 @@ def _operator(operator: Operator, stem: str, cuda: bool, cpu: bool) -> str:
 
 def _detached(operator: Operator) -> list[int]:
     """The inputs that Python would detach, of an operator that may be called without it."""
-    if not (operator.named and operator.is_bare and operator.gradient):
+    if not (operator.is_bare and operator.gradient):
         return []
     return [position for position, each in enumerate(operator.inputs) if not each.differentiable]
 

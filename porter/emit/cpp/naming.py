@@ -24,7 +24,8 @@ def readable(
     last = {each: at for at, (step, _) in enumerate(steps) for each in _mentioned(step)}
     last |= dict.fromkeys(variables(*kernel.results), len(steps))
     tensors = {each.name for each in kernel.parameters if each.type == "tensor"}
-    names, renamed = Names(parameters), {}
+    names = Names(parameters)
+    renamed: dict[str, str] = {}
     holders: dict[str, tuple[Variable, _Path]] = {}
     again = set()
     for at, (step, path) in enumerate(steps):

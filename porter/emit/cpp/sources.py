@@ -10,14 +10,16 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from porter.diagnostics import Diagnostic, diagnose
+from porter.diagnostics import Diagnostic, Location, diagnose
 from porter.emit.cpp.includes import include_edits
 from porter.emit.cpp.layout import lay_out
 from porter.emit.cpp.prototypes import print_forwarder
 from porter.emit.cpp.select import Selection, select
 from porter.emit.cpp.sites import spliced
+from porter.emit.cpp.stubs import body_to_write, failing_body
 from porter.emit.cpp.words import qualified_names
 from porter.model.headers import LibraryFile
+from porter.model.manifest import Stub
 from porter.model.native import Build, Declaration, Edit, Native, Unit
 from porter.model.source import Binding, Project, Variant
 from porter.model.tokens import Tokens
@@ -40,6 +42,7 @@ class CppOutput:
     cuda: list[dict[str, Any]] | None  # the units of build.json
     cpu: list[dict[str, Any]] | None
     diagnostics: tuple[Diagnostic, ...]
+    stubs: Mapping[tuple[str, str], Stub]  # by key and path; without their bound functions
 
 
 def emit_cpp(
@@ -53,11 +56,17 @@ def emit_cpp(
     files = {layout.relative(path): writer.text(path) for path in paths}
     cuda, cpu = (layout.units(selection.units, build) for build in ("cuda", "cpu"))
     needs_cuda = [i.needs_cuda for binding in keep for i in binding.implementations]
+    stubs = {}
+    for (key, path), (name, place) in writer.stubs.items():
+        file = layout.relative(path, "csrc")
+        note = diagnose("P222", place, name=name, file=file)
+        stubs[key, path] = Stub(name, file, (), (*native.blocked[key], note))
     return CppOutput(
         files,
         cuda if cuda != cpu else None,
         None if needs_cuda and all(needs_cuda) else cpu,
         tuple(writer.diagnostics),
+        stubs,
     )
 
 
@@ -118,6 +127,7 @@ class _Writer:
         self._native = native
         self._selection = selection
         self.diagnostics: list[Diagnostic] = []
+        self.stubs: dict[tuple[str, str], tuple[str, Location]] = {}  # by key and path
         self._readers: dict[str, list[Unit]] = {}
         self._declarations: dict[str, set[Declaration]] = {}
         self._with_torch: set[str] = set()
@@ -174,15 +184,20 @@ class _Writer:
                 end = line.end() if line else end
                 yield Edit(end, end, "\n}  // namespace" + "\n" * (line is None))
             for key, first, last in declaration.bodies:
-                if key in self._native.blocked:
-                    name = key.partition(" ")[0].rpartition(":")[2]
-                    body = f'{{ throw std::runtime_error("{name} is not ported"); }}'
-                    if _ON_DEVICE.search(source, start, first):  # a kernel cannot throw
-                        body = f'{{ assert(!"{name} is not ported"); __builtin_unreachable(); }}'
-                    yield Edit(first, last, body)
-                    if key in self._selection.reached:
-                        self.diagnostics += self._native.blocked[key]
-                        self.diagnostics.append(diagnose("P221", declaration.location, name=name))
+                if (problems := self._native.blocked.get(key)) is None:
+                    continue
+                name = key.partition(" ")[0].rpartition(":")[2]
+                is_reached = key in self._selection.reached
+                if is_reached and key in self._native.writable:
+                    body = body_to_write(name, source[first:last], problems)
+                    yield masked(Edit(first, last, body))
+                    self.stubs[key, path] = name, declaration.location
+                    continue
+                on_device = bool(_ON_DEVICE.search(source, start, first))
+                yield Edit(first, last, failing_body(name, on_device))
+                if is_reached:
+                    self.diagnostics += problems
+                    self.diagnostics.append(diagnose("P221", declaration.location, name=name))
 
 
 def _unbalanced(removed: str) -> str:

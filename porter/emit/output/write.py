@@ -66,6 +66,7 @@ def write_port(
                     "Give those lines the new text and convert again, or use --force to discard "
                     "every hand edit.",
                 )
+            manifest = manifest.with_written(lambda n: texts.get(n) or _read(out / n) or "")
             lines = {manifest.files[name][:16]: fingerprint(text) for name, text in files.items()}
             records = {
                 LINES_FILE: json.dumps({"format": _LINES_FORMAT, "lines": lines}, indent=1) + "\n",
@@ -85,6 +86,11 @@ def write_port(
     if check:  # a port is usable without its line digests
         changed.discard(LINES_FILE)
     return Conversion(out, manifest, tuple(sorted(changed)), tuple(edited))
+
+
+def current_manifest(out: Path) -> Manifest:
+    """With the functions that were written by hand since it was converted."""
+    return read_manifest(out).with_written(lambda name: _read(_inside(out.resolve(), name)) or "")
 
 
 def hand_edits(out: Path, manifest: Manifest) -> dict[str, set[int]]:

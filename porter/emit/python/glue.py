@@ -143,11 +143,17 @@ def _list(names: Sequence[str]) -> str:
 
 
 def _signature(arguments: Sequence[Argument]) -> list[str]:
-    parts = [a.name if a.default is None else f"{a.name}={a.default}" for a in arguments]
-    for position in range(1, len(parts)):
-        if arguments[position - 1].default is not None and arguments[position].default is None:
-            return [*parts[:position], "*", *parts[position:]]
-    return parts
+    return keyword_only(
+        [a.name if a.default is None else f"{a.name}={a.default}" for a in arguments]
+    )
+
+
+def keyword_only(parameters: Sequence[str]) -> list[str]:
+    """With a ``*`` before the first one that lacks a default and follows one that has it."""
+    for position in range(1, len(parameters)):
+        if "=" in parameters[position - 1] and "=" not in parameters[position]:
+            return [*parameters[:position], "*", *parameters[position:]]
+    return list(parameters)
 
 
 def _operands(operator: Operator) -> str:

@@ -25,7 +25,7 @@ from porter.read.cpp.ir.program import ProgramReader
 from porter.read.cpp.macros import follow_aliases, own_macros
 from porter.read.cpp.marks import Mark, Marks
 from porter.read.cpp.parse import Parser
-from porter.read.cpp.problems import Problem, assign
+from porter.read.cpp.problems import Problem, assign, writable
 from porter.read.cpp.registrations import Registration, RegistrationReader
 from porter.rules.cpp.table import CppRules
 
@@ -188,6 +188,7 @@ class _Reader:
             files=files,
             units=tuple(self._units),
             forwarders=tuple(binder.forwarders),
+            writable=writable(blame, self._units, files),
             flawed=frozenset(blame.flawed),
             renamed=clashes.renamed,
             hidden=frozenset(clashes.hidden),

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from porter.diagnostics import Diagnostic
-from porter.model.native import Declaration, Unit
+from porter.model.native import Declaration, File, Unit
+
+_NEEDS_ITS_BODY = re.compile(r"\b(auto|constexpr|__global__|__device__|\w*DEVICE\w*)\b")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Blame:
     blocked: dict[str, list[Diagnostic]] = field(default_factory=lambda: defaultdict(list))
     flawed: set[tuple[str, int]] = field(default_factory=set)
     general: list[Diagnostic] = field(default_factory=list)
+    from_outside: set[str] = field(default_factory=set)  # stopped by more than their own bodies
 
 
 def assign(
@@ -47,6 +51,10 @@ def assign(
             blame.general.append(problem.diagnostic)
             spoiled = [d for u in units if u.source == problem.source for d in u.declarations]
             keys = {key for d in spoiled if d.path == problem.source for key, _, _ in d.bodies}
+        bodies = (body for holder in holders for body in holder.bodies)
+        blame.from_outside |= keys - {
+            k for k, start, end in bodies if start <= problem.offset < end
+        }
         for key in keys:
             if problem.diagnostic not in blame.blocked[key]:
                 blame.blocked[key].append(problem.diagnostic)
@@ -54,6 +62,18 @@ def assign(
         if any(diagnostic.code == "P201" for diagnostic in found):  # the rest follows from these
             found[:] = [each for each in found if each.code not in ("P202", "P206")]
     return blame
+
+
+def writable(blame: Blame, units: Sequence[Unit], files: Mapping[str, File]) -> frozenset[str]:
+    """The blocked functions that compile, and so do their callers, with a body that only throws."""
+    fits: dict[str, bool] = {}
+    for declaration in {each for unit in units for each in unit.declarations}:
+        for key, first, last in (body for body in declaration.bodies if body[0] in blame.blocked):
+            text = files[declaration.path].tokens.text
+            is_plain = text[first] + text[last - 1] == "{}" and not declaration.is_binding_block
+            is_plain = is_plain and not _NEEDS_ITS_BODY.search(text, declaration.start, first)
+            fits[key] = fits.get(key, True) and is_plain
+    return frozenset(key for key in fits if fits[key]) - blame.from_outside
 
 
 def _stopped(holder: Declaration, offset: int, everything: Collection[Declaration]) -> set[str]:

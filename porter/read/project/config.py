@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from porter.diagnostics import PorterError, tomllib
+from porter.model.names import Names
 from porter.model.op import SCHEMA_TYPES
 from porter.model.schema import Strings, Table, Tables
 from porter.read.project.setup.recipes import Recipe
@@ -54,7 +55,18 @@ class _Extension(Table):
     link_flags: Strings = []
 
 
+def _registrable(name: str) -> str:
+    """Paddle takes ``_grad`` for the mark of a gradient, and a closing ``_`` for in place."""
+    if name != Names().fresh(name) or "_grad" in name:
+        raise ValueError
+    return name
+
+
 class _Operator(Table):
+    name: Annotated[str, AfterValidator(_registrable)] = Field(
+        "", description="lower-case words joined by _, without _grad, and no keyword"
+    )
+    arguments: Strings = []
     types: dict[str, _Word] = Field(
         {}, description=f"a table of {', '.join(SCHEMA_TYPES)}, with a ? if it may be None"
     )

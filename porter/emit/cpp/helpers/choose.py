@@ -69,6 +69,8 @@ def emit_helpers(
     result = {file: library.assemble(file, kept, files) for file in sorted(files)}
     if join and sum(text.count("\n") for text in result.values()) <= _FEW_LINES:
         result = joined(result, headers)
+    # Among themselves they then need no include folder.
+    result = {name: text.replace('#include "port/', '#include "') for name, text in result.items()}
     return result | ({_OLD_CUB: _old_cub()} if _OLD_CUB in headers else {})
 
 

@@ -1,4 +1,4 @@
-#include "port/device.h"
+#include "device.h"
 
 #ifdef PADDLE_WITH_CUDA
 #include "paddle/phi/api/include/tensor.h"

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "paddle/extension.h"
-#include "port/device.h"
+#include "device.h"
 
 // With PADDLE_WITH_CUDA this header would need cuDNN's and cuBLAS's, for nothing that is used here.
 #pragma push_macro("PADDLE_WITH_CUDA")

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import ast
 import dataclasses
-import json
 import os
-import posixpath
 import re
-from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from porter.diagnostics import PorterError
+from porter.emit.cmake import FILE_NAME as CMAKE_FILE
 from porter.emit.output.write import write_port
+from porter.emit.paddle3d.entry import emit_entry
+from porter.emit.paddle3d.folder import emit_folder
 from porter.model.manifest import FILE_NAME, Conversion, Manifest, read_manifest
-from porter.resources import render
 
-_CUDA_HEADER = re.compile(
-    r"#\s*include\s*[<\"](cublasLt|cublas|cufft|cusolver|cusparse|curand(?=\.))"
-)
+_IMPORT = "from . import {}  # noqa: E402  The loader below would leave out its Python."
 
 
 def operators_folder(checkout: Path) -> Path:
@@ -52,81 +48,40 @@ def write_paddle3d(
         source=os.path.relpath(ops.parents[1] / manifest.source, out),
         base=os.path.relpath(ops.parents[1] / manifest.base, out),
     )
-    build = json.loads(files[f"{manifest.package}/build.json"])
-    builds = {kind: build[kind] for kind in ("cuda", "cpu") if build[kind]}
-    stubs = [_unit_stubs(manifest.package, units, kind) for kind, units in builds.items()]
-    every = [unit for units in builds.values() for unit in units]
-    entry = _entry(name, manifest.package, stubs, every, _libraries(build, files))
+    entry, stubs = emit_entry(name, manifest, files)
     try:
         old = table.read_bytes()
     except OSError as error:
         raise PorterError(f"Cannot read {table}: {error.strerror}.") from None
     new = _with_entry(table, old, name, entry, replace=force or (out / FILE_NAME).exists())
-    init = render("paddle3d/__init__.py.j2", package=manifest.package)
-    everything = {**files, **ChainMap(*stubs), "__init__.py": init}
+    new = _with_import(table, new, name, bool(manifest.offers) and not manifest.is_flat)
+    everything = emit_folder(name, manifest, files) | stubs
+    everything |= {CMAKE_FILE: files[CMAKE_FILE]} if CMAKE_FILE in files else {}
     beside = {table: new} if new != old else {}
     return write_port(out, everything, manifest, check=check, force=force, beside=beside)
 
 
 def _entry_name(ops: Path, manifest: Manifest) -> str:
-    """Where this package was written before; else its only operator's name; else its own."""
+    """The name that the user gave; else where this package was written before; else its own."""
+    if len(manifest.offers) == 1:
+        return manifest.offers[0].name.removesuffix("_op")
     for path in sorted(ops.glob(f"*/{FILE_NAME}")):
-        if (path.parent / manifest.package).is_dir():
-            earlier = read_manifest(path.parent)
-            if earlier.only == manifest.only:
-                return path.parent.name
+        is_same = f'"package": "{manifest.package}"'.encode() in path.read_bytes()
+        if is_same and read_manifest(path.parent).only == manifest.only:
+            return path.parent.name
     if len(manifest.operators) == 1:
         return manifest.operators[0].name.removesuffix("_op")
     return manifest.package
 
 
-def _unit_stubs(package: str, units: list[dict[str, Any]], kind: str) -> dict[str, str]:
-    """Paddle's own ``load`` takes one set of defines and needs distinct file names."""
-    stubs = {}
-    for index, unit in enumerate(units):
-        source = Path(unit["source"])
-        defines = ["PADDLE_NO_PYTHON", "PADDLE_WITH_CUSTOM_KERNEL", *unit["defines"]]
-        defines += ["PADDLE_WITH_CUDA"] if kind == "cuda" else []
-        defines += [flag[2:] for flag in unit["flags"] if flag.startswith("-D")]
-        pairs = (define.partition("=") for define in defines)
-        macros = {macro: value if given else "1" for macro, given, value in pairs}
-        path = f"units/{kind}_{index}{'.cu' if source.suffix == '.cu' else '.cc'}"
-        included = f"../{package}/{source.as_posix()}"
-        stubs[path] = render("paddle3d/unit.cc.j2", macros=macros, source=included)
-    return stubs
-
-
-def _libraries(build: Mapping[str, Any], files: Mapping[str, str]) -> tuple[list[str], list[str]]:
-    """The flags for every build, and those for CUDA's libraries."""
-    hosted = (name for text in files.values() for name in _CUDA_HEADER.findall(text))
-    flags = dict.fromkeys([*build.get("link_flags", ()), *(f"-l{name}" for name in hosted)])
-    cuda = [flag for flag in flags if flag.startswith(("-lcu", "-lnv")) and flag != "-lcurl"]
-    return [flag for flag in flags if flag not in cuda], cuda
-
-
-def _entry(
-    name: str,
-    package: str,
-    stubs: list[dict[str, str]],
-    units: list[dict[str, Any]],
-    libraries: tuple[list[str], list[str]],
-) -> str:
-    def flags(cuda: bool) -> list[str]:
-        chosen = [unit for unit in units if unit["source"].endswith(".cu") == cuda]
-        found = [flag for unit in chosen for flag in unit["flags"] if not flag.startswith("-D")]
-        return list(dict.fromkeys(["-std=c++17", *found]))
-
-    folders = ["csrc", *(folder for unit in units for folder in unit["include_dirs"])]
-    paths = [posixpath.normpath(f"{name}/{package}/{folder}") for folder in folders]
-    return render(
-        "paddle3d/entry.py.j2",
-        name=ascii(name),
-        builds=[[ascii(f"{name}/{stub}") for stub in build] for build in stubs],
-        include_dirs=[ascii(path) for path in dict.fromkeys(paths)],
-        cxx_flags=ascii(flags(cuda=False)),
-        nvcc_flags=ascii(flags(cuda=True)),
-        libraries=[ascii(each) for each in libraries] if any(libraries) else [],
-    ).strip()
+def _with_import(path: Path, source: bytes, name: str, wanted: bool) -> bytes:
+    """Right after the table, Paddle3D's import hook is not installed yet."""
+    line = _IMPORT.format(name).encode()
+    if not wanted or line in source:
+        return source if wanted else re.sub(rb"\r?\n" + re.escape(line), b"", source)
+    lines, end = source.splitlines(keepends=True), _table(path, source).end_lineno or 0
+    head = b"".join(lines[:end]).rstrip(b"\r\n")
+    return head + (b"\r\n" if b"\r\n" in source else b"\n") + line + source[len(head) :]
 
 
 def _with_entry(path: Path, source: bytes, name: str, entry: str, *, replace: bool) -> bytes:

@@ -1,0 +1,1 @@
+"""A port as an operator of a Paddle3D checkout."""
