@@ -94,6 +94,5 @@ def test_verify_checks_what_was_written(tmp_path, paddle_python, hint):
     write(tmp_path, "return paddle::experimental::sqrt(x);  // mine")
     after = verify(cases, checks=["values", "static"])
     assert after.passed and {each.status for each in after.functions} == {"verified"}
-    assert [check.status for check in after.cases[1].checks if "static" in check.name] == [
-        "passed" if hint else "skipped"
-    ]
+    static = next(check for check in after.cases[1].checks if "static" in check.name)
+    assert static.status == ("passed" if hint else "skipped")

@@ -26,9 +26,9 @@ add_subdirectory("the port")
 add_executable(server server.cc)
 target_compile_features(server PRIVATE cxx_std_17)
 target_include_directories(server PRIVATE ${PADDLE_INCLUDE} ${PADDLE_INCLUDE}/third_party)
-file(GLOB PHI ${PADDLE_LIB}/libs/libphi*.so ${PADDLE_LIB}/libs/libcommon.so)
-list(FILTER PHI EXCLUDE REGEX kernel)
-target_link_libraries(server operators ${PHI})
+file(GLOB PADDLE ${PADDLE_LIB}/base/libpaddle.so ${PADDLE_LIB}/libs/libphi_core.so)
+find_package(Python REQUIRED COMPONENTS Development.Embed)  # for the wheel's libpaddle.so
+target_link_libraries(server operators ${PADDLE} Python::Python)
 target_link_options(server PRIVATE LINKER:--allow-shlib-undefined)
 """
 PREDICT = """
@@ -78,7 +78,7 @@ def test_it_is_written_only_on_request(tmp_path):
 
 
 @long
-def test_a_program_without_python_has_the_operators(tmp_path, paddle_python):
+def test_a_program_that_links_the_library_has_the_operators(tmp_path, paddle_python):
     porter.convert(ROOT / "tests/fixtures/named", tmp_path / "the port", cmake=True)
     for name, text in {"server.cc": SERVER, "CMakeLists.txt": PROJECT, "run.py": PREDICT}.items():
         (tmp_path / name).write_text(text)
