@@ -145,6 +145,22 @@ def test_a_kernel_is_launched_by_its_address(kernel):
     assert library.run(seen.ctypes, 2000) != 0
 
 
+def test_a_host_file_launches_a_kernel_that_it_declares_as_a_function():
+    host = b"""#include <cuda_runtime.h>
+    void fill(int* to, const int value);
+    void callback(int& count);
+    void callback(int& count) { ++count; }
+    extern "C" int run(int* to, int value) {
+      void* table[] = {(void*)callback, (void*)fill};
+      void* arguments[] = {&to, &value};
+      return cudaLaunchKernel(table[1], 1, 3, arguments, 0, nullptr);
+    }"""
+    kernel = b"__global__ void fill(int* to, const int value) { to[threadIdx.x] = value; }"
+    library, seen = emulated({"host.cpp": host, "fill.cu": kernel}), np.zeros(4, "int32")
+    assert library.run(seen.ctypes, 7) == 0
+    assert list(seen) == [7, 7, 7, 0]
+
+
 def test_half_pairs_compile_among_foreign_operators():
     text = b"""struct Other { Other(float); unsigned short x; };
     Other operator+(Other, Other);

@@ -37,6 +37,8 @@ def rewrite_kernels(tokens: Tokens) -> None:
     for opener, closer in launches(tokens):
         _rewrite_launch(tokens, opener, closer)
     kernels = {kernel_name(tokens, index) for index in tokens.find("__global__")}
+    if tokens.find("cudaLaunchKernel", "cudaLaunchCooperativeKernel"):
+        kernels |= set(_prototypes(tokens))
     for index in tokens.find(*kernels - {""}):
         _note_cast(tokens, index)
     for index in tokens.find("__shared__"):
@@ -94,6 +96,15 @@ def kernel_name(tokens: Tokens, index: int) -> str:
             index = tokens.partner(index + 1)
         index += 1
     return ""
+
+
+def _prototypes(tokens: Tokens) -> Iterator[str]:
+    """The functions that may be kernels: a host file declares those without ``__global__``."""
+    for index in tokens.find("void"):
+        if tokens[index + 1].isidentifier() and tokens[index + 2] == "(":
+            closer = tokens.partner(index + 2)
+            if tokens[closer + 1] == ";" and not {"&", "&&"} & {*tokens.words[index:closer]}:
+                yield tokens[index + 1]
 
 
 def _note_cast(tokens: Tokens, name: int) -> None:
