@@ -20,6 +20,7 @@ _TORCH = {
 }
 _PADDLE = {"is_gpu": "is_cpu", "is_gpu_place": "is_cpu_place", "GPU": "CPU", "kGPU": "kCPU"}
 _ENUMS = ("DeviceType", "Backend", "AllocationType", "PlaceType", "DispatchKey")
+_ALIAS = ("Device", "Type")
 _ASSERTION = re.compile(r"assert|\w*(ASSERT|CHECK|ENFORCE)\w*")
 _PLACE = "::cuda_on_cpu::AnyIndex<::phi::CPUPlace>"
 
@@ -37,7 +38,7 @@ def claim_cuda(tokens: Tokens, framework: str) -> None:
                 continue
             negated = tokens[tokens.postfix_start(index) - 1] == "!"
             tested = True
-        elif word in ("CUDA", "GPU", "CPU") and tokens[index - 2] not in _ENUMS:
+        elif word in ("CUDA", "GPU", "CPU") and not _is_enumerator(tokens, index):
             continue
         else:
             around = (tokens[tokens.postfix_start(index) - 1], tokens[index + 1])
@@ -77,6 +78,10 @@ def _unpin(tokens: Tokens) -> None:
             tokens.output[index] = "clone"
         elif tokens.words[index + 1 : index + 4] == ["(", "true", ")"]:
             tokens.output[index + 2] = "false"
+
+
+def _is_enumerator(tokens: Tokens, index: int) -> bool:
+    return tokens[index - 2] in _ENUMS or (tokens[index - 4], tokens[index - 2]) == _ALIAS
 
 
 def _is_library_call(tokens: Tokens, index: int) -> bool:

@@ -223,6 +223,7 @@ template <class K, class V> struct Dict {
 };
 
 struct Device {
+  using Type = DeviceType;
   Device(DeviceType type, int index = -1);
   explicit Device(const std::string& name);
   bool operator==(const Device&) const;

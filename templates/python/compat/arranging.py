@@ -395,6 +395,23 @@ hann_window = _window(0.5)
 hamming_window = _window(0.54)
 
 
+def _numpy_window(symmetric, length, periodic, dtype, device):
+    values = symmetric(length + bool(periodic and length > 1))[:length]
+    return tensor(values, dtype or paddle.get_default_dtype(), device)
+
+
+def bartlett_window(window_length, periodic=True, *, dtype=None, device=None):
+    return _numpy_window(numpy.bartlett, window_length, periodic, dtype, device)
+
+
+def blackman_window(window_length, periodic=True, *, dtype=None, device=None):
+    return _numpy_window(numpy.blackman, window_length, periodic, dtype, device)
+
+
+def kaiser_window(window_length, periodic=True, beta=12.0, *, dtype=None, device=None):
+    return _numpy_window(lambda n: numpy.kaiser(n, beta), window_length, periodic, dtype, device)
+
+
 def frombuffer(buffer, *, dtype, count=-1, offset=0):
     return from_numpy(numpy.frombuffer(buffer, _type_name(dtype), count, offset))
 

@@ -8,7 +8,21 @@ from .arithmetic import _sloped, _wider, add, div, eq, ge, gt, le, lt, mul, mul_
 from .arranging import _gathered, mT, take
 from .core import _cast, _constant, _function, _is_floating, _method, _tracked, _type_name, device
 from .creation import arange, new_ones, new_zeros, ones_like
-from .elementwise import abs, clamp, exp, expm1, log, log1p, neg, rsqrt, sigmoid, square, tanh
+from .elementwise import (
+    abs,
+    clamp,
+    exp,
+    expm1,
+    log,
+    log1p,
+    minimum,
+    neg,
+    rsqrt,
+    sigmoid,
+    sqrt,
+    square,
+    tanh,
+)
 from .functional import (
     _activation,
     _listed,
@@ -137,14 +151,14 @@ def cross_entropy(
 
 
 @_function
-def kl_div(input, target, *, reduction="mean", log_target=False):
+def kl_div(input, target, size_average=None, reduce=None, reduction="mean", log_target=False):
     if log_target:
         losses = mul(exp(target), sub(target, input))
     else:
         losses = sub(xlogy(target, target), mul(target, input))
-    if reduction == "batchmean":
+    if reduction == "batchmean" and size_average is None and reduce is None:
         return div(sum(losses), size(input, 0) if len(input.shape) else 1)
-    return _reduced(losses, reduction)
+    return _reduced(losses, reduction, size_average, reduce)
 
 
 @_function
@@ -159,6 +173,58 @@ def cosine_similarity(x1, x2, dim=1, eps=1e-8):
 @_function
 def pairwise_distance(x1, x2, p=2.0, eps=1e-6, keepdim=False):
     return norm(add(sub(x1, x2), eps), p, -1, keepdim)
+
+
+@_function
+def soft_margin_loss(input, target, size_average=None, reduce=None, reduction="mean"):
+    return _reduced(log1p(exp(neg(mul(input, target)))), reduction, size_average, reduce)
+
+
+@_function
+def margin_ranking_loss(
+    input1, input2, target, margin=0, size_average=None, reduce=None, reduction="mean"
+):
+    losses = clamp(sub(margin, mul(target, sub(input1, input2))), min=0)
+    return _reduced(losses, reduction, size_average, reduce)
+
+
+@_function
+def hinge_embedding_loss(
+    input, target, margin=1.0, size_average=None, reduce=None, reduction="mean"
+):
+    apart = masked_fill(clamp(sub(margin, input), min=0), eq(target, 1), 0)
+    losses = add(apart, masked_fill(input, eq(target, -1), 0))
+    return _reduced(losses, reduction, size_average, reduce)
+
+
+@_function
+def cosine_embedding_loss(
+    input1, input2, target, margin=0, size_average=None, reduce=None, reduction="mean"
+):
+    a, b = (add(sum(square(x), -1), 1e-12) for x in (input1, input2))
+    cosine = div(sum(mul(input1, input2), -1), sqrt(mul(a, b)))
+    apart = where(eq(target, -1), clamp(sub(cosine, margin), min=0), 0)
+    losses = add(where(eq(target, 1), sub(1, cosine), 0), apart)
+    return _reduced(losses, reduction, size_average, reduce)
+
+
+@_function
+def triplet_margin_loss(
+    anchor,
+    positive,
+    negative,
+    margin=1.0,
+    p=2,
+    eps=1e-6,
+    swap=False,
+    size_average=None,
+    reduce=None,
+    reduction="mean",
+):
+    far = pairwise_distance(anchor, negative, p, eps)
+    far = minimum(far, pairwise_distance(positive, negative, p, eps)) if swap else far
+    losses = clamp(sub(add(pairwise_distance(anchor, positive, p, eps), margin), far), min=0)
+    return _reduced(losses, reduction, size_average, reduce)
 
 
 @_function

@@ -37,6 +37,7 @@ from .losses import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
     celu,
+    cosine_embedding_loss,
     cosine_similarity,
     cross_entropy,
     dropout_channels,
@@ -46,17 +47,23 @@ from .losses import (
     hardsigmoid,
     hardswish,
     hardtanh,
+    hinge_embedding_loss,
     huber_loss,
     instance_norm,
+    kl_div,
     l1_loss,
+    margin_ranking_loss,
     mish,
     mse_loss,
     nll_loss,
+    pairwise_distance,
     prelu,
     relu6,
     rms_norm,
     smooth_l1_loss,
+    soft_margin_loss,
     softsign,
+    triplet_margin_loss,
 )
 from .matrices import diag
 from .ordering import argsort
@@ -225,6 +232,13 @@ BCELoss = _layer(binary_cross_entropy)
 BCEWithLogitsLoss = _layer(binary_cross_entropy_with_logits)
 NLLLoss = _layer(nll_loss)
 CrossEntropyLoss = _layer(cross_entropy)
+KLDivLoss = _layer(kl_div)
+SoftMarginLoss = _layer(soft_margin_loss)
+MarginRankingLoss = _layer(margin_ranking_loss)
+HingeEmbeddingLoss = _layer(hinge_embedding_loss)
+CosineEmbeddingLoss = _layer(cosine_embedding_loss)
+TripletMarginLoss = _layer(triplet_margin_loss)
+PairwiseDistance = _layer(pairwise_distance)
 CosineSimilarity = _layer(cosine_similarity)
 
 
