@@ -161,6 +161,22 @@ def test_a_host_file_launches_a_kernel_that_it_declares_as_a_function():
     assert list(seen) == [7, 7, 7, 0]
 
 
+def test_a_thread_that_spins_for_a_later_block_is_stopped():
+    text = b"""__global__ void relay(int* flag, int first) {
+      if (blockIdx.x == first) atomicAdd(flag, 1);
+      while (atomicAdd(flag, 0) == 0) {}
+    }
+    extern "C" int run(int first) try {
+      int flag = 0;
+      relay<<<2, 1>>>(&flag, first);
+      return flag;
+    } catch (const std::runtime_error& error) {
+      return strstr(error.what(), "needs a GPU") ? -1 : -2;
+    }"""
+    library = emulated({"relay.cu": text})
+    assert [library.run(first) for first in (0, 1, 0)] == [1, -1, 1]
+
+
 def test_half_pairs_compile_among_foreign_operators():
     text = b"""struct Other { Other(float); unsigned short x; };
     Other operator+(Other, Other);

@@ -4,13 +4,28 @@
 
 #include "vectors.h"
 
-#define CUDA_ON_CPU_ATOMIC_AS(name, result)  \
-  template <typename T, typename Operand>    \
-  T name(T* address, Operand operand) {      \
-    const T old = *address;                  \
-    const T value = static_cast<T>(operand); \
-    *address = static_cast<T>(result);       \
-    return old;                              \
+namespace cuda_on_cpu {
+
+// Counts the atomics that change nothing, and throws if one thread keeps making them.
+void note_idle(const void* address);
+
+template <typename T>
+T atomic_result(T old, const T* address) {
+  if constexpr (std::is_integral_v<T>) {
+    if (old == *address) note_idle(const_cast<const std::remove_cv_t<T>*>(address));
+  }
+  return old;
+}
+
+}  // namespace cuda_on_cpu
+
+#define CUDA_ON_CPU_ATOMIC_AS(name, result)             \
+  template <typename T, typename Operand>               \
+  T name(T* address, Operand operand) {                 \
+    const T old = *address;                             \
+    const T value = static_cast<T>(operand);            \
+    *address = static_cast<T>(result);                  \
+    return cuda_on_cpu::atomic_result<T>(old, address); \
   }
 #define CUDA_ON_CPU_ATOMIC(name, result)      \
   CUDA_ON_CPU_ATOMIC_AS(name, result)         \
@@ -34,7 +49,7 @@ CUDA_ON_CPU_ATOMIC(atomicDec, old == 0 || old > value ? value : old - 1)
   T atomicCAS##scope(T* address, Expected expected, Operand value) {       \
     const T old = *address;                                                \
     if (old == static_cast<T>(expected)) *address = static_cast<T>(value); \
-    return old;                                                            \
+    return cuda_on_cpu::atomic_result<T>(old, address);                    \
   }                                                                        \
   template <typename = void>                                               \
   float2 atomicAdd##scope(float2* to, float2 value) {                      \

@@ -11,6 +11,7 @@
 #include <map>
 #include <mutex>
 #include <new>
+#include <tuple>
 
 #include "launch.h"
 #include "warp.h"
@@ -75,6 +76,7 @@ alignas(1024) unsigned char dynamic_shared[kMaxSharedBytes + 2 * kSharedMargin];
 namespace {
 
 constexpr int kMaxThreads = 1024;
+constexpr unsigned kMostIdleAtomics = 1 << 24;
 constexpr size_t kStackBytes = 640 << 10;  // CUDA allows a thread 512 KiB
 constexpr size_t kGuardBytes = 64 << 10;
 
@@ -271,6 +273,18 @@ Offers barrier(uint64_t offer) {
   threads[current].offer = offer;
   yield(State::kAtBarrier);
   return {offered, votes};
+}
+
+void note_idle(const void* address) {
+  static std::tuple<const void*, unsigned long long, unsigned, unsigned> last;
+  static unsigned times;
+  const auto linear = [](uint3 at, dim3 size) { return (at.z * size.y + at.y) * size.x + at.x; };
+  const auto now = std::make_tuple(address, launches, linear(blockIdx, gridDim),
+                                   linear(threadIdx, blockDim));
+  times = std::exchange(last, now) == now ? times + 1 : 0;
+  if (times > kMostIdleAtomics) {
+    throw std::runtime_error("a thread spins until one that runs later writes, which needs a GPU");
+  }
 }
 
 void step() {

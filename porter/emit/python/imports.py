@@ -135,9 +135,6 @@ class _LateImports(cst.CSTTransformer):
         self._package = wrapper.port_name.split(".")[1 : None if wrapper.is_package else -1]
         self._functions = 0
 
-    def visit_ClassDef(self, node: cst.ClassDef) -> bool:
-        return not any(code(base.value).endswith("Function") for base in node.bases)
-
     def visit_Try(self, node: cst.Try) -> bool:
         return False  # it may count on an ImportError
 
