@@ -13,6 +13,7 @@ from porter.verify.process import CallFailed, Cause
 from porter.verify.report import CheckResult, Skip
 
 _EXCUSES = {  # by check
+    ("memory", Cause.NEEDS_GPU): Skip.NEEDS_GPU,
     ("dtypes", Cause.NO_BUILTIN_KERNEL): Skip.NO_KERNEL,
     ("amp", Cause.NO_BUILTIN_KERNEL): Skip.NO_KERNEL,
     ("second-order", Cause.NO_SECOND_DERIVATIVE): Skip.NATIVE,
