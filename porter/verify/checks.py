@@ -43,6 +43,8 @@ class PortChecks:
             result.checks.append(self.refusal(expectation))
         else:
             result.checks.append(attempt("values", lambda: self.values(main, result)))
+        if result.checks[0].message.startswith("UnknownFunction"):
+            result.checks[0].message += self._absorbed(call["function"].rpartition(".")[2])
         if result.status == "passed" and not call["raises"]:
             for trial in expectation.trials[1:]:
                 if trial.check.partition(":")[0] in checks:
@@ -57,6 +59,10 @@ class PortChecks:
             explain_failures(self.sides, expectation, result)
         result.seconds = time.monotonic() - started
         return result
+
+    def _absorbed(self, name: str) -> str:
+        owners = [op.function for op in self.sides.target.operators if name in op.bindings]
+        return "".join(f". It is part of the native operator; call {o}.apply" for o in owners[:1])
 
     def is_left_out(self, call: Call) -> bool:
         """Whether the call needs a function that ``--only`` kept out of the port."""

@@ -56,6 +56,9 @@ class _Writer:
                 names += self._function(_named(name), groups[name])
             elif first.blockers:
                 missing.append((_named(name), _refusal(first)))
+        inside = (b for op in self._plan.functions for b in op.bindings if b not in self._functions)
+        absorbed = ", ".join(dict.fromkeys(b.name for b in inside if b.module == module))
+        note = f"These run only as parts of native operators: {absorbed}." if absorbed else ""
         own = [each for each in self._package.enumerations if each.module == module]
         enumerations = [self._enum(each) for each in own if each.owner in ("", *groups)]
         code = "\n".join([*names, *classes, *enumerations])
@@ -64,6 +67,7 @@ class _Writer:
         return render(
             "glue/extension.py.j2",
             name=docstring(module),
+            note=textwrap.wrap(note, WIDTH - 2),
             imports=imports,
             names=names,
             classes=classes,
