@@ -45,6 +45,25 @@ def _part(package: str, name: str, **otherwise: Any) -> Any:
     return types.SimpleNamespace(**otherwise)
 
 
+@contextlib.contextmanager
+def _slices_as_on_a_gpu(state: Any) -> Iterator[None]:
+    """Under mixed precision, Paddle widens whatever it computes on a CPU, even a slice."""
+    subscript = paddle.Tensor.__getitem__
+
+    def uncast(tensor: paddle.Tensor, index: Any) -> paddle.Tensor:
+        level, state._amp_level = state._amp_level, paddle.base.core.AmpLevel.O0
+        try:
+            return subscript(tensor, index)
+        finally:
+            state._amp_level = level
+
+    paddle.Tensor.__getitem__ = uncast
+    try:
+        yield
+    finally:
+        paddle.Tensor.__getitem__ = subscript
+
+
 class Side(Caller):
     def __init__(
         self,
@@ -308,7 +327,8 @@ class Side(Caller):
             # On a CPU that does nothing, so this sets what it would. Leaving it restores both.
             state = paddle.base.framework._dygraph_tracer()
             state._amp_level, state._amp_dtype = getattr(paddle.base.core.AmpLevel, level), dtype
-            yield
+            with contextlib.nullcontext() if self.mode == "gpu" else _slices_as_on_a_gpu(state):
+                yield
 
     def growth(self, step: Callable[[], Any]) -> int:
         def allocated() -> int:

@@ -322,12 +322,14 @@ class _Indexed:
     def __init__(self, x):
         self.x = x
 
+    @_function
     def __getitem__(self, index):
         if _is_mask(index) and not paddle.in_dynamic_mode():  # which copes if it chooses nothing
             return self.x[index]
         part, positions = _narrowed(self.x, index)
         return _picked(part, positions) if positions else part
 
+    @_function
     def __setitem__(self, index, value):
         if _is_mask(index) and not (is_tensor(value) and len(value.shape)):
             mask = reshape(index, size(index) + (1,) * (len(self.x.shape) - len(index.shape)))
