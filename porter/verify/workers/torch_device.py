@@ -119,6 +119,7 @@ def use_prebuilt(libraries: dict[str, str]) -> None:
             raise AttributeError(attribute)
         real = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(real)  # type: ignore[union-attr]
+        vars(real).update(CUDA_HOME=real.CUDA_HOME or real._find_cuda_home())  # as with CUDA
         vars(module).update({**vars(real), **vars(module)})
         return getattr(real, attribute)
 

@@ -334,8 +334,15 @@ def unbind(input, dim=0):
     return tuple(select(input, dim, index) for index in range(size(input, dim)))
 
 
+def _is_grown(tensors):
+    """Whether it is a list that a graph's loop appends to. Iterating over one would never end."""
+    return is_tensor(tensors) and not paddle.in_dynamic_mode()
+
+
 @_function
 def cat(tensors, dim=0):
+    if _is_grown(tensors):
+        return paddle.concat(tensors, dim)
     tensors = _promoted(*tensors)
     if filled := [x for x in tensors if not _is_empty(x)]:
         return paddle.concat(filled, dim)
@@ -347,6 +354,8 @@ def cat(tensors, dim=0):
 
 @_function
 def stack(tensors, dim=0):
+    if _is_grown(tensors):
+        return paddle.stack(tensors, dim)
     return cat([unsqueeze(x, dim) for x in tensors], dim)
 
 
