@@ -237,6 +237,7 @@ def test_a_unit_that_needs_a_gpu_spares_the_others():
             "x.pin_memory().to(o.pinned_memory(true))",
             "x.clone().to(o.pinned_memory(false))",
         ),
+        ("torch", "at::zeros({n}, at::CUDA(at::kInt))", "at::zeros({n}, at::CPU(at::kInt))"),
         ("paddle", "PD_CHECK(x.is_gpu());", "PD_CHECK(x.is_cpu());"),
         ("paddle", "if (port::is_gpu(p)) f();", "if (!port::is_gpu(p)) f();"),
     ],

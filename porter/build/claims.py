@@ -38,6 +38,8 @@ def claim_cuda(tokens: Tokens, framework: str) -> None:
                 continue
             negated = tokens[tokens.postfix_start(index) - 1] == "!"
             tested = True
+        elif word == "CUDA" and tokens[index - 2] in ("at", "torch") and tokens[index + 1] == "(":
+            tested = negated = False  # the old way to write a tensor's options
         elif word in ("CUDA", "GPU", "CPU") and not _is_enumerator(tokens, index):
             continue
         else:
