@@ -12,12 +12,14 @@ from typing import Annotated
 
 import typer
 
-from porter import __version__, api
+from porter import __version__, api, progress
+from porter.build.cache import cache
 from porter.build.doctor import doctor
 from porter.diagnostics import PorterError
 from porter.emit.summary import as_json, shortened, summary
 from porter.verify.commands import register
 
+_PAUSE = 10  # seconds before a conversion counts as long
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
@@ -68,7 +70,8 @@ def inspect(
     verbose: Verbose = False,
 ) -> None:
     """Show what is there and what is portable. Writes nothing."""
-    manifest = api.inspect(source, autograd=autograd.value, only=only or ())
+    with progress.shown(_PAUSE):
+        manifest = api.inspect(source, autograd=autograd.value, only=only or ())
     if json_output:
         print(json.dumps(as_json(manifest), indent=1))
     else:
@@ -93,16 +96,17 @@ def convert(
     verbose: Verbose = False,
 ) -> None:
     """Write the Paddle port of an extension."""
-    result = api.convert(
-        source,
-        out,
-        autograd=autograd.value,
-        target=target.value,
-        only=only or (),
-        check=check,
-        force=force,
-        cmake=cmake,
-    )
+    with progress.shown(_PAUSE):
+        result = api.convert(
+            source,
+            out,
+            autograd=autograd.value,
+            target=target.value,
+            only=only or (),
+            check=check,
+            force=force,
+            cmake=cmake,
+        )
     listed = ", ".join if verbose else shortened
     print(*summary(result.manifest, verbose), sep="\n")
     for offer in result.manifest.offers if target == Target.paddle3d else ():
@@ -121,6 +125,7 @@ def convert(
 
 register(app)
 app.command()(doctor)
+app.command()(cache)
 
 
 def main() -> None:

@@ -14,7 +14,9 @@ from porter.diagnostics import reference_page
 
 ROOT = Path(__file__).parent.parent
 # Each part imports only from itself and from those before it.
-ORDER = "resources diagnostics model rules read analyze lower emit build verify pipeline api"
+ORDER = (
+    "resources progress diagnostics model rules read analyze lower emit build verify pipeline api"
+)
 PARTS = [*ORDER.split(), "__init__", "cli", "__main__"]
 MODULES = sorted((ROOT / "porter").rglob("*.py"))
 

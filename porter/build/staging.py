@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from porter.build import builder
+from porter.build import builder, cache
 from porter.build.builder import BuildError, Unit
 from porter.diagnostics import PorterError
 from porter.model.manifest import Manifest
@@ -119,6 +119,7 @@ def environment_checked() -> Iterator[None]:
         raise PorterError(str(error)) from None
     remedy = "Check the path and the free space; PORTER_CACHE moves the cache."
     try:
+        cache.hold(builder.cache_folder())
         yield
     except OSError as error:
         raise PorterError(f"The build cannot go on: {error}.", remedy) from None

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from porter import progress
 from porter.diagnostics import PorterError
 from porter.verify.api import verify as run_verification
 from porter.verify.report import CHECKS, Report, merge_reports, read_report
@@ -38,7 +39,8 @@ Html = Annotated[Path | None, _file("--html", "Write the results as a web page."
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show every comparison and every gap.")]
 
 
-def _progress(text: str) -> None:
+def _say(text: str) -> None:
+    """In plain lines, because the user's command shares the terminal."""
     from porter.verify.present import printable
 
     print(f"{printable(text)}\n", end="", file=sys.stderr, flush=True)  # one write, for threads
@@ -111,34 +113,36 @@ def verify(
 
         if json or junit or html or expected:
             raise PorterError("--save-expected compares nothing.", "Use it in a run of its own.")
-        count = save_original(
-            name,
-            save_expected,
-            device=device.value,
-            torch_python=torch_python,
-            cases=cases,
-            seed=seed,
-            timeout=timeout,
-            progress=_progress,
-            source=source,
-        )
+        with progress.shown():
+            count = save_original(
+                name,
+                save_expected,
+                device=device.value,
+                torch_python=torch_python,
+                cases=cases,
+                seed=seed,
+                timeout=timeout,
+                progress=progress.LOG.info,
+                source=source,
+            )
         print(f"Saved the original's results for {count} cases in {save_expected}.")
         return
-    report = run_verification(
-        name,
-        device=device.value,
-        torch_python=torch_python,
-        paddle_python=paddle_python,
-        cases=cases,
-        checks=CHECKS if checks is None else checks.replace(",", " ").split(),
-        seed=seed,
-        shard=(int(share[1]), int(share[2])),
-        timeout=timeout,
-        expected=expected,
-        strict=strict,
-        source=source,
-        progress=_progress,
-    )
+    with progress.shown():
+        report = run_verification(
+            name,
+            device=device.value,
+            torch_python=torch_python,
+            paddle_python=paddle_python,
+            cases=cases,
+            checks=CHECKS if checks is None else checks.replace(",", " ").split(),
+            seed=seed,
+            shard=(int(share[1]), int(share[2])),
+            timeout=timeout,
+            expected=expected,
+            strict=strict,
+            source=source,
+            progress=progress.LOG.info,
+        )
     _finish(report, json, junit, html, verbose)
 
 
@@ -175,9 +179,9 @@ def record(
         megabytes=megabytes,
         build_on=device.value if build else None,
         torch_python=torch_python,
-        progress=_progress,
+        progress=_say,
     )
-    _progress(result.summary())
+    _say(result.summary())
     raise typer.Exit(result.status or (0 if result.kept else 1))
 
 
@@ -195,15 +199,16 @@ def bench(
     from porter.verify.present import new_console
 
     _prepare(json)
-    result = benchmark.measure(
-        name,
-        device=device.value,
-        torch_python=torch_python,
-        paddle_python=paddle_python,
-        cases=cases,
-        seconds=seconds,
-        progress=_progress,
-    )
+    with progress.shown():
+        result = benchmark.measure(
+            name,
+            device=device.value,
+            torch_python=torch_python,
+            paddle_python=paddle_python,
+            cases=cases,
+            seconds=seconds,
+            progress=progress.LOG.info,
+        )
     benchmark.show(result, new_console())
     if json:
         _write(json, result.to_json())

@@ -16,6 +16,7 @@ from porter.emit.python.module import line_in, rewritten, stand_in
 from porter.emit.python.runtime import emit_runtime
 from porter.model.operator import Operator
 from porter.model.source import Origin, Package, Wrapper
+from porter.progress import LOG
 from porter.rules.python.table import load_python_rules
 
 _RUNTIME = Origin("wrapper", "<runtime>")
@@ -49,6 +50,7 @@ def emit_python(
         warnings.simplefilter("ignore")  # invalid escapes in the user's strings
         defined, attributes = _members(package)
         for wrapper in wrappers:
+            LOG.info("translating %s", wrapper.path or wrapper.port_name)
             classes = {name: f for (owner, name), f in lowered.items() if owner == wrapper.name}
             linked = replace(wrapper, imports={"_runtime": _RUNTIME, **wrapper.imports})
             asked = _asked_of(wrapper, package, attributes)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
@@ -16,6 +18,7 @@ from porter.model.headers import LibraryFile
 from porter.model.native import Build, Declaration, File, Include, Native, Unit
 from porter.model.source import Enumeration, Extension, Project, Variant
 from porter.model.tokens import Tokens
+from porter.progress import LOG
 from porter.read.cpp.bindings import Binder
 from porter.read.cpp.clashes import find_clashes
 from porter.read.cpp.context import Context, Openings, Rewritten, unterminated_macros
@@ -71,11 +74,13 @@ class _Reader:
         self._made_by: dict[tuple[str, str], list[Registration]] = {}
         self._first_built: dict[str, Extension] = {}
         self._enumerations: list[Enumeration] = []
+        self._count, self._total = itertools.count(1), 0
         self._problems: list[Problem] = []
         self._diagnostics: list[Diagnostic] = []
 
     def read(self, extensions: Sequence[Extension]) -> None:
         jobs = [job for extension in extensions for job in self._jobs(extension)]
+        self._total = len(jobs)
         with contextlib.closing(self._parser.parse_all(jobs)) as parsed:
             for extension in extensions:
                 self._read_extension(extension, parsed)
@@ -123,6 +128,9 @@ class _Reader:
     def _read_unit(
         self, parsed: TranslationUnit, extension: str, build: Build, source: str, variant: Variant
     ) -> Unit:
+        LOG.info(
+            "reading %s, source %d of %d", os.path.basename(source), next(self._count), self._total
+        )
         files = self._files(parsed, source, variant)
         found_spans = spans(parsed, self._sources)
         errors = Errors(parsed, self._sources, files, found_spans)
