@@ -14,10 +14,8 @@ from porter.diagnostics import reference_page
 
 ROOT = Path(__file__).parent.parent
 # Each part imports only from itself and from those before it.
-ORDER = (
-    "resources progress diagnostics model rules read analyze lower emit build verify pipeline api"
-)
-PARTS = [*ORDER.split(), "__init__", "cli", "__main__"]
+ORDER = "resources progress diagnostics model rules read analyze lower emit build verify pipeline"
+PARTS = [*ORDER.split(), "api", "__init__", "cli", "__main__"]
 MODULES = sorted((ROOT / "porter").rglob("*.py"))
 
 

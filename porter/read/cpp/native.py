@@ -128,9 +128,7 @@ class _Reader:
     def _read_unit(
         self, parsed: TranslationUnit, extension: str, build: Build, source: str, variant: Variant
     ) -> Unit:
-        LOG.info(
-            "reading %s, source %d of %d", os.path.basename(source), next(self._count), self._total
-        )
+        LOG.info("reading %s, %d of %d", os.path.basename(source), next(self._count), self._total)
         files = self._files(parsed, source, variant)
         found_spans = spans(parsed, self._sources)
         errors = Errors(parsed, self._sources, files, found_spans)
