@@ -60,3 +60,15 @@ def test_code_for_the_stable_abi_is_kept_from_the_rest_of_torch(tmp_path):
     (tmp_path / "usual.cpp").write_text("#include <torch/extension.h>\n")
     assert "old_aten.h" not in shims.flags(tmp_path, "stable.cpp", ())
     assert "old_aten.h" in shims.flags(tmp_path, "usual.cpp", ())
+
+
+def test_a_project_may_have_its_own_copy_of_a_thc_function(tmp_path):
+    own = "template <typename T> T THCCeilDiv(T a, T b) { return (a + b - 1) / b; }"
+    (tmp_path / "a.cpp").write_text(f"#include <THC/THC.h>\n{own}\nint n = THCRoundUp(5, 2);")
+    for name in ("ATen/ATen.h", "ATen/cuda/CUDAContext.h", "c10/cuda/CUDAException.h"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "c10/cuda/CUDACachingAllocator.h").touch()
+    flags = [flag for flag in shims.flags(tmp_path, "a.cpp", ()) if flag[:2] in ("-I", "-D")]
+    text = builder.run([*builder.compiler(), "-E", "-I.", *flags, "a.cpp"], tmp_path, "a.cpp")
+    assert (text.count("T THCCeilDiv("), text.count("T THCRoundUp(")) == (1, 1)

@@ -16,6 +16,7 @@ _OLD_CUB = re.compile(
 )
 _OWN_CUB = re.compile(rb"\bnamespace\s+cub\s*\{")
 _OWN_LERP = re.compile(rb"\b(float|double)\s+lerp\s*\(")
+_OWN_THC = re.compile(rb"\b(THCCeilDiv|THCRoundUp)\s*\(\w+\s+\w+,\s*\w+\s+\w+\)\s*\{")
 _OLD_APIS = {
     "the THC headers": re.compile(rb"#\s*include\s*[<\"]THC/"),
     "dispatch on Tensor.type()": re.compile(rb"AT_DISPATCH\w+\([^\"]*?\.type\(\)\s*,"),
@@ -63,7 +64,8 @@ def flags(root: Path, source: str, include_dirs: Sequence[str]) -> list[str]:
         lost = (header for header, use in _LOST_HEADERS.items() if use.search(text))
         headers += [header for header in lost if header not in foreign]
     forced = [word for header in headers for word in ("-include", header)]
-    return [*(f"-I{each}" for each in searched), *forced]
+    own = (f"-DPORTER_OWN_{name.decode()}" for name in _OWN_THC.findall(text))
+    return [*(f"-I{each}" for each in searched), *own, *forced]
 
 
 def _is_stable(header: str) -> bool:

@@ -18,15 +18,19 @@ struct THCState;
 #define THError(...) TORCH_CHECK(false, __VA_ARGS__)
 #define THAssert TORCH_INTERNAL_ASSERT
 
+#ifndef PORTER_OWN_THCCeilDiv
 template <typename T>
 C10_HOST_DEVICE T THCCeilDiv(T a, T b) {
   return (a + b - 1) / b;
 }
+#endif
 
+#ifndef PORTER_OWN_THCRoundUp
 template <typename T>
 C10_HOST_DEVICE T THCRoundUp(T a, T b) {
-  return THCCeilDiv(a, b) * b;
+  return (a + b - 1) / b * b;
 }
+#endif
 
 inline void* THCudaMalloc(THCState*, size_t size) {
   return c10::cuda::CUDACachingAllocator::raw_alloc(size);
