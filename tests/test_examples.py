@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import porter
+from porter.build import driver
 from porter.build.port import build_port
 from porter.model.manifest import read_manifest
 from tests.marks import long, long_on_paddle2
@@ -74,6 +75,13 @@ def test_parity(ports, paddle_python, name):
     report = porter.verify(ports / name, device="cpu", paddle_python=paddle_python)
     assert list(report.problems()) == []
     assert any(case.launches for case in report.cases)
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_the_ports_own_driver_builds_for_a_gpu(monkeypatch):
+    monkeypatch.setenv("PADDLE_CUDA_ARCH_LIST", "9.0")
+    library = driver.build(EXAMPLES / "paddle_bev_pool/bev_pool", driver.installed_paddle(), True)
+    assert b".nv_fatbin" in library.read_bytes()
 
 
 def test_kernels_are_the_originals():

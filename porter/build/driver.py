@@ -154,7 +154,7 @@ def _can_link(*flags: str) -> bool:
 
 
 def paddle_flags(paddle: Path) -> list[str]:
-    folders = (f"-isystem{paddle}/include", f"-isystem{paddle}/include/third_party")
+    folders = ("-isystem", f"{paddle}/include", "-isystem", f"{paddle}/include/third_party")
     return ["-std=c++17", "-DPADDLE_NO_PYTHON", "-DPADDLE_WITH_CUSTOM_KERNEL", *folders]
 
 
