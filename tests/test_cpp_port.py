@@ -319,8 +319,16 @@ int both(at::Tensor t, std::vector<int64_t> v) { return *FIRST(t.sizes()) + *FIR
     assert not re.search("odd|caller", output.files["a.cpp"])
     assert output.diagnostics == ()
     forced = result.emit("caller")
-    assert 'throw std::runtime_error("odd is not ported")' in forced.files["a.cpp"]
-    assert [diagnostic.code for diagnostic in forced.diagnostics] == ["P201", "P221"]
+    assert 'throw std::runtime_error("(NotImplementedError) odd is not' in forced.files["a.cpp"]
+    [stub] = forced.stubs.values()
+    assert [diagnostic.code for diagnostic in stub.diagnostics] == ["P201", "P222"]
+
+
+def test_a_file_without_torch_gets_the_header_that_newer_compilers_lack(read: Reader) -> None:
+    files = {"a.cpp": TORCH + "int f();\n" + module("f")}
+    files["b.cpp"] = "#include <vector>\nint f() { return sizeof(std::uintptr_t); }\n"
+    text = read(files, extension("demo", "a.cpp", "b.cpp")).emit().files["b.cpp"]
+    assert text.startswith("#include <vector>\n#include <cstdint>\n")
 
 
 def test_bindings_that_cannot_be_operators_are_reported(read: Reader) -> None:

@@ -124,7 +124,8 @@ def test_problems_block_only_the_bindings_that_reach_them(tmp_path):
     void g(Tensor x) { step(x); }
     void h(Tensor x) { x.zero_(); }"""
     f, g, h = analyze_text(tmp_path, code, names="f g h").bindings
-    assert (codes(f), codes(g), codes(h)) == ([("P302", 4)], [("P201", 6)], [])
+    assert (codes(f), codes(g), codes(h)) == ([("P302", 4)], [], [])
+    assert [len(each.unwritten) for each in (f, g, h)] == [0, 1, 0]
 
 
 LIST = """std::vector<Tensor> f(Tensor x, int n) {

@@ -1,5 +1,6 @@
 """Valid CUDA and C++ pass through, whatever porter's declarations of them lack."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,7 @@ class Port:
         native = read_native(project, rules, rewrite)
         self.bindings = {b.name: b for b in analyze_bindings(native, rules, {}).bindings}
         portable = [each for each in self.bindings.values() if not each.blockers]
+        self.blocked = native.blocked
         self.files = emit_cpp(project, native, (), portable).files
 
     def written(self, name):
@@ -38,7 +40,9 @@ class Port:
         return [each.name for each in self.bindings[name].parameters if each.written]
 
     def codes(self, name):
-        return {each.code for each in self.bindings[name].blockers}
+        binding = self.bindings[name]
+        by_hand = (each for key in binding.unwritten for each in self.blocked[key])
+        return {each.code for each in (*binding.blockers, *by_hand)}
 
 
 LIBRARIES = """#include <cublas_v2.h>
@@ -132,7 +136,7 @@ def port(tmp_path_factory):
 
 
 def test_tensor_calls_among_unknown_names_are_ported(port):
-    text = " ".join(port.files["k.cu"].split())
+    text = " ".join(re.sub("//.*", "", port.files["k.cu"]).split())
     assert "BLAS(cublasCscal(handle, " in text
     assert "wmma::fragment<wmma::accumulator, 16, 16, K, float> sum;" in text
     assert "auto same = port::to(" in text

@@ -217,7 +217,7 @@ UNPORTABLE = """\
 import torch
 from absent_framework import Base, registry
 
-window = torch.kaiser_window(4)
+window = torch.signal.windows.nuttall(4)
 FAST = registry.has("fast")
 
 

@@ -183,6 +183,7 @@ def _compare_elements(label: str, want: Array, got: Array, criteria: Criteria) -
             f"allowed error {limit[worst]:.3g}"
         )
         if erratic:
+            result.erratic = True
             result.message += (
                 f". Two runs of the original also differ, by {leeway.noise:.3g}; "
                 f"if that is its nature, give the case ignore=[{label!r}]"

@@ -97,6 +97,7 @@ class Comparison:
     rtol: float = 0.0
     atol: float = 0.0
     noise: float = 0.0
+    erratic: bool = False  # it differs, and so do two runs of the original
     error_map: list[list[float]] = field(default_factory=list)  # shares of the tolerance
     map_step: list[int] = field(default_factory=list)  # rows and columns in one of its cells
 

@@ -224,13 +224,15 @@ def _check_port(
     done: list[tuple[CaseResult, Call]] = []
     absent: set[str] = set()
 
-    def check(expectation: Expectation, checks: set[str]) -> None:
+    def check(expectation: Expectation, checks: set[str], is_made: bool = False) -> None:
         sides.progress(f"checking {expectation.call['function']} ({expectation.call['name']})")
         result = port.check_case(expectation, checks)
         partial = sides.target.manifest.only and not result.checks[0].comparisons
         if partial and port.is_left_out(expectation.call):
             left_out.append(result.function)
             return
+        if is_made and any(each.erratic for each in result.checks[0].comparisons):
+            return  # the flag that porter flipped may be the one that made the original repeatable
         report.cases.append(result)
         done.append((result, expectation.call))
         absent.update(expectation.absent)
@@ -238,7 +240,7 @@ def _check_port(
     for each in work:
         check(*each)
     for each in further(list(done)):
-        check(*each)
+        check(*each, is_made=True)
     port.graphs.predict()
     report.sites = port.coverage.result(list({sides.mode_of(call) for _, call in done}))
     for result, call in done:

@@ -25,7 +25,7 @@ _STANDARD = {
     "cmath": r"(std::)?(sqrt|exp|log|pow|floor|ceil|fabs|round|cos|sin|isnan)f?|INFINITY|M_PI",
     "complex": r"std::complex",
     "condition_variable": r"std::condition_variable",
-    "cstdint": r"u?int(8|16|32|64)_t",
+    "cstdint": r"(std::)?u?int(8|16|32|64|ptr)_t",
     "cstdio": r"f?printf",
     "cstring": r"(std::)?mem(cpy|set)",
     "deque": r"std::deque",
@@ -81,6 +81,9 @@ def include_edits(
     if relied_on_torch:
         implied = [name for header in wanted for name in _IMPLIED.get(header.strip('"'), ())]
         wanted = [*_standard(names, [*lines.values(), *implied]), *wanted]
+    elif not wanted:  # older standard libraries brought this along with any other header
+        qualified = {name for name in names if name[0] == "std"}
+        wanted = [each for each in _standard(qualified, [*lines.values()]) if each == "<cstdint>"]
     block = "".join(f"#include {header}\n" for header in wanted)
     edits = [Edit(*_line(tokens, index), "") for index in torch]
     head = _head(tokens)

@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import importlib.util
 import os
+import re
 import sys
 import types
 import warnings
@@ -177,7 +178,8 @@ class Side(Caller):
             try:
                 return self.functional_gradients(outputs, seeds, inputs, True, True)
             except Exception as error:
-                if graph or "doesn't have any grad" not in str(error):
+                # With a graph, a backward may not write into the gradient that it is given.
+                if graph or not re.search("doesn't have any grad|inplace strategy", str(error)):
                     raise
                 self.sums_unsound = True
         paddle.autograd.backward(outputs, seeds, retain_graph=keep)
