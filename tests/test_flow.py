@@ -18,7 +18,7 @@ from porter.model.source import Binding
 from porter.read.cpp.native import read_native
 from porter.read.project.find import read_project
 from porter.rules.cpp.table import load_cpp_rules
-from tests.marks import long_on_paddle2
+from tests.marks import long, long_on_paddle2
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, N = Input("x", "shape", "shape"), Input("n", "size")
@@ -230,6 +230,7 @@ def test_sizes_and_saved_numbers_are_not_wrapped(tmp_path):
     assert re.findall(r"^(?:def|class) (\w+)", text, re.MULTILINE) == ["F", "f"]
 
 
+@long
 def test_inferred_shapes_are_the_real_ones(tmp_path):
     porter.convert(FIXTURES / "flow_shapes", tmp_path / "port")
     assert porter.verify(tmp_path / "port", device="cpu", checks=["shapes"], strict=True).passed

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import porter
-from tests.marks import long, long_on_paddle2
+from tests.marks import long
 
 FIXTURE = Path(__file__).parent / "fixtures" / "library"
 
@@ -28,7 +28,7 @@ def test_enums_and_version_tests_do_not_stop_lowering(whole):
     assert [each.code for each in whole.diagnostics if "some_framework" in each.message] == ["P503"]
 
 
-@long_on_paddle2
+@long
 def test_every_function_verifies(whole, paddle_python):
     checks = ["values", "shapes"]
     report = porter.verify(whole.folder, device="cpu", paddle_python=paddle_python, checks=checks)

@@ -12,7 +12,7 @@ import porter
 from porter.verify import present
 from porter.verify.cases import arrays_of, read_calls
 from porter.verify.report import Skip, merge_reports, read_report
-from tests.marks import long, long_on_paddle2
+from tests.marks import long
 from tests.mutation.trial import Port
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -37,7 +37,7 @@ def verify(port, checks=QUICK, **options):
     return porter.verify(port, device="cpu", checks=checks, **options)
 
 
-@long_on_paddle2
+@long
 def test_porter_makes_the_missing_case_and_finds_the_gradients(source, paddle_python):
     report = verify(converted(source), strict=True, paddle_python=paddle_python)
     assert (report.verdict, report.passed) == ("PARITY", True), list(report.problems())
@@ -115,6 +115,7 @@ def test_an_edited_threshold_or_bound_gets_a_case(source, old, new, size):
     assert failed[0] == f"made for the edits, with {size} in place of 45"
 
 
+@long
 def test_stray_accesses_races_and_aliases_of_the_port_fail(source):
     port = converted(source)
     kernels = port / "rows/csrc/rows.cu"

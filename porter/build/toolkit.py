@@ -66,6 +66,10 @@ _IMPLIED = {
     re.compile(rb"\bthrust::(device|host|seq)\b"): "thrust/execution_policy.h",
     re.compile(rb"\bthrust::device_p(tr|ointer_cast)\b"): "thrust/device_ptr.h",
     **{
+        re.compile(rf"\bthrust::{name}\b".encode()): f"thrust/{name}.h"
+        for name in ("device_vector", "sequence", "sort")
+    },
+    **{
         re.compile(rf"\bthrust::(make_)?{kind}_iterator\b".encode()): (
             f"thrust/iterator/{kind}_iterator.h"
         )

@@ -116,6 +116,8 @@ def plan_operators(
     named = [_named(operator, package.name, taken) for operator in (*functions, *kept)]
     named, offers = offered(named, settings, scopes)
     for operator in named:
+        if operator.entries and operator.bindings[0].unwritten:
+            continue  # P222 covers it
         if operator.entries:
             reason = operator.bindings[0].eager
             diagnostics.append(

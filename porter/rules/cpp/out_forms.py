@@ -11,13 +11,14 @@ from porter.model.op import FIELD, Op, OpParameter
 
 _SAMPLE = (
     "auto o = at::empty({0}, at::kDouble); at::sub_out(o, x, m, 2); auto r = o[1];"
-    " at::gt_out(r, m, y[0]); at::cumsum_out(i, b[2], 0, at::kLong); o + i"
+    " at::gt_out(r, m, y[0]); r = o[0]; at::cumsum_out(i, b[2], 0, at::kLong);"
+    " at::max_out(r, m, y[1]); o + i"
 )
 
 
 def out_forms(rows: Sequence[Op]) -> Iterator[Op]:
     """One for each function that computes a new tensor, unless the table has its own."""
-    names = {op.name for op in rows}
+    names = {op.name for op in rows if "tuple" not in op.result}
     for op in rows:
         computes = op.kind == "function" and op.result == "Tensor" and not (op.view or op.writes)
         is_plain = not (op.template or "::" in op.name or f"{op.name}_out" in names)
