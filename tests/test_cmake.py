@@ -26,7 +26,8 @@ add_subdirectory("the port")
 add_executable(server server.cc)
 target_compile_features(server PRIVATE cxx_std_17)
 target_include_directories(server PRIVATE ${PADDLE_INCLUDE} ${PADDLE_INCLUDE}/third_party)
-file(GLOB PADDLE ${PADDLE_LIB}/base/libpaddle.so ${PADDLE_LIB}/libs/libphi_core.so)
+file(GLOB PADDLE ${PADDLE_LIB}/base/libpaddle.so ${PADDLE_LIB}/libs/libphi_core.so
+     ${PADDLE_LIB}/libs/libcommon.so)
 find_package(Python REQUIRED COMPONENTS Development.Embed)  # for the wheel's libpaddle.so
 target_link_libraries(server operators ${PADDLE} Python::Python)
 target_link_options(server PRIVATE LINKER:--allow-shlib-undefined)
@@ -50,7 +51,10 @@ class Net(paddle.nn.Layer):
 paddle.jit.save(Net(), "model", [paddle.static.InputSpec([None])])
 graph = glob.glob("model.json") or ["model.pdmodel"]
 predictor = paddle.inference.create_predictor(paddle.inference.Config(*graph, "model.pdiparams"))
-[out] = predictor.run([paddle.to_tensor([0.5, 1.5])])
+given = predictor.get_input_handle(predictor.get_input_names()[0])
+given.copy_from_cpu(np.array([0.5, 1.5], "float32"))
+predictor.run()
+out = predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
 assert out.tolist() == [3, 22.5], out
 """
 

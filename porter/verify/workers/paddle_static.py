@@ -121,7 +121,8 @@ class _Model(paddle.nn.Layer):
         self.labels: list[str] = []
         self.traced = False
         if recorder := getattr(paddle.jit.dy2static, "parameter_recorder", None):
-            # A failed trace leaves its writes here, under an id that a new program may get.
+            # A failed trace leaves its values here, under an id that a new program may get.
+            recorder._global_parameter_recorder.params_dict.clear()
             recorder._global_inplace_map.params_dict.clear()
 
         def place(tensors: Any) -> Any:
