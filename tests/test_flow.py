@@ -104,6 +104,15 @@ def test_sizes_are_unknown_only_where_they_cannot_be_known():
             assert None not in walk(result.shape), binding.name
 
 
+def test_a_bitwise_or_of_two_tests_is_followed(tmp_path):
+    code = """Tensor f(Tensor x) {
+      if (x.size(0) == 0 %s x.size(1) == 0) return x.clone();
+      return x.sum(1);
+    }"""
+    bitwise, logical = (analyze_text(tmp_path, code % word).bindings[0] for word in ("|", "||"))
+    assert bitwise.results == logical.results and None not in walk(bitwise.results[0].shape)
+
+
 def test_a_result_that_may_be_undefined_is_optional(tmp_path):
     code = """std::vector<Tensor> f(Tensor x, bool both) {
       Tensor second;

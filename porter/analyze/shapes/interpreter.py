@@ -191,6 +191,8 @@ class _Interpreter(Flow):
         if symbol == "&" and len(operands) == 1:
             return self.locate(first)
         values = [self.evaluate(operand) for operand in operands]
+        if symbol in ("&", "|") and all(map(_is_test, operands)):
+            return apply(symbol * 2, *map(v.truth, values))
         if symbol == "=":
             self._assign(first, values[1], last.type)
             return values[1]
@@ -422,3 +424,11 @@ def _is_const_pointer(type_: ir.Type) -> bool:
 
 def _holds_tensor(run: Flow, value: Value) -> bool:
     return isinstance(value, Place) and isinstance(v.present(run.state.load(value)), v.Tensor)
+
+
+def _is_test(operand: ir.Expression) -> bool:
+    """Whether it is a bool, or one that was promoted."""
+    match operand:
+        case ir.Operation(operator="cast" | "&" | "|", operands=inner):
+            return operand.type.category == "bool" or all(map(_is_test, inner))
+    return operand.type.category == "bool"

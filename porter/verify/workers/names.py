@@ -16,7 +16,7 @@ class UnknownFunction(LookupError):
 
 
 def find(side: Caller, dotted: str, suits: Callable[[Any], bool]) -> Any:
-    """Public names win, then the earlier module."""
+    """Public names win, then a module that is named in full, then the earlier one."""
     parts = dotted.replace("torch.classes.", "torch.ops.").split(".")  # one module of a port
     for original, name, _ in side.modules if parts[:2] == ["torch", "ops"] else ():
         if not original.startswith("torch.ops."):  # a wrapper may register its gradient
@@ -27,7 +27,8 @@ def find(side: Caller, dotted: str, suits: Callable[[Any], bool]) -> Any:
         prefix = "".join(f".{part}" for part in parts[:split])
         for original, name, public in side.modules:
             if f".{original}".endswith(prefix):
-                candidates.append((parts[split] not in public, name, parts[split:]))
+                rank = parts[split] not in public, f".{original}" != prefix
+                candidates.append((rank, name, parts[split:]))
     failure = None
     for _, name, attributes in sorted(candidates, key=lambda candidate: candidate[0]):
         try:

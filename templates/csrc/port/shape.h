@@ -136,7 +136,7 @@ inline Dim pick(Dim condition, Dim a, Dim b) {
 }
 inline Shape pick(Dim condition, Shape a, const Shape& b) {
   if (condition.known()) return condition.is(0) ? b : a;
-  if (a.dims.size() != b.dims.size()) return Shape::unknown(std::max(a.dims.size(), b.dims.size()));
+  if (a.dims.size() != b.dims.size()) return Shape::unknown(b.dims.size());  // the main path's
   for (size_t i = 0; i < a.dims.size(); ++i) a.dims[i] = shape::pick(condition, a[i], b[i]);
   return a;
 }
