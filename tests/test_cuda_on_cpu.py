@@ -238,6 +238,8 @@ def test_a_unit_that_needs_a_gpu_spares_the_others():
             "x.clone().to(o.pinned_memory(false))",
         ),
         ("torch", "at::zeros({n}, at::CUDA(at::kInt))", "at::zeros({n}, at::CPU(at::kInt))"),
+        ("torch", "at::checkAllSameGPU(c, {a, b});", "at::checkAllDefined(c, {a, b});"),
+        ("torch", "at::checkSameGPU(c, a, b);", "[](auto&&...) {}(c, a, b);"),
         ("paddle", "PD_CHECK(x.is_gpu());", "PD_CHECK(x.is_cpu());"),
         ("paddle", "if (port::is_gpu(p)) f();", "if (!port::is_gpu(p)) f();"),
     ],

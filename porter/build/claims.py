@@ -64,6 +64,11 @@ def claim_cuda(tokens: Tokens, framework: str) -> None:
         for index in tokens.find('"cuda"', '"cuda:0"'):
             if tokens[index - 2] in ("device", "Device", "to"):
                 tokens.output[index] = '"cpu"'
+        for index in tokens.find("checkSameGPU", "checkAllSameGPU"):  # they refuse CPU tensors
+            if tokens[index - 2] == "at" and tokens[index] == "checkAllSameGPU":
+                tokens.output[index] = "checkAllDefined"
+            elif tokens[index - 2] == "at":
+                tokens.output[index - 2 : index + 1] = "", "", "[](auto&&...) {}"
         _unpin(tokens)
         return
     for index in tokens.find("GPUPlace", "DefaultGPUPlace"):
