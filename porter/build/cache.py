@@ -9,7 +9,6 @@ import atexit
 import contextlib
 import fcntl
 import functools
-import math
 import os
 import shutil
 import tempfile
@@ -81,7 +80,7 @@ def trim(folder: Path, allowed: float, grace: float) -> None:
     listed = entries(folder)
     if any(map(_is_locked, folder.glob("*/*.lock"))):
         grace = _GRACE
-    spared = min(time.time() - grace, *_starts(folder), math.inf)
+    spared = min([time.time() - grace, *_starts(folder)])
     total = sum(each.size for each in listed)
     for entry in listed:
         if total > allowed and _evict(entry.path, spared):

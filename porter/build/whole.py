@@ -10,10 +10,12 @@ from pathlib import Path
 
 from porter.build import builder, staging
 from porter.diagnostics import PorterError
-from porter.model.manifest import Manifest
+from porter.emit.cmake import FILE_NAME as CMAKE_FILE
+from porter.emit.output.write import LINES_FILE
+from porter.model.manifest import FILE_NAME, Manifest
 from porter.read.text import source_digest
 
-_OWN = ("__init__.py", "porter.json", ".porter-lines.json", "porter_cases.py", "CMakeLists.txt")
+_OWN = ("__init__.py", FILE_NAME, LINES_FILE, "porter_cases.py", CMAKE_FILE)
 
 
 def whole_port(port: Path, manifest: Manifest) -> Path:

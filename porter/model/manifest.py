@@ -148,9 +148,10 @@ class Manifest:
         found = set(self.diagnostics).difference(*(stub.diagnostics for stub in self.stubs))
         found = found.union(*(stub.diagnostics for stub in waiting))
         functions = (
-            each if reason is None else replace(each, portable=not reason, reason=reason)
+            replace(each, portable=not reasons[each.name], reason=reasons[each.name])
+            if each.by_hand and each.name in reasons
+            else each
             for each in self.functions
-            for reason in [reasons.get(each.name) if each.by_hand else None]
         )
         diagnostics = sorted(found, key=lambda each: (each.location, each.code, each.message))
         return replace(self, functions=tuple(functions), diagnostics=tuple(diagnostics))

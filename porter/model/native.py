@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -11,6 +12,7 @@ from porter.model.ir import Program
 from porter.model.source import Binding, CppType, Enumeration
 from porter.model.tokens import Tokens
 
+ON_DEVICE = re.compile(r"\b(__global__|__device__|\w*DEVICE\w*)\b")  # in a function's head
 Family = Literal["torch", "cuda"]
 Build = Literal["cuda", "cpu"]
 Form = Literal["call", "wrapped", "method", "get", "set", "new"]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from porter.diagnostics import PorterError
+from porter.emit.cmake import FILE_NAME as CMAKE_FILE
 from porter.model.source import Extension
 from porter.read.project.find import read_project
 from porter.read.text import source_digest
@@ -40,7 +41,7 @@ def staleness(target: Target) -> str:
     words = ["porter", "convert", os.path.relpath(target.source), "-o", os.path.relpath(out)]
     words += ["--autograd", manifest.autograd] * (manifest.autograd != "auto")
     words += [word for name in manifest.only for word in ("--only", name)]
-    words += ["--cmake"] * ("CMakeLists.txt" in manifest.files)
+    words += ["--cmake"] * (CMAKE_FILE in manifest.files)
     update = f"Run `{shlex.join(words)}`" if manifest.target == "package" else "Convert it again"
     return (
         f"The port is stale. The original has changed since it was converted: {listed(changed)}. "

@@ -20,13 +20,12 @@ from porter.emit.cpp.stubs import body_to_write, failing_body
 from porter.emit.cpp.words import qualified_names
 from porter.model.headers import LibraryFile
 from porter.model.manifest import Stub
-from porter.model.native import Build, Declaration, Edit, Native, Unit
+from porter.model.native import ON_DEVICE, Build, Declaration, Edit, Native, Unit
 from porter.model.source import Binding, Project, Variant
 from porter.model.tokens import Tokens
 
 _CONDITIONAL = re.compile(r"(?m)^[ \t]*#[ \t]*(if|el|endif)(?:.*\\\n)*.*\n")
 _WINDOWS_ENTRY = re.compile(r"(?m)^PyMODINIT_FUNC\s+PyInit_\w+\s*\([^)]*\)\s*\{[^{}]*\}")
-_ON_DEVICE = re.compile(r"\b(__global__|__device__|\w*DEVICE\w*)\b")
 _REST_OF_LINE = re.compile(r"[ \t]*(//.*)?$", re.MULTILINE)
 _GAP = "\0"  # stands where text was removed; sources cannot hold it
 _MASK = "\ud800"  # around the number of a printed text, so that tidying sees only the original
@@ -193,7 +192,7 @@ class _Writer:
                     yield masked(Edit(first, last, body))
                     self.stubs[key, path] = name, declaration.location
                     continue
-                on_device = bool(_ON_DEVICE.search(source, start, first))
+                on_device = bool(ON_DEVICE.search(source, start, first))
                 yield Edit(first, last, failing_body(name, on_device))
                 if is_reached:
                     self.diagnostics += problems

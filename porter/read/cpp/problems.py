@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from porter.diagnostics import Diagnostic
-from porter.model.native import Declaration, File, Unit
+from porter.model.native import ON_DEVICE, Declaration, File, Unit
 
-_NEEDS_ITS_BODY = re.compile(r"\b(auto|constexpr|__global__|__device__|\w*DEVICE\w*)\b")
+_NEEDS_ITS_BODY = re.compile(rf"\b(auto|constexpr)\b|{ON_DEVICE.pattern}")
 
 
 @dataclass(frozen=True)
