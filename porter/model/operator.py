@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from porter.diagnostics import Location
+from porter.model import formula
+from porter.model.dtype import DType
 from porter.model.formula import Formula
 from porter.model.kernel import Kernel
 from porter.model.source import Binding
@@ -121,6 +123,13 @@ class Operator:
     entries: tuple[Entry, ...] = ()  # it has these, and no body, if its bindings are ``eager``
     stems: Mapping[str, str] = field(default_factory=dict, compare=False)  # the variables' names
     order: tuple[str, ...] | None = None  # of its arguments, if the user has named it
+
+    def may_attach_integers(self, output: Output) -> bool:
+        """Whether some call could give that output a gradient although it holds integers."""
+        trained = [each.name for each in self.inputs if each.differentiable]
+        dtype = output.dtype
+        follows = isinstance(dtype, formula.Input) and dtype.aspect and [dtype.name] == trained
+        return output.differentiable and not (follows or isinstance(dtype, DType))
 
     @property
     def keeps_class(self) -> bool:

@@ -153,6 +153,13 @@ def _tracked(x):
     return recording and is_tensor(x) and not x.stop_gradient
 
 
+def _dense_copy(x):
+    if not paddle.in_dynamic_mode() or x.is_contiguous():
+        return paddle.assign(x)
+    # assign() would copy twice. contiguous() changes the tensor itself, so it gets a second view.
+    return paddle.transpose(x, list(range(len(x.shape)))).contiguous()
+
+
 def _is_trial():
     trials = not _PADDLE2 and sys.modules.get("paddle.jit.sot.infer_meta")
     return trials and paddle.static.default_main_program() is trials.VariableCreator().main_program
@@ -239,7 +246,7 @@ def _axis(dim, rank):
 @_method
 def contiguous(x, memory_format=None):
     is_dense = not paddle.in_dynamic_mode() or _is_empty(x) or x.is_contiguous()
-    return x if is_dense else paddle.assign(x)
+    return x if is_dense else _dense_copy(x)
 
 
 @_method

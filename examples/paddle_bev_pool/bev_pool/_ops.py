@@ -32,5 +32,4 @@ def bev_pool_v2(
         {"bev_feat_shape": _runtime.integers(bev_feat_shape)},
         ["out"],
     )
-    _runtime.finish(out)
     return out

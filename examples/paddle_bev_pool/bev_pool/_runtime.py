@@ -18,12 +18,6 @@ _run = getattr(paddle._C_ops, "_run_custom_op", None) or core.eager._run_custom_
 _eager = paddle.in_dynamic_mode
 
 
-_FLOATS = (paddle.float32, paddle.float16, paddle.bfloat16, paddle.float64)
-
-
-_FLOAT_NAMES = {"FP16", "BF16", "FP32", "FP64", "FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"}
-
-
 def _in_legacy_graph():
     return not _eager() and not paddle.framework.in_pir_mode()
 
@@ -32,9 +26,9 @@ def _is_tensor(value):
     return hasattr(value, "stop_gradient")
 
 
-def _is_floating(tensor):
-    dtype = tensor.dtype  # graphs have dtypes of another class, and names are slow to get
-    return dtype in _FLOATS or dtype.name in _FLOAT_NAMES
+@functools.lru_cache(typed=True)  # graphs have dtypes of another class, and names are slow to get
+def _is_whole(dtype):
+    return re.match("BOOL|U?INT", dtype.name)
 
 
 @functools.cache
@@ -72,27 +66,21 @@ def _as_in_the_original(error):
 
 def operands(inputs, differentiable=()):
     """An input without a gradient is detached, or Paddle would drop those of its sources."""
+    for name in inputs:
+        if not hasattr(inputs[name], "stop_gradient"):
+            raise TypeError(f"{name} must be a tensor, not {type(inputs[name]).__name__}")
+    if _eager():  # the operator sees to that itself, but knows nothing of no_grad
+        return inputs if paddle.is_grad_enabled() else {k: x.detach() for k, x in inputs.items()}
     prepared = dict(inputs)
     for name, value in inputs.items():
-        if not hasattr(value, "stop_gradient"):
-            raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
-        if not value.stop_gradient and not (name in differentiable and _is_floating(value)):
+        if not value.stop_gradient and (name not in differentiable or _is_whole(value.dtype)):
             prepared[name] = value.detach()
-    if _eager() or not _in_legacy_graph():
-        return prepared
-    if not all(prepared[name].stop_gradient for name in differentiable):
+    if _in_legacy_graph() and not all(prepared[name].stop_gradient for name in differentiable):
         for name in differentiable:  # Paddle 2 builds a gradient operator only with every output
             if prepared[name].stop_gradient:
                 prepared[name] = paddle.assign(prepared[name])
                 prepared[name].stop_gradient = False
     return prepared
-
-
-def finish(*outputs):
-    """Takes the outputs that have no gradient in this call out of the graph."""
-    for tensor in outputs:
-        if not _is_floating(tensor) or _eager() and not paddle.is_grad_enabled():
-            tensor.stop_gradient = True
 
 
 def _constant(value):

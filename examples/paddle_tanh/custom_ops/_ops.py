@@ -12,5 +12,4 @@ def tanh(x):
         {},
         ["y"],
     )
-    _runtime.finish(y)
     return y

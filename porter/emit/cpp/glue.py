@@ -86,7 +86,6 @@ def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: b
         gradients=any(operator.gradient for operator in operators),
         borrows=borrows,
         unwatches=any(op.gradient and op.gradient.unread for op in operators),
-        detaches=any(map(_detached, operators)),
         exchanges=any(operator.entries for operator in operators),
         operators=texts,
     )
@@ -124,18 +123,10 @@ def _operator(operator: Operator, stem: str, cuda: bool, cpu: bool) -> str:
         op=operator,
         stem=stem,
         heading=cpp_comment(title),
-        detached=_detached(operator),
         cuda=cuda,
         cpu=cpu,
         **parts,
     )
-
-
-def _detached(operator: Operator) -> list[int]:
-    """The inputs that Python would detach, of an operator that may be called without it."""
-    if not (operator.is_bare and operator.gradient):
-        return []
-    return [position for position, each in enumerate(operator.inputs) if not each.differentiable]
 
 
 def _exchange(operator: Operator, stem: str, cuda: bool, cpu: bool) -> str:

@@ -75,14 +75,14 @@ def _function(operator: Operator) -> dict[str, object]:
         body[:1] = [f"with _runtime.Loan({_loan(operator)}):", f"    {body[0]}"]
     if operator.has_effects:
         body.insert(0, f"_runtime.require_eager({json.dumps(operator.function)})")
+    trained = [each.name for each in operator.outputs if each.differentiable]
     groups = {
-        "constant": [each.name for each in operator.outputs if not each.differentiable],
-        "differentiable": [each.name for each in operator.outputs if each.differentiable],
+        "constant": [name for name in outputs if name not in trained],
+        "finish": [each.name for each in operator.outputs if operator.may_attach_integers(each)],
     }
-    calls = zip(("constant", "finish"), groups.values(), strict=True)
-    body += [f"_runtime.{name}({', '.join(names)})" for name, names in calls if names]
+    body += [f"_runtime.{name}({', '.join(names)})" for name, names in groups.items() if names]
     body += [
-        f"_runtime.watch({_list(groups['differentiable'])}, {print_variable(each)})"
+        f"_runtime.watch({_list(trained)}, {print_variable(each)})"
         for each in operator.variables
         if each.in_backward
     ]

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from . import names, objects
+from . import cupti, names, objects
 from .store import DIFFERENTIABLE, Array, argument_leaves, leaves, map_leaves, rounded
 
 POISON = 0x7F  # as a float 3.4e38, as a half NaN, as an integer far out of range
@@ -96,11 +96,11 @@ class Caller(abc.ABC):
 
     @abc.abstractmethod
     def gradients(
-        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
+        self, outputs: list[Any], seeds: Any, inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]: ...
 
     def functional_gradients(
-        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
+        self, outputs: list[Any], seeds: Any, inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]:
         """As ``gradients``, but never by way of the inputs' ``.grad``."""
         return self.gradients(outputs, seeds, inputs, keep, graph)
@@ -118,6 +118,14 @@ class Caller(abc.ABC):
     @abc.abstractmethod
     def growth(self, step: Callable[[], Any]) -> int:
         """How many more bytes of tensors are allocated after the step than before."""
+
+    @abc.abstractmethod
+    def allocations(self, step: Callable[[], Any]) -> int:
+        """How many blocks of the device's memory the step asks the framework for."""
+
+    @abc.abstractmethod
+    def loss(self, seeds: list[Any]) -> Callable[..., Any]:
+        """Gives a scalar on the host, whose backward hands its arguments these gradients."""
 
     @abc.abstractmethod
     def synchronize(self) -> None: ...
@@ -390,22 +398,36 @@ class Caller(abc.ABC):
         return total
 
     def step(self, call: dict[str, Any], backward: bool) -> Callable[[], Any]:
+        """Backward starts at a scalar, as in a model: Paddle copies the gradient it is given."""
         function, weights = self.function(call)
         args, kwargs, trainable = self.arguments(call, "dense")
+        args, kwargs = objects.built(self, (args, kwargs))
         if not backward:
-            args, kwargs = objects.built(self, (args, kwargs))
             return lambda: function(*args, **kwargs)
         sources = [*trainable.values(), *weights.values()]
-        live = self.differentiable(self.results(call, function, args, kwargs), None)
-        seeds = [self.tensor(self.cotangent(call["seed"], *item)) for item in live.items()]
+        first = function(*args, **kwargs)
+        live = self.differentiable(self.labelled(call, first), None)
+        loss = self.loss(
+            [self.tensor(self.cotangent(call["seed"], *item)) for item in live.items()]
+        )
+        is_single = self.is_tensor(first)
 
         def step() -> Any:
-            results = self.results(call, function, args, kwargs)
-            return self.functional_gradients(
-                [results[k] for k in live], seeds, sources, False, False
-            )
+            result = function(*args, **kwargs)
+            outputs = [result] if is_single else map(self.labelled(call, result).get, live)
+            return self.functional_gradients([loss(*outputs)], None, sources, False, False)
 
         return step
+
+    def count(self, call: dict[str, Any], backward: bool, tracer: str | None) -> dict[str, Any]:
+        """``tracer`` is the path of CUPTI. On the CPU, launches are those of CUDA code."""
+        step = self.step(call, backward)
+        step()
+        before = self.launches()
+        counts = {"allocations": self.allocations(step)}
+        if self.mode == "emulated":
+            counts["launches"] = self.launches() - before
+        return counts | (cupti.count(tracer, step) if tracer else {})
 
     def time(self, call: dict[str, Any], backward: bool, seconds: float) -> dict[str, Any]:
         """Seconds per step for several batches of steps, each synchronised at its end."""

@@ -20,6 +20,12 @@ from .store import Array
 _GUARD = 1 << 16  # elements on each side of a guarded input
 
 
+def _memory_events(step: Callable[[], Any]) -> list[Any]:
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        step()
+    return [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+
+
 class Side(Caller):
     def __init__(
         self, path: str, mode: str, modules: list[Any], libraries: dict[str, str], **_: Any
@@ -118,11 +124,12 @@ class Side(Caller):
         return tensor + (source.reshape(-1)[0] * 0).to(tensor.dtype)
 
     def gradients(
-        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
+        self, outputs: list[Any], seeds: Any, inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]:
         if self.mode != "emulated":
             return list(torch.autograd.grad(outputs, inputs, seeds, keep, graph, allow_unused=True))
         # torch.autograd.grad would suspend the mode that claims CUDA while backward runs.
+        seeds = seeds or [torch.ones_like(output) for output in outputs]
         found = torch.autograd.Variable._execution_engine.run_backward(
             tuple(outputs),
             tuple(seeds),
@@ -173,10 +180,20 @@ class Side(Caller):
         return torch.autocast("cpu" if self.mode == "host" else "cuda", getattr(torch, dtype))
 
     def growth(self, step: Callable[[], Any]) -> int:
-        with torch.autograd.profiler.profile(profile_memory=True) as profile:
-            step()
-        events = profile.kineto_results.events()
-        return sum(event.nbytes() for event in events if event.name() == "[memory]")
+        return sum(event.nbytes() for event in _memory_events(step))
+
+    def allocations(self, step: Callable[[], Any]) -> int:
+        events = (each for each in _memory_events(step) if each.nbytes() > 0)
+        return sum(each.device_type().name.lower() == self.device for each in events)
+
+    def loss(self, seeds: list[Any]) -> Callable[..., Any]:
+        scalar = torch.zeros(())
+
+        class Loss(torch.autograd.Function):
+            forward = staticmethod(lambda ctx, *outputs: scalar.detach())
+            backward = staticmethod(lambda ctx, _: tuple(seeds))
+
+        return Loss.apply
 
     def synchronize(self) -> None:
         if self.mode == "gpu":

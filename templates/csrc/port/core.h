@@ -196,9 +196,11 @@ class DeviceGuard {
   DeviceGuard(int index = -1) { set_index(index); }
   DeviceGuard(const DeviceGuard&) = delete;
 #if PORT_USES(own:DeviceGuard)
-  DeviceGuard(const paddle::Place& place) { set_device(place); }
+  DeviceGuard(const paddle::Place& place) : DeviceGuard(port::gpu_index(place)) {}
   template <class T>
   DeviceGuard(const std::optional<T>& place) : DeviceGuard(place ? port::gpu_index(*place) : -1) {}
+#endif
+#if PORT_USES(own:set_device)
   void set_device(const paddle::Place& place) { set_index(port::gpu_index(place)); }
 #endif
 #if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)

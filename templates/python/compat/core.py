@@ -361,6 +361,13 @@ def _unwatched(x):
     return unwatch(twin)
 
 
+def _dense_copy(x):
+    if not paddle.in_dynamic_mode() or x.is_contiguous():
+        return paddle.assign(x)
+    # assign() would copy twice. contiguous() changes the tensor itself, so it gets a second view.
+    return paddle.transpose(x, list(range(len(x.shape)))).contiguous()
+
+
 def unwatch(x):
     """From now on, what has saved ``x`` for its gradient does not notice a change of it."""
     if paddle.in_dynamic_mode() and not _is_empty(x):

@@ -12,6 +12,7 @@ from .complexes import real
 from .core import (
     Device,
     _cast,
+    _dense_copy,
     _hollow,
     _is_complex,
     _is_empty,
@@ -29,7 +30,7 @@ from .core import (
 from .indexing import where
 from .objects import from_numpy
 from .shapes import Size, _broadcast, size, stack, unsqueeze
-from .writes import _write
+from .writes import _stands_alone, _write
 
 
 def _filled(sizes, value, dtype, device, requires_grad=False):
@@ -397,7 +398,7 @@ def is_floating_point(input):
 
 @_method
 def clone(input, memory_format=None):
-    return _hollow(input, input.shape) if _is_empty(input) else paddle.assign(input)
+    return _hollow(input, input.shape) if _is_empty(input) else _dense_copy(input)
 
 
 @_method
@@ -407,7 +408,12 @@ def copy_(x, src, non_blocking=False):
 
 @_method
 def fill_(x, value):
-    return copy_(x, value)
+    limit = {"float32": 1e38, "float64": 1e38, "int32": 2**24, "int64": 2**24}  # of Paddle's fill
+    fits = type(value) in (int, float) and builtins.abs(value) < limit.get(_type_name(x.dtype), 0)
+    if not (fits and paddle.in_dynamic_mode() and _stands_alone(x)):
+        return copy_(x, value)
+    paddle._C_ops.fill_(x.detach(), float(value))
+    return x
 
 
 @_method

@@ -8,6 +8,7 @@ import paddle
 from .arithmetic import _promoted, floor_divide
 from .core import (
     _attribute,
+    _dense_copy,
     _function,
     _hollow,
     _is_empty,
@@ -80,7 +81,7 @@ def is_contiguous(x, memory_format=None):
 
 @_method
 def contiguous(x, memory_format=None):
-    return x if _is_dense(x) else paddle.assign(x)
+    return x if _is_dense(x) else _dense_copy(x)
 
 
 @_method

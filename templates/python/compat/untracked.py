@@ -2,7 +2,7 @@
 
 import paddle
 
-from .core import _is_empty, _method
+from .core import _dense_copy, _is_empty, _method
 
 
 def _view(x, function, certain=True, dense=True):
@@ -12,4 +12,4 @@ def _view(x, function, certain=True, dense=True):
 @_method
 def contiguous(x, memory_format=None):
     is_dense = not paddle.in_dynamic_mode() or _is_empty(x) or x.is_contiguous()
-    return x if is_dense else paddle.assign(x)
+    return x if is_dense else _dense_copy(x)

@@ -126,6 +126,12 @@ def _link(x):
     return next((link[1:] for link in _views() if _is_same(link[0], x)), None)
 
 
+def _stands_alone(x):
+    """Whether a write into it concerns only its own memory: no view, and no gradient."""
+    is_linked = builtins.any(x is view or x is base for view, base, _ in _views())
+    return not (is_linked or _tracked(x) or _is_empty(x)) and x.is_contiguous()
+
+
 def _is_dense(x):
     """Whether torch would find it contiguous. A static graph has no strides to ask."""
     if paddle.in_dynamic_mode():

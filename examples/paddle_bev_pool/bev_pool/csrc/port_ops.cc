@@ -32,10 +32,20 @@ void Raising(paddle::CustomOpKernelContext* context) try {
   Fail("The operator threw something other than a std::exception.");
 }
 
+// Through an input without a gradient, Paddle would drop that of whatever it was computed from.
+template <paddle::KernelFunc kernel, size_t... constant_inputs>
+void Detaching(paddle::CustomOpKernelContext* context) {
+  kernel(context);
+  auto& inputs = *context->AllMutableInput();
+  (inputs[context->InputRangeAt(constant_inputs).first].set_autograd_meta(nullptr), ...);
+  for (auto& input : inputs) {  // flags and integers precede FLOAT32
+    if (input.dtype() < paddle::DataType::FLOAT32) input.set_autograd_meta(nullptr);
+  }
+}
+
 // Without this, Paddle would take every second derivative to be zero.
 std::vector<paddle::Tensor> NoSecondDerivative() {
-  Fail("This operator has no second derivative. Convert with --autograd pylayer to keep the "
-       "part of it that the original had.");
+  Fail("This operator has no second derivative. Convert with --autograd pylayer.");
 }
 
 }  // namespace
@@ -116,7 +126,7 @@ PD_BUILD_OP(bev_pool_v2_op)
         "interval_lengths"})
     .Outputs({"out"})
     .Attrs({"bev_feat_shape: std::vector<int>"})
-    .SetKernelFn(Raising<PD_KERNEL(BevPoolV2Forward)>)
+    .SetKernelFn(Detaching<Raising<PD_KERNEL(BevPoolV2Forward)>, 2, 3, 4, 5, 6>)
     .SetInferShapeFn(PD_INFER_SHAPE(BevPoolV2InferShape))
     .SetInferDtypeFn(PD_INFER_DTYPE(BevPoolV2InferDtype));
 

@@ -29,10 +29,20 @@ void Raising(paddle::CustomOpKernelContext* context) try {
   Fail("The operator threw something other than a std::exception.");
 }
 
+// Through an input without a gradient, Paddle would drop that of whatever it was computed from.
+template <paddle::KernelFunc kernel, size_t... constant_inputs>
+void Detaching(paddle::CustomOpKernelContext* context) {
+  kernel(context);
+  auto& inputs = *context->AllMutableInput();
+  (inputs[context->InputRangeAt(constant_inputs).first].set_autograd_meta(nullptr), ...);
+  for (auto& input : inputs) {  // flags and integers precede FLOAT32
+    if (input.dtype() < paddle::DataType::FLOAT32) input.set_autograd_meta(nullptr);
+  }
+}
+
 // Without this, Paddle would take every second derivative to be zero.
 std::vector<paddle::Tensor> NoSecondDerivative() {
-  Fail("This operator has no second derivative. Convert with --autograd pylayer to keep the "
-       "part of it that the original had.");
+  Fail("This operator has no second derivative. Convert with --autograd pylayer.");
 }
 
 }  // namespace
@@ -64,7 +74,7 @@ static std::vector<paddle::DataType> TanhInferDtype(paddle::DataType x_dtype) { 
 PD_BUILD_OP(custom_ops_tanh_op)
     .Inputs({"x"})
     .Outputs({"y"})
-    .SetKernelFn(Raising<PD_KERNEL(TanhForward), 0, 0>)
+    .SetKernelFn(Detaching<Raising<PD_KERNEL(TanhForward), 0, 0>>)
     .SetInferShapeFn(PD_INFER_SHAPE(TanhInferShape))
     .SetInferDtypeFn(PD_INFER_DTYPE(TanhInferDtype));
 

@@ -18,9 +18,8 @@ namespace port {
 cudaStream_t stream();
 
 inline void check_cuda(cudaError_t status) {
-  if (status != cudaSuccess) {
-    throw std::runtime_error(std::string("CUDA error: ") + cudaGetErrorString(status));
-  }
+  if (status == cudaSuccess) return;
+  throw std::runtime_error(std::string("CUDA error: ") + cudaGetErrorString(status));
 }
 
 inline void check_launch() { port::check_cuda(cudaGetLastError()); }

@@ -42,10 +42,9 @@ class DeviceGuard {
  public:
   DeviceGuard(int index = -1) { set_index(index); }
   DeviceGuard(const DeviceGuard&) = delete;
-  DeviceGuard(const paddle::Place& place) { set_device(place); }
+  DeviceGuard(const paddle::Place& place) : DeviceGuard(port::gpu_index(place)) {}
   template <class T>
   DeviceGuard(const std::optional<T>& place) : DeviceGuard(place ? port::gpu_index(*place) : -1) {}
-  void set_device(const paddle::Place& place) { set_index(port::gpu_index(place)); }
   void set_index(int index) {
     if (index < 0 || index == port::current_device()) return;
     if (previous_ < 0) previous_ = port::current_device();
@@ -167,12 +166,10 @@ inline paddle::Tensor allocate(const std::vector<int64_t>& sizes, paddle::DataTy
 }
 
 inline paddle::Tensor zero_dense(const paddle::Tensor& t) {
-  if (t.numel() == 0) return t;
-  if (t.is_gpu()) {
+  if (t.numel() && !t.is_gpu()) std::memset(port::data(t), 0, port::nbytes(t));
+  if (t.numel() && t.is_gpu()) {
     port::check_cuda(cudaMemsetAsync(port::data(t), 0, port::nbytes(t), port::stream()));
-    return t;
   }
-  std::memset(port::data(t), 0, port::nbytes(t));
   return t;
 }
 
@@ -183,8 +180,8 @@ inline paddle::Tensor zeros(const std::vector<int64_t>& sizes, paddle::DataType 
 
 inline paddle::Tensor filled(const std::vector<int64_t>& sizes, int64_t value,
                              paddle::DataType dtype, const paddle::Place& place) {
-  const auto t = port::allocate(sizes, dtype, place);
-  return t.numel() ? paddle::experimental::full_like(t, value) : t;
+  if (port::product(sizes) <= 0) return port::allocate(sizes, dtype, place);
+  return paddle::full(sizes, value, dtype, place);
 }
 
 // `t` itself if it has that dtype, else a copy that has.
@@ -256,9 +253,13 @@ inline void overwrite(const paddle::Tensor& to, paddle::Tensor from) {
 }
 
 // The argsort of 32-bit integers. Paddle 2's is not stable, so each key gets its position added.
-inline paddle::Tensor order_of(const paddle::Tensor& t) {
+template <class Tensor>
+Tensor order_of(const Tensor& t) {
   const auto wide = paddle::DataType::INT64;
   if (t.numel() <= 1) return port::zeros(t.shape(), wide, t.place());
+  if constexpr (!std::is_invocable_v<decltype(paddle::experimental::argsort), Tensor, int, bool>) {
+    return std::get<1>(paddle::experimental::argsort(t, -1, false, /*stable=*/true));
+  }
   const int64_t size = t.shape().back();
   const auto position = paddle::experimental::cumsum(paddle::full({size}, 1, wide, t.place()));
   const auto keys = paddle::multiply(port::cast(t, wide), paddle::full({1}, size, wide, t.place()));

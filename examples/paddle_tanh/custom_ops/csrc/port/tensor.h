@@ -114,21 +114,21 @@ class Call {
     }
   }
 
-  // Backward needs only the sizes and type of this input, so a later change of it is no error.
+  // Backward needs only the sizes and type of this input. So it gets a twin without memory, which
+  // a later change of the input leaves valid.
   void unwatch(size_t position) {
     auto& input = context_.MutableInputAt(context_.InputRangeAt(position).first);
-    if (!input.initialized()) return;
+    if (!input.initialized() || is_in_graph(input)) return;
     const auto twin = paddle::empty({0}, input.dtype(), paddle::CPUPlace());
-    Memory::share(port::storage(input), port::storage(twin));
-    replace(input, twin);
+    Twin::describe(port::storage(input), port::storage(twin));
+    input.set_impl(twin.impl());
   }
 
  private:
-  // Assigning a tensor would share its count of changes too.
-  struct Memory : phi::DenseTensor {
-    static void share(const DenseTensor& from, DenseTensor& to) {
-      to.*&Memory::meta_ = from.meta();
-      to.*&Memory::holder_ = from.*&Memory::holder_;
+  struct Twin : phi::DenseTensor {  // reaches its protected members
+    static void describe(const DenseTensor& from, DenseTensor& to) {
+      to.*&Twin::meta_ = from.meta();
+      to.*&Twin::holder_ = std::make_shared<phi::Allocation>(nullptr, 0, from.place());
     }
   };
 
