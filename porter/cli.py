@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import json
 import os
@@ -130,6 +131,7 @@ app.command()(cache)
 
 def main() -> None:
     gc.set_threshold(50_000)  # syntax trees live long, and the default walks them again and again
+    atexit.register(gc.freeze)  # and once more at the end
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a name that the terminal cannot show is no error
             stream.reconfigure(errors="backslashreplace")

@@ -264,8 +264,8 @@ class _Extension:
     def _own_problems(self, function: ir.Function) -> Iterator[Diagnostic]:
         program = self.graph.program
         yield from self._blocked.get(function.origin, ())
-        for call in ir.walk(function.body):
-            if isinstance(call, ir.Call) and len(call.keys) == 1:
+        for call in function.calls:
+            if len(call.keys) == 1:
                 (key,) = call.keys
                 yield from self._blocked.get(program.origins.get(key, key), ())
                 plain = not (call.receiver or call.constructs or key in self._templates)

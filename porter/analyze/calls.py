@@ -7,6 +7,7 @@ its key keeps its entries apart.
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -23,9 +24,9 @@ class CallGraph:
             set
         )  # place -> where it is filled from
         self._callees: dict[str, tuple[ir.Function, ...]] = {}
-        self._connect("", program.startup)
+        self._connect("", ir.walk(program.startup))
         for function in program.functions.values():
-            self._connect(function.key, function.body)
+            self._connect(function.key, function.nodes)
 
     def targets(self, caller: ir.Function, call: ir.Call) -> tuple[str, ...]:
         """The keys that a call may reach; none for a library's function or an unknown value."""
@@ -41,15 +42,22 @@ class CallGraph:
     def bound(self, name: str, key: str) -> list[ir.Function]:
         """What a binding runs. For a template, that is the instantiation registered as ``name``."""
         keys = [each for each, origin in self.program.origins.items() if origin == key]
-        bodies = [self.program.startup, *(f.body for f in self.program.functions.values())]
-        named = [
-            node.key
-            for call in (ir.walk(node for body in bodies for node in body) if keys else ())
-            if isinstance(call, ir.Call) and call.arguments and _spells(call.arguments[0], name)
-            for node in ir.walk(call.arguments)
-            if isinstance(node, ir.FunctionName) and node.key in keys
-        ]
+        registered = self._registered if keys else ()
+        named = [each for names, each in registered if each in keys and name in names]
         return list(filter(None, map(self.program.find, named or keys or [key])))
+
+    @functools.cached_property
+    def _registered(self) -> list[tuple[set[str], str]]:
+        """Each function that is handed to a call, with the names that its first argument spells."""
+        calls = [node for node in ir.walk(self.program.startup) if isinstance(node, ir.Call)]
+        calls += (call for function in self.program.functions.values() for call in function.calls)
+        return [
+            (names, node.key)
+            for call in calls
+            if (names := _spelled(call.arguments[:1]))
+            for node in ir.walk(call.arguments)
+            if isinstance(node, ir.FunctionName)
+        ]
 
     def callees(self, function: ir.Function) -> tuple[ir.Function, ...]:
         """The functions that this one calls or hands to others."""
@@ -59,7 +67,7 @@ class CallGraph:
         return self._callees[function.key]
 
     def mentions(self, function: ir.Function) -> Iterator[str]:
-        for node in ir.walk(function.body):
+        for node in function.nodes:
             if isinstance(node, ir.Call):
                 yield from self.targets(function, node)
             elif isinstance(node, ir.FunctionName):
@@ -75,8 +83,8 @@ class CallGraph:
             order += fresh
         return order
 
-    def _connect(self, scope: str, block: ir.Block) -> None:
-        for node in ir.walk(block):
+    def _connect(self, scope: str, nodes: Iterable[ir.Node]) -> None:
+        for node in nodes:
             match node:
                 case ir.Declare(variable, value) if value:
                     self._flow(scope, value, [(scope, variable.name)])
@@ -131,10 +139,10 @@ class CallGraph:
         return tuple(sorted(key for scope, key in seen if scope == "fn"))
 
 
-def _spells(argument: ir.Expression, name: str) -> bool:
-    """Whether it is the name, or a schema or a qualified name for it."""
-    texts = (node.value for node in ir.walk([argument]) if isinstance(node, ir.Constant))
-    return any(str(text).partition("(")[0].rpartition("::")[2] == name for text in texts)
+def _spelled(arguments: Iterable[ir.Expression]) -> set[str]:
+    """The names that they hold, also as a schema or a qualified name."""
+    texts = (node.value for node in ir.walk(arguments) if isinstance(node, ir.Constant))
+    return {text.partition("(")[0].rpartition("::")[2] for text in texts if isinstance(text, str)}
 
 
 def _may_hold_function(type_: ir.Type) -> bool:

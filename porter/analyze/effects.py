@@ -14,8 +14,7 @@ _RANDOM = re.compile(r"(?i)rand|bernoulli|multinomial|mt19937|philox|uniform|nor
 
 def draws(function: ir.Function) -> bool:
     """Whether it may use random numbers or the time. A false alarm costs a copy in a graph."""
-    nodes = ir.walk(function.body)
-    return any(_RANDOM.search(node.name) for node in nodes if isinstance(node, ir.Call))
+    return any(map(_RANDOM.search, {call.name for call in function.calls}))
 
 
 def changes_state(functions: Collection[ir.Function]) -> bool:
@@ -23,18 +22,17 @@ def changes_state(functions: Collection[ir.Function]) -> bool:
 
     Filling a cache does not count, nor does uploading constants for the call's own kernels.
     """
-    nodes = (node for function in functions for node in ir.walk(function.body))
-    uploads = any(isinstance(n, ir.Call) and n.name.startswith("cudaMemcpyToSymbol") for n in nodes)
+    calls = (call for function in functions for call in function.calls)
+    uploads = any(call.name.startswith("cudaMemcpyToSymbol") for call in calls)
     launches = any(function.kernel for function in functions)
-    return (uploads and not launches) or any(map(_assigns_state, functions))
+    return (uploads and not launches) or any(_assigns_state(f) for f in functions if not f.kernel)
 
 
 def _assigns_state(function: ir.Function) -> bool:
-    nodes = list(ir.walk(function.body))
-    statics = {node.variable for node in nodes if isinstance(node, ir.Declare) and node.static}
-    guarded = {id(part) for node in nodes for part in _cache_filling(node, statics)}
-    nodes = [node for node in nodes if id(node) not in guarded]
-    return not function.kernel and any(
+    statics = {n.variable for n in function.nodes if isinstance(n, ir.Declare) and n.static}
+    guarded = {id(part) for node in function.nodes for part in _cache_filling(node, statics)}
+    nodes = [node for node in function.nodes if id(node) not in guarded]
+    return any(
         (isinstance(root, ir.Global) and not root.library) or root in statics
         for root in map(ir.root, _targets(nodes))
         if isinstance(root, ir.Global | ir.Variable) and not root.type.const
@@ -43,7 +41,7 @@ def _assigns_state(function: ir.Function) -> bool:
 
 def _cache_filling(node: ir.Node, statics: set[ir.Variable]) -> Iterator[ir.Node]:
     """As in ``if (table.empty()) table = make(n);``: statics get what no static gave."""
-    if isinstance(node, ir.If) and _names(node.condition, statics):
+    if statics and isinstance(node, ir.If) and _names(node.condition, statics):
         for part in ir.walk(node.then):
             match part:
                 case ir.Operation(operator="=", operands=(target, value)):

@@ -98,7 +98,7 @@ class _Body:
         self._results: list[set[tuple[_Field, _Origin]]] = [self._summary.result]
         # A variable that others can see, or that a goto may reach again, keeps all its values.
         self._shared: set[str] = set()
-        nodes = list(ir.walk(function.body))
+        nodes = function.nodes
         self._statics = {n.variable.name for n in nodes if _is_static(n)}
         self._layouts = dict(layout_uses(function.body))
         self._jumps = any(isinstance(n, ir.Jump) and n.kind == "goto" for n in nodes)

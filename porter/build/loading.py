@@ -15,7 +15,6 @@ from pathlib import Path
 
 from porter.build import builder
 from porter.build.frameworks import Mode, choose_mode, probe
-from porter.build.port import build_port
 from porter.model.manifest import Manifest, read_manifest
 
 _lock = threading.Lock()
@@ -28,6 +27,8 @@ def load(out: str | os.PathLike[str], device: str = "cpu") -> types.ModuleType:
     the port's own CPU code instead, where it has both. ``"gpu"`` and ``"auto"`` are as for
     ``verify``. Any number of ports, or versions of one, can be loaded side by side.
     """
+    from porter.build.port import build_port  # `import porter` should be quick
+
     port = Path(out)
     manifest = read_manifest(port)
     mode: Mode = "host" if device == "host" else choose_mode(device, probe("paddle"))

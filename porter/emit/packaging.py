@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import resources
 from typing import Any
 
@@ -52,14 +52,14 @@ def driver_text(links: bool) -> str:
     if links:
         return text.replace(_FOR_LIBRARIES, "")
     text = re.sub(rf"(?m)^.*{_FOR_LIBRARIES}\n", "", text)
-    while unused := _unused(text):
-        lines = text.splitlines(keepends=True)
-        text = re.sub(r"\n{4,}", "\n\n\n", "".join(lines[: unused.start] + lines[unused.stop :]))
+    while unused := set(_unused(text)):
+        lines = enumerate(text.splitlines(keepends=True), 1)
+        text = re.sub(r"\n{4,}", "\n\n\n", "".join(line for n, line in lines if n not in unused))
     return text
 
 
-def _unused(text: str) -> range | None:
-    """The lines of a definition or an import that nothing in the module reads."""
+def _unused(text: str) -> Iterator[int]:
+    """The lines of the definitions and imports that nothing in the module reads."""
     tree = ast.parse(text)
     read = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and type(n.ctx) is ast.Load}
     for node in tree.body:
@@ -69,5 +69,4 @@ def _unused(text: str) -> range | None:
             ):
                 if name.partition(".")[0] not in read and name != "load_library":
                     first = [*getattr(node, "decorator_list", ()), node][0]
-                    return range(first.lineno - 1, node.end_lineno or 0)
-    return None
+                    yield from range(first.lineno, (node.end_lineno or 0) + 1)

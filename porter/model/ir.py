@@ -6,6 +6,7 @@ conversions, parentheses and copies are left out.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -220,6 +221,15 @@ class Function:
     owner: str = ""  # the qualified class of a method
     bases: tuple[str, ...] = ()  # of that class
     broken_lines: tuple[int, ...] = ()  # where it does not parse, so that the tree lacks code
+
+    @functools.cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """Everything in its body, in source order."""
+        return tuple(walk(self.body))
+
+    @functools.cached_property
+    def calls(self) -> tuple[Call, ...]:
+        return tuple(node for node in self.nodes if isinstance(node, Call))
 
 
 @dataclass(frozen=True)

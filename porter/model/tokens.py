@@ -8,13 +8,13 @@ import re
 from typing import NamedTuple
 
 _TOKEN = re.compile(
-    r"""(?P<newline>\n)
+    r"""[ ]*(?:(?P<newline>\n)
     |(?P<skip>(?:[^\S\n]|\\[ \t]*\n)+|//(?:\\\n|[^\n])*|/\*.*?\*/)
     |(?P<string>(?:u8|[uUL])?(?:R"(?P<tag>[^\s()\\]{0,16})\(.*?\)(?P=tag)"
         |"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'))
     |(?P<number>\.?\d(?:[eEpP][+-]|'\w|[\w.])*)
     |(?P<name>[\w$]+)
-    |(?P<mark><\s*<\s*<|<<=|\.\.\.|->|::|\+\+|--|<<|&&|\|\||\#\#|[-+*/%&|^<>=!]=|.)""",
+    |(?P<mark><\s*<\s*<|<<=|\.\.\.|->|::|\+\+|--|<<|&&|\|\||\#\#|[-+*/%&|^<>=!]=|.))""",
     re.VERBOSE | re.DOTALL,
 )
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
@@ -241,19 +241,20 @@ class Tokens:
         return index
 
 
+@functools.lru_cache(8)  # a finished file is read by several steps in a row
 def _lex(text: str) -> list[Token]:
     tokens: list[Token] = []
     directive, line_is_empty = -1, True
     for match in _TOKEN.finditer(text):
-        kind = match.lastgroup or "mark"
+        kind = match.lastgroup or "skip"
         if kind == "newline":
             directive, line_is_empty = -1, True
         elif kind != "skip":
-            if line_is_empty and match[0] == "#":
+            word = match[kind]
+            if line_is_empty and word == "#":
                 directive = len(tokens)
             line_is_empty = False
-            word = match[0]
             if kind == "mark" and word.count("<") == 3:  # nvcc allows spaces in a launch's <<<
                 word = "<< <" if tokens and tokens[-1].text == "operator" else "<<<"
-            tokens.append(Token(kind, word, match.start(), match.end(), directive))
+            tokens.append(Token(kind, word, *match.span(kind), directive))
     return tokens

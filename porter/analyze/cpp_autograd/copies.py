@@ -39,9 +39,9 @@ class _Origins:
     def of(self, function: ir.Function) -> dict[int, int]:
         if function.key not in self._known:
             self._known[function.key] = {}  # for recursion
-            lambdas = (node for node in ir.walk(function.body) if isinstance(node, ir.Lambda))
+            lambdas = (node for node in function.nodes if isinstance(node, ir.Lambda))
             inner = set(map(id, ir.walk(lambdas)))
-            nodes = (node for node in ir.walk(function.body) if id(node) not in inner)
+            nodes = (node for node in function.nodes if id(node) not in inner)
             values = [node.value for node in nodes if isinstance(node, ir.Return) and node.value]
             first, *others = [self._results(function, value) for value in values] or [{}]
             self._known[function.key] = first if all(each == first for each in others) else {}
@@ -68,7 +68,7 @@ class _Origins:
         names = [parameter.name for parameter in function.parameters]
         if value.name in names:
             return names.index(value.name)
-        declared = (node for node in ir.walk(function.body) if isinstance(node, ir.Declare))
+        declared = (node for node in function.nodes if isinstance(node, ir.Declare))
         first = next((n.value for n in declared if n.variable.name == value.name), None)
         return self._source(function, first) if first else None
 
@@ -77,7 +77,7 @@ def _may_be_assigned(function: ir.Function, variable: ir.Variable) -> bool:
     def is_it(node: ir.Node | None) -> bool:
         return isinstance(node, ir.Variable) and node.name == variable.name
 
-    for node in ir.walk(function.body):
+    for node in function.nodes:
         if isinstance(node, ir.Operation) and node.operator == "=" and is_it(node.operands[0]):
             return True
         is_binder = isinstance(node, ir.Call) and node.base_name in ("tie", "swap")

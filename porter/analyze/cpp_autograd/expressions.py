@@ -291,7 +291,7 @@ class ExpressionWriter:
         raise self.refuse(f"it calls `{call.name}`")
 
     def _operator_name(self, call: ir.Call) -> str:
-        declared = (node for node in ir.walk(self.function.body) if isinstance(node, ir.Declare))
+        declared = (node for node in self.function.nodes if isinstance(node, ir.Declare))
         handle = next((n.value for n in declared if n.variable == call.receiver), call.receiver)
         match [node.value for node in ir.walk([handle]) if isinstance(node, ir.Constant)]:
             case [str(name), ""] | ["", str(name)]:
@@ -398,7 +398,7 @@ class ExpressionWriter:
         """In Python such a tensor is None, which has no methods."""
         if not isinstance(tensor, ir.Variable) or tensor.type.category != "tensor":
             return False
-        declarations = (n for n in ir.walk(self.function.body) if isinstance(n, ir.Declare))
+        declarations = (n for n in self.function.nodes if isinstance(n, ir.Declare))
         values = [node.value for node in declarations if node.variable == tensor]
         return (self._recorded and self._scope.makes_undefined) or has_undefined(values)
 

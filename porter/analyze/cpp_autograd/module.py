@@ -42,7 +42,7 @@ def autograd_users(graph: CallGraph) -> frozenset[str]:
     found = [function for function in functions if _is_autograd_method(function)]
     callers = defaultdict(list)
     for function in (each for each in functions if not each.kernel):
-        calls = [node for node in ir.walk(function.body) if isinstance(node, ir.Call)]
+        calls = function.calls
         found += [function] * any(is_apply(call) or is_dispatch(call) for call in calls)
         for key in (key for call in calls for key in call.keys):
             callers[key].append(function)
@@ -268,7 +268,7 @@ class _Translation:
     def _has_backward(self, binding: Binding) -> bool:
         """Whether an autograd class behind it does more in backward than to raise."""
         reached = self._graph.reach(each.key for each in binding.implementations)
-        calls = (n for each in reached for n in ir.walk(each.body) if isinstance(n, ir.Call))
+        calls = (call for each in reached for call in each.calls)
         names = {f"{call.owner.arguments[0].name}::backward" for call in calls if is_apply(call)}
         functions = self._graph.program.functions.values()
         return not names or not all(_only_raises(f.body) for f in functions if f.name in names)

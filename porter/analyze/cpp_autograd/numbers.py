@@ -68,7 +68,7 @@ class Numbers:
         self._saved: dict[str, list[ir.Expression]] = defaultdict(list)
         self._values: dict[str, ir.Expression] = {}  # of the variables that never change
         changed = set()
-        for node in ir.walk(function.body):
+        for node in function.nodes:
             match node:
                 case ir.Declare(variable, value) if value and not variable.type.reference:
                     self._values[variable.name] = value

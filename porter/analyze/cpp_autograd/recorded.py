@@ -96,7 +96,7 @@ class _Function:
             self._sources[name].add(position)
 
     def solve(self) -> Links:
-        nodes, size = list(ir.walk(self._function.body)), -1
+        nodes, size = list(self._function.nodes), -1
         while size != (size := self._size()):
             for node in nodes:
                 self._visit(node)

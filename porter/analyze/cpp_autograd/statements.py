@@ -66,7 +66,7 @@ class FunctionWriter(ExpressionWriter):
         """The length of the list that forward returns; None if it returns a tensor."""
         if not is_list(self.function.result):
             return None
-        returned = [n.value for n in ir.walk(self.function.body) if isinstance(n, ir.Return)]
+        returned = [n.value for n in self.function.nodes if isinstance(n, ir.Return)]
         lengths = {len(value and listed(value) or ()) for value in returned}
         return lengths.pop() if len(lengths) == 1 and 0 not in lengths else ANY_LENGTH
 
@@ -176,7 +176,7 @@ class FunctionWriter(ExpressionWriter):
                 (ir.Operation(operator="++" | "x++", operands=(stepped,)),),
             ) if start and counter == tested == stepped:
                 read = {node.name for node in ir.walk([end]) if isinstance(node, ir.Variable)}
-                uses = [n for n in ir.walk(self.function.body) if n == counter]
+                uses = [n for n in self.function.nodes if n == counter]
                 inside = [n for n in ir.walk([loop]) if n == counter]
                 if len(uses) == len(inside) and not _assigned(loop.body) & {counter.name, *read}:
                     low, high = self.numbers.bounds(start).low, self.numbers.bounds(end).high
@@ -259,7 +259,7 @@ class FunctionWriter(ExpressionWriter):
 
     def _is_only_passed_on(self, number: ir.Variable) -> bool:
         """Whether only C++ functions that take a float get it, which round it themselves."""
-        nodes = list(ir.walk(self.function.body))
+        nodes = list(self.function.nodes)
         passed = [
             self._scope.function(call, self._recorded).startswith("_native.")
             for call in nodes
@@ -380,14 +380,14 @@ def _edited_lists(block: ir.Block) -> set[str]:
 
 def _saved_inputs(forward: ir.Function, backward: ir.Function) -> dict[str, int]:
     """The variables of backward that are inputs of forward, with the position of each."""
-    saves = [n for n in ir.walk(forward.body) if getattr(n, "base_name", "") == "save_for_backward"]
+    saves = [n for n in forward.nodes if getattr(n, "base_name", "") == "save_for_backward"]
     saved = (
         listed(saves[0].arguments[0]) if len(saves) == 1 and isinstance(saves[0], ir.Call) else ()
     )
     inputs: list[ir.Expression] = list(forward.parameters[1:])
     changed = _assigned(backward.body)
     lists, positions = set(), {}
-    for node in ir.walk(backward.body):
+    for node in backward.nodes:
         match node:
             case ir.Declare(variable, ir.Call() as call) if call.base_name == "get_saved_variables":
                 lists.add(variable)

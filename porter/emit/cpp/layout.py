@@ -60,7 +60,7 @@ class _Layout:
                 shift = column - margin
         ported = [item.end in self._ported and line not in self._untouched for item in items]
         line = " " * (margin + shift) + line[margin:]
-        items = [item._replace(start=item.start + shift) for item in items]
+        items = [item._replace(start=item.start + shift) for item in items] if shift else items
         cut = self._cut(items) if any(ported) and len(line) > _WIDTH else None
         for position, item in enumerate(items[:cut]):
             if item.text in ("(", "[", "{"):

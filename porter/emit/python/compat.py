@@ -75,7 +75,7 @@ def _member_table(text: str) -> Helper:
     lines.append(f"{tuple(same)},")
     body = "".join(f"        {line}\n" for line in lines)
     source = f"@functools.cache\ndef _members():\n    return (\n{body}    )"
-    return Helper(source, ast.parse(source).body[0])
+    return Helper(source)
 
 
 def _name_table(text: str) -> Helper:
@@ -89,7 +89,7 @@ def _name_table(text: str) -> Helper:
         if name.rpartition(".")[0] in modules
     ]
     source = f"@functools.cache\ndef _names():\n    return {{\n{''.join(lines)}    }}"
-    return Helper(source, ast.parse(source).body[0])
+    return Helper(source)
 
 
 def _library() -> Library:

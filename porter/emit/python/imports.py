@@ -135,6 +135,9 @@ class _LateImports(cst.CSTTransformer):
         self._package = wrapper.port_name.split(".")[1 : None if wrapper.is_package else -1]
         self._functions = 0
 
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return not isinstance(node, cst.BaseExpression) and super().on_visit(node)
+
     def visit_Try(self, node: cst.Try) -> bool:
         return False  # it may count on an ImportError
 

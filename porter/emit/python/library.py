@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 import symtable
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from porter.resources import TEMPLATES
 
+# A statement of a formatted template, with its comments. Parsing them all takes far longer.
+_DEFINITION = re.compile(
+    r"^(?:[#@].*\n(?:[ )].*\n)*)*(?:(?:def|class) (?P<named>\w+)|(?P<assigned>\w+) = ).*\n"
+    r"(?:\n*[ )\]}].*\n)*",
+    re.MULTILINE,
+)
+
 
 @dataclass(frozen=True)
 class Helper:
     text: str
-    node: ast.stmt
     file: str = ""
+
+    @functools.cached_property
+    def node(self) -> ast.stmt:
+        return ast.parse(self.text).body[0]
 
     @functools.cached_property
     def uses(self) -> set[str]:
@@ -57,14 +68,7 @@ def read_library(folder: str, files: tuple[str, ...]) -> Library:
     helpers, modules = {}, {"sys"}
     for file in files:
         text = (TEMPLATES / "python" / folder / f"{file}.py").read_text(encoding="utf-8")
-        lines = text.splitlines()
-        end = 0
-        for node in ast.parse(text).body:
-            source, end = "\n".join(lines[end : node.end_lineno]).strip(), node.end_lineno or 0
-            if isinstance(node, ast.Import):
-                modules.update(alias.name for alias in node.names)
-            elif isinstance(node, ast.Assign):
-                helpers[ast.unparse(node.targets[0])] = Helper(source, node, file)
-            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-                helpers[node.name] = Helper(source, node, file)
+        modules.update(re.findall(r"(?m)^import ([\w.]+)$", text))
+        for match in _DEFINITION.finditer(text):
+            helpers[match["named"] or match["assigned"]] = Helper(match[0].strip(), file)
     return Library(helpers, frozenset(modules))

@@ -102,6 +102,8 @@ def _asked_of(wrapper: Wrapper, package: Package, attributes: set[str]) -> set[s
 
 
 def _third_party(wrapper: Wrapper, text: str, package: Package) -> list[Diagnostic]:
+    if not any(is_third_party(origin, package.name) for origin in wrapper.imports.values()):
+        return []
     used = names_read(text)
     found = {}
     for node in ast.walk(ast.parse(wrapper.text)):

@@ -7,7 +7,7 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from clang import cindex
 from clang.cindex import Cursor, CursorKind, LinkageKind, TypeKind
@@ -31,12 +31,14 @@ CLASS_TEMPLATES = frozenset(
 CLASSES = RECORDS | CLASS_TEMPLATES
 SCOPES = frozenset({CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC, CursorKind.UNEXPOSED_DECL})
 
+_T = TypeVar("_T")
 _KINDS = {kind.value: kind for kind in CursorKind.get_all_kinds()}
 # In the order of libclang's CXBinaryOperatorKind and CXUnaryOperatorKind.
 _BINARY = (
     "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
 )
 _UNARY = "? x++ x-- ++ -- & * + - ~ ! ? ? + ?"
+_OPERATORS = {"Unary": _UNARY.split(), "Binary": _BINARY.split()}
 _NO_CURSOR = range(CursorKind.INVALID_FILE.value, CursorKind.INVALID_CODE.value + 1)
 _DEVICE = (CursorKind.CUDAGLOBAL_ATTR, CursorKind.CUDADEVICE_ATTR)
 _INTEGERS = range(TypeKind.CHAR_U.value, TypeKind.INT128.value + 1)
@@ -52,8 +54,8 @@ _HANDLES = re.compile(
 
 @functools.cache
 def _api(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
-    """A function of libclang that its Python package does not wrap."""
-    function: Callable[..., Any] = ctypes.CFUNCTYPE(result, *parameters)((name, cindex.conf.lib))
+    """A quick function of libclang, without what its Python package does around each call."""
+    function: Callable[..., Any] = ctypes.PYFUNCTYPE(result, *parameters)((name, cindex.conf.lib))
     return function
 
 
@@ -65,11 +67,10 @@ def kind_of(cursor: Cursor) -> CursorKind:
 
 
 def operator_of(cursor: Cursor) -> str:
-    if cursor.kind == CursorKind.UNARY_OPERATOR:
-        return _UNARY.split()[
-            _api("clang_getCursorUnaryOperatorKind", ctypes.c_int, Cursor)(cursor)
-        ]
-    return _BINARY.split()[_api("clang_getCursorBinaryOperatorKind", ctypes.c_int, Cursor)(cursor)]
+    kind = "Unary" if cursor._kind_id == CursorKind.UNARY_OPERATOR.value else "Binary"
+    return _OPERATORS[kind][
+        _api(f"clang_getCursor{kind}OperatorKind", ctypes.c_int, Cursor)(cursor)
+    ]
 
 
 def constant_of(cursor: Cursor) -> int | float | None:
@@ -91,6 +92,22 @@ def constant_of(cursor: Cursor) -> int | float | None:
 def initializer_of(variable: Cursor) -> Cursor | None:
     found = _api("clang_Cursor_getVarDeclInitializer", Cursor, Cursor)(variable)
     return Cursor.from_cursor_result(found, None, [variable])
+
+
+def arguments_of(cursor: Cursor) -> list[Cursor]:
+    """``cursor.get_arguments()``, without its slow test of each for none."""
+    count = _api("clang_Cursor_getNumArguments", ctypes.c_int, Cursor)(cursor)
+    argument = _api("clang_Cursor_getArgument", Cursor, Cursor, ctypes.c_uint)
+    found = [argument(cursor, position) for position in range(count)]
+    for each in found:
+        each._tu = cursor._tu
+    return found
+
+
+def line_of(cursor: Cursor) -> int:
+    line = ctypes.c_uint()
+    _locator("Expansion")(cursor.location, None, ctypes.byref(line), None, None)
+    return line.value
 
 
 def file_of(cursor: Cursor) -> int:
@@ -208,20 +225,20 @@ def template_of(cursor: Cursor) -> Cursor:
         cursor = template
 
 
-def _remembered(function: Callable[[Cursor], str]) -> Callable[[Cursor], str]:
+def remembered(function: Callable[[Cursor], _T]) -> Callable[[Cursor], _T]:
     """Asks libclang once for each declaration. The answers go when its unit does."""
 
     @functools.wraps(function)
-    def lookup(cursor: Cursor) -> str:
-        known: dict[tuple[int, ...], str] = cursor._tu.__dict__.setdefault(function.__name__, {})
-        if (identity := (cursor.data[0], cursor.data[1])) not in known:
+    def lookup(cursor: Cursor) -> _T:
+        known: dict[tuple[int, ...], _T] = cursor._tu.__dict__.setdefault(function.__name__, {})
+        if (identity := tuple(cursor.data[:2])) not in known:
             known[identity] = function(cursor)
         return known[identity]
 
     return lookup
 
 
-@_remembered
+@remembered
 def qualified_name(cursor: Cursor) -> str:
     names = []
     while cursor is not None and (kind := kind_of(cursor)) != CursorKind.TRANSLATION_UNIT:
@@ -231,7 +248,7 @@ def qualified_name(cursor: Cursor) -> str:
     return "::".join(name for name in reversed(names) if not name.startswith("__cxx"))
 
 
-@_remembered
+@remembered
 def function_key(cursor: Cursor) -> str:
     """Names a function's text alike in every unit; all instantiations share their template's."""
     if cursor.kind == CursorKind.LAMBDA_EXPR:
@@ -251,12 +268,17 @@ def function_key(cursor: Cursor) -> str:
     return key
 
 
+class _BareType(ctypes.Structure):
+    _fields_ = (("kind", ctypes.c_int), ("address", ctypes.c_void_p), ("unit", ctypes.c_void_p))
+
+
 class Types:
     """Converts the types of one translation unit."""
 
     def __init__(self, is_users: Callable[[Cursor], bool]) -> None:
         self._is_users = is_users
         self._known: dict[int | None, ir.Type] = {}
+        self._type_of = _api("clang_getCursorType", _BareType, Cursor)
 
     def __call__(self, type_: cindex.Type) -> ir.Type:
         identity = type_.data[0]
@@ -264,6 +286,10 @@ class Types:
             self._known[identity] = ir.UNKNOWN  # for a record that contains itself
             self._known[identity] = self._convert(type_.get_canonical())
         return self._known[identity]
+
+    def of(self, cursor: Cursor) -> ir.Type:
+        """``self(cursor.type)``, in a third of the time if that type was met before."""
+        return self._known.get(self._type_of(cursor).address) or self(cursor.type)
 
     def _convert(self, type_: cindex.Type) -> ir.Type:
         kind = type_._kind_id

@@ -39,6 +39,7 @@ _KEEP_GOING = 0x200
 _LANGUAGE = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib", "-w")
 _MOST_TRIES = 4
 _MOST_THREADS = 6
+_AHEAD = 8  # sources, each of which holds its syntax tree in memory
 _NVCC = ("-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")  # kernels as the device sees them
 _TOLERANCE = (  # what GCC or nvcc accepts and clang by default does not
     "-ferror-limit=0",
@@ -81,10 +82,9 @@ class Parser:
         self._precompile(rebuild=False)
         for job in jobs:  # in order, so that nothing depends on which thread comes first
             self.sources.closure(*job)
-        ahead = min(os.cpu_count() or 1, _MOST_THREADS)
-        with ThreadPoolExecutor(ahead) as pool:
-            started = deque(pool.submit(self.parse, *job) for job in jobs[:ahead])
-            for job in jobs[ahead:]:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+            started = deque(pool.submit(self.parse, *job) for job in jobs[:_AHEAD])
+            for job in jobs[_AHEAD:]:
                 yield started.popleft().result()
                 started.append(pool.submit(self.parse, *job))
             while started:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -164,16 +165,19 @@ def _signature(key: Any, text: str, has_pattern: bool) -> Op:
     )
 
 
+@functools.cache
 def _split(text: str) -> list[str]:
     tokens = Tokens(f"({text})")
     return [tokens.source(first, last) for first, last in tokens.split(0)]
 
 
+@functools.cache
 def _kind(declared: str) -> Type:
     plain = re.sub(r"^(?:\w+::)?optional<(.*)>$", r"\1", declared.rstrip("& "))
     return _TYPES.get(plain_name(plain), "other")
 
 
+@functools.cache
 def _parameter(text: str) -> OpParameter:
     if text == "...":  # fits any argument, and worse than a function of the project's own does
         return OpParameter(text, "")

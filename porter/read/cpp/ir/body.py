@@ -6,7 +6,7 @@ import ast
 from collections import Counter
 from collections.abc import Set
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from clang.cindex import Cursor, StorageClass, TypeKind
 from clang.cindex import CursorKind as K
@@ -74,7 +74,7 @@ class BodyReader:
     def function(
         self, cursor: Cursor, children: list[Cursor]
     ) -> tuple[tuple[ir.Variable, ...], ir.Block]:
-        declared = list(cursor.get_arguments()) or _of_kind(children, K.PARM_DECL)
+        declared = cursors.arguments_of(cursor) or _of_kind(children, K.PARM_DECL)
         parameters = tuple(self._declare(parameter) for parameter in declared)
         if cursor.semantic_parent.kind in cursors.RECORDS:
             own = self._types(cursor.semantic_parent.type)
@@ -190,7 +190,7 @@ class BodyReader:
         name = cursor.spelling or "unnamed"
         self._names[name] += 1
         count = self._names[name]
-        variable = ir.Variable(self._types(cursor.type), f"{name}#{count}" if count > 1 else name)
+        variable = ir.Variable(self._types.of(cursor), f"{name}#{count}" if count > 1 else name)
         self._variables.setdefault(cursor.data[0], variable)
         if name in self._lost:  # between any two statements, anything may be done with it
             anything = ir.Opaque(variable.type, (variable,))
@@ -217,13 +217,13 @@ class BodyReader:
             if kind_of(each) == K.LAMBDA_EXPR:  # it may be a binding
                 BodyReader(self._unit).expression(each)
             if kind_of(each) == K.DECL_REF_EXPR and each.referenced is not None:
-                parts.append(self._reference(each, self._types(each.type)))
+                parts.append(self._reference(each, self._types.of(each)))
             pending += children_of(each)
         return ir.Opaque(ir.UNKNOWN, tuple(dict.fromkeys(parts)))
 
     def _expression(self, cursor: Cursor) -> ir.Expression:
         kind = kind_of(cursor)
-        type_ = self._types(cursor.type)
+        type_ = self._types.of(cursor)
         if kind == K.DECL_REF_EXPR:
             return self._reference(cursor, type_)
         if kind == K.CALL_EXPR:
@@ -244,8 +244,12 @@ class BodyReader:
             return ir.Opaque(type_, self._block(children_of(cursor)))
         if kind == K.CXX_THROW_EXPR:
             return ir.Opaque(type_, (ir.Jump("throw"),))
-        parts = tuple(self.expression(part) for part in children_of(cursor) if _is_expression(part))
-        if _is_remnant(cursor) and [part.type.category for part in parts] != ["unknown"]:
+        parts = tuple(map(self.expression, filter(_is_expression, children_of(cursor))))
+        if (
+            type_.category == "unknown"
+            and _is_remnant(cursor)
+            and [part.type.category for part in parts] != ["unknown"]
+        ):
             return ir.Opaque(type_, parts)
         if kind in _WRAPPERS and len(parts) == 1:
             return _converted(parts[0], type_)
@@ -283,7 +287,7 @@ class BodyReader:
         return ir.Opaque(type_)
 
     def _global(self, declaration: Cursor) -> ir.Global:
-        type_ = self._types(declaration.type)
+        type_ = self._types.of(declaration)
         value = None
         if declaration.kind == K.ENUM_CONSTANT_DECL:
             value = declaration.enum_value
@@ -301,8 +305,7 @@ class BodyReader:
         return base
 
     def _field(self, base: ir.Expression, field: Cursor) -> ir.Member:
-        owner = cursors.owner_name(field.semantic_parent)
-        return ir.Member(self._types(field.type), base, field.spelling, owner)
+        return ir.Member(self._types.of(field), base, *_name_and_owner(field))
 
     def _member(self, cursor: Cursor, type_: ir.Type) -> ir.Expression:
         target = cursors.referenced(cursor)
@@ -319,7 +322,7 @@ class BodyReader:
         for child in _of_kind(children, K.VARIABLE_REF):
             if child.referenced.data[0] not in self._variables:  # [name = value]
                 captures += self._statement(child.referenced)
-        kept = [self._types(field.type) for field in cursor.type.get_fields()]
+        kept = [self._types.of(field) for field in cursor.type.get_fields()]
         copies = any(not each.reference and each.category != "pointer" for each in kept)
         tree = ir.Lambda(type_, parameters, (*captures, *self._statement(children[-1])), copies)
         self._unit.add_lambda(cursor, tree)
@@ -327,7 +330,7 @@ class BodyReader:
 
     def _call(self, cursor: Cursor, type_: ir.Type) -> ir.Expression:
         callee = cursors.referenced(cursor)
-        given = list(cursor.get_arguments())
+        given = cursors.arguments_of(cursor)
         is_library = callee is not None and not self._unit.is_users(callee)
         arguments = [self.expression(x) for x in given if not (is_library and _is_default(x))]
         # Cursors for one expression can differ in their parent, so the nodes are compared.
@@ -338,7 +341,7 @@ class BodyReader:
             return ir.Opaque(type_, (self.expression(head), *arguments))
         while head is not None and kind_of(head) in _WRAPPERS and (inner := children_of(head)):
             head = inner[0]
-        call = ir.Call(type_, "", tuple(arguments), line=cursor.location.line)
+        call = ir.Call(type_, "", tuple(arguments), line=cursors.line_of(cursor))
         if callee is not None and kind_of(callee) == K.CONSTRUCTOR:
             if arguments and (callee.is_copy_constructor() or callee.is_move_constructor()):
                 return arguments[0]
@@ -352,15 +355,9 @@ class BodyReader:
         return self._unresolved(call, head)
 
     def _signed(self, call: ir.Call, callee: Cursor) -> ir.Call:
-        return replace(
-            call,
-            name=cursors.qualified_name(callee),
-            keys=(self._unit.key(callee),) if self._unit.is_users(callee) else (),
-            parameters=tuple(self._types(parameter.type) for parameter in callee.get_arguments()),
-            const=callee.is_const_method(),
-            virtual=callee.is_virtual_method(),
-            declared_at=callee.location.line,
-        )
+        keys = (self._unit.key(callee),) if self._unit.is_users(callee) else ()
+        parameters = tuple(map(self._types.of, cursors.arguments_of(callee)))
+        return replace(call, keys=keys, parameters=parameters, **_declared(callee))
 
     def _resolved(self, call: ir.Call, callee: Cursor, head: Cursor) -> ir.Expression:
         if self._types(callee.result_type).reference:
@@ -401,6 +398,22 @@ class BodyReader:
             return replace(call, name=target.name, receiver=target.base)
         declared = tuple(map(self._types, cursors.parameters_of(head.type)))
         return replace(call, target=target, parameters=declared)
+
+
+@cursors.remembered
+def _name_and_owner(field: Cursor) -> tuple[str, str]:
+    return field.spelling, cursors.owner_name(field.semantic_parent)
+
+
+@cursors.remembered
+def _declared(callee: Cursor) -> dict[str, Any]:
+    """What each ``ir.Call`` of it records."""
+    return {
+        "name": cursors.qualified_name(callee),
+        "const": callee.is_const_method(),
+        "virtual": callee.is_virtual_method(),
+        "declared_at": cursors.line_of(callee),
+    }
 
 
 def _is_expression(cursor: Cursor) -> bool:

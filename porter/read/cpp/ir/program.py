@@ -45,6 +45,7 @@ class ProgramReader:
         self._sources = sources
         self._earlier = earlier
         self._paths: dict[int, str | None] = {}
+        self._own: dict[tuple[int, ...], bool] = {}
         self._keys: dict[Cursor, str] = {}
         self._pending: list[tuple[str, Cursor]] = []
         self._queued = set(earlier.functions)
@@ -82,7 +83,9 @@ class ProgramReader:
 
     def is_users(self, cursor: Cursor) -> bool:
         """clang declares a built-in function where it is first called."""
-        return self._path(cursor) is not None and not cursors.is_builtin(cursor)
+        if (identity := tuple(cursor.data[:2])) not in self._own:
+            self._own[identity] = self._path(cursor) is not None and not cursors.is_builtin(cursor)
+        return self._own[identity]
 
     def key(self, function: Cursor) -> str:
         """The key of one of the user's functions, whose definition will be read."""
