@@ -11,7 +11,6 @@ import sys
 import timeit
 import zlib  # noqa: F401  Paddle 2.6 can crash unless this is loaded before it.
 from collections.abc import Callable
-from typing import Any
 
 import paddle
 import torch
@@ -26,21 +25,12 @@ Step = Callable[[], object]
 
 
 def microseconds(steps: dict[str, Step]) -> dict[str, float]:
-    """The best of 25 rounds, in each of which every step takes its turn."""
+    """The best of 100 rounds, in each of which every step takes its turn."""
     rounds = [
-        {name: timeit.timeit(step, number=500) * 2000 for name, step in steps.items()}
-        for _ in range(25)
+        {name: timeit.timeit(step, number=200) * 5000 for name, step in steps.items()}
+        for _ in range(100)
     ]
     return {name: min(times[name] for times in rounds) for name in steps}
-
-
-def copies_seed(function: Callable[[Any], Any]) -> bool:
-    """Whether backward gets a copy of the gradient that ``paddle.grad`` was given."""
-    x, seed, seen = paddle.to_tensor([1.0], stop_gradient=False), paddle.ones([1]), []
-    y = function(x)
-    y.register_hook(lambda grad: seen.append(grad.data_ptr()))
-    paddle.grad([y], [x], [seed])
-    return bool(seen[0] != seed.data_ptr())
 
 
 def main() -> None:
@@ -68,12 +58,10 @@ def main() -> None:
         forward[label] = lambda f=function: f(b)  # type: ignore[misc]
         both[label] = lambda f=function: paddle.grad([f(b)], [b], [b_seed])  # type: ignore[misc]
     first, second = microseconds(forward), microseconds(both)
-    print("| Call | Forward | With backward | Ratio |\n|---|---|---|---|")
+    print("| Call | Forward | Ratio | With backward | Ratio |\n|---|---|---|---|---|")
     for label in first:
-        ratio = second[label] / second["The original"]
-        print(f"| {label} | {first[label]:.1f} µs | {second[label]:.1f} µs | {ratio:.2f} |")
-    for label, function in functions.items():
-        print(f"{label}: paddle.grad copies the given gradient: {copies_seed(function)}")
+        cells = (f"{t[label]:.1f} µs | {t[label] / t['The original']:.2f}" for t in (first, second))
+        print(f"| {label} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import shutil
+import statistics
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,9 +15,15 @@ EXAMPLE = ROOT / "examples" / "torch_bev_pool"
 
 
 def example(folder: Path) -> Iterator[Row]:
-    cost = porter("convert", EXAMPLE, "-o", folder / "port", repeat=7)
-    baseline = python("import paddle", repeat=7)
-    yield Row("`convert` of bev_pool_v2", cost.seconds, baseline.seconds, 1)
+    """The two take turns, so that a machine whose speed drifts slows both alike."""
+    rounds = [
+        (porter("convert", EXAMPLE, "-o", folder / f"port_{n}"), python("import paddle"))
+        for n in range(9)
+    ]
+    ours, baseline = (
+        statistics.median(cost.seconds for cost in side) for side in zip(*rounds, strict=True)
+    )
+    yield Row("`convert` of bev_pool_v2", ours, baseline, 0.6)
 
 
 def scaling(folder: Path) -> Iterator[Row]:
@@ -48,5 +55,5 @@ def library(folder: Path, source: Path) -> Iterator[Row]:
     flags = ["-std=c++20", "-fsyntax-only", *(f"-I{each}" for each in folders)]
     baseline = run("g++", *flags, folder / "header.cpp")
     cost = porter("convert", source, "-o", folder / "port", ok=(0, 1))
-    yield Row("`convert` of the library", cost.seconds, baseline.seconds, 5)
+    yield Row("`convert` of the library", cost.seconds, baseline.seconds, 1)
     yield Row("The same, memory against 2 GB", cost.megabytes, 2048, 1, "MB")

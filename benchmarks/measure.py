@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -35,33 +34,27 @@ class Row:
         return f"| {self.work} | {figures} | {ratio:.2f} | {self.target:g} | {verdict} |"
 
 
-def run(*command: object, repeat: int = 1, ok: tuple[int, ...] = (0,), **variables: object) -> Cost:
-    """The median cost of a command, as a whole process."""
-    environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
+def run(*command: object, ok: tuple[int, ...] = (0,)) -> Cost:
+    """The cost of a command, as a whole process."""
+    environment = dict(os.environ)
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # installed packages have their bytecode
-    costs = []
-    for _ in range(repeat):
-        with tempfile.TemporaryFile("w+") as log:
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                list(map(str, command)), env=environment, cwd=ROOT, stdout=log, stderr=log
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            costs.append(Cost(time.perf_counter() - start, usage.ru_maxrss / 1024))
-            if process.returncode not in ok:
-                log.seek(0)
-                raise SystemExit(f"{' '.join(map(str, command))} failed:\n{log.read()[-2000:]}")
-    return Cost(statistics.median(c.seconds for c in costs), max(c.megabytes for c in costs))
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), env=environment, cwd=ROOT, stdout=log, stderr=log
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode not in ok:
+            log.seek(0)
+            raise SystemExit(f"{' '.join(map(str, command))} failed:\n{log.read()[-2000:]}")
+        return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
-def python(script: str, *arguments: object, repeat: int = 1, **variables: object) -> Cost:
+def python(script: str) -> Cost:
     # Paddle 2.6 can crash if it loads before zlib does.
-    command = (sys.executable, "-c", f"import sys, zlib\n{script}", *arguments)
-    return run(*command, repeat=repeat, ok=(0,), **variables)
+    return run(sys.executable, "-c", f"import zlib\n{script}")
 
 
-def porter(
-    *arguments: object, repeat: int = 1, ok: tuple[int, ...] = (0,), **variables: object
-) -> Cost:
-    return run(sys.executable, "-m", "porter", *arguments, repeat=repeat, ok=ok, **variables)
+def porter(*arguments: object, ok: tuple[int, ...] = (0,)) -> Cost:
+    return run(sys.executable, "-m", "porter", *arguments, ok=ok)

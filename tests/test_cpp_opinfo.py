@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.marks import long_on_paddle2
 from tests.opinfo import cpp_inputs, cpp_rules
 
 # Each of these takes a helper of its own to differ from Paddle's operator.
@@ -20,6 +21,7 @@ def converted(tmp_path_factory):
     return cpp_rules.convert(checks, folder), folder
 
 
+@long_on_paddle2
 def test_ported_calls_give_torchs_results(converted, paddle_python):
     accepted, folder = converted
     assert len(accepted) > 2000

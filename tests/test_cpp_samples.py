@@ -40,6 +40,7 @@ from porter.read.project.find import read_project
 from porter.resources import TEMPLATES
 from porter.rules.cpp.table import load_cpp_rules
 from porter.rules.python.table import load_python_rules
+from tests.marks import long_on_paddle2
 
 FIXTURES = Path(__file__).parent / "fixtures" / "rule_samples"
 RULES, PYTHON_RULES = load_cpp_rules(), load_python_rules()
@@ -266,6 +267,7 @@ def test_samples_run_on_torch(expected):
     assert not wrong, "\n".join(wrong)
 
 
+@long_on_paddle2
 def test_samples_agree(expected, converted, on_paddle):
     """Each through the C++ rewriter, and then those that lowering takes through that too."""
     python, library = on_paddle

@@ -15,6 +15,7 @@ import porter
 from porter.build import driver
 from porter.build.port import build_port
 from porter.model.manifest import read_manifest
+from porter.verify import bench
 from tests.marks import long, long_on_paddle2
 
 ROOT = Path(__file__).parent.parent
@@ -192,6 +193,7 @@ def trained_in_torch(tmp_path_factory):
     return folder
 
 
+@long_on_paddle2
 def test_a_network_trains_as_in_torch_and_is_exported(trained_in_torch, paddle_python):
     losses = np.load(trained_in_torch / "torch.npz")["losses"]
     assert len(losses) == 30 and losses[-1] < losses[0] / 4
@@ -202,3 +204,12 @@ def test_a_network_trains_as_in_torch_and_is_exported(trained_in_torch, paddle_p
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     print(done.stdout)
     assert done.returncode == 0 and done.stdout.count(", ok") == 5, done.stderr[-3000:]
+
+
+def test_a_step_launches_and_allocates_no_more_than_the_originals():
+    cases = EXAMPLES / "torch_bev_pool" / "porter_cases.py"
+    result = bench.measure(EXAMPLES / "paddle_bev_pool", device="cpu", cases=cases, seconds=0.01)
+    assert not result.errors and len(result.rows) == 4
+    for row in result.rows:
+        assert row.port.launches == row.original.launches == 1 + (row.work != "forward")
+        assert 0 < row.port.allocations <= row.original.allocations

@@ -56,6 +56,7 @@ def test_failures_in_an_operator_reach_python_as_exceptions(whole):
     ]
 
 
+@long
 def test_only_verifies_with_the_whole_librarys_cases(tmp_path):
     part = porter.convert(FIXTURE, tmp_path / "port", only=["groups"])
     assert not list(part.folder.rglob("power.cu"))

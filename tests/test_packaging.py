@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import porter
-from tests.marks import long, long_on_paddle2
+from tests.marks import long
 
 FIXTURE = Path(__file__).parent / "fixtures/shift"
 USE = "import shift, paddle; print(shift.shifted(paddle.to_tensor([1.0, 2.0])).tolist())"
@@ -44,7 +44,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-@long_on_paddle2
+@long
 def test_pip_compiles_on_first_import_when_isolated(paddle_python, port, tmp_path):
     site = tmp_path / "site"
     done = run(paddle_python, "-m", "pip", "install", "--retries=0", "--target", site, port)

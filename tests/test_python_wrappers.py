@@ -10,6 +10,7 @@ import pytest
 from python_support import port_module, write
 
 from porter.diagnostics import Location, PorterError
+from porter.emit.python.library import read_library
 from porter.emit.python.wrappers import emit_python
 from porter.model.kernel import Kernel
 from porter.model.operator import Operator
@@ -24,6 +25,7 @@ from porter.model.source import (
     Variant,
 )
 from porter.read.python.package import read_package
+from porter.resources import TEMPLATES
 from porter.rules.python.table import load_python_rules
 
 USE = "\n\ndef run(x):\n    return ext.shift(x)\n"
@@ -332,3 +334,13 @@ def test_line_breaks_and_comments_change_nothing_and_are_kept(tmp_path, seed):
     ]
     assert ast.dump(ast.parse(ports[0])) == ast.dump(ast.parse(ports[1]))
     assert all(comment in ports[1] for comment in comments)
+
+
+@pytest.mark.parametrize("path", sorted(TEMPLATES.glob("python/*/*.py")), ids=lambda p: p.stem)
+def test_a_helper_library_is_cut_as_python_parses_it(path):
+    statements = ast.parse(path.read_text()).body
+    wanted = [n for n in statements if isinstance(n, ast.FunctionDef | ast.ClassDef | ast.Assign)]
+    helpers = read_library(path.parent.name, (path.stem,)).helpers.values()
+    assert [ast.dump(ast.parse(each.text)) for each in helpers] == [
+        ast.dump(ast.Module([node], [])) for node in wanted
+    ]

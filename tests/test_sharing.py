@@ -7,6 +7,7 @@ import pytest
 
 import porter
 from porter.build.port import build_port
+from tests.marks import long_on_paddle2
 
 FIXTURE = Path(__file__).parent / "fixtures" / "sharing"
 
@@ -16,6 +17,7 @@ def port(tmp_path_factory):
     return porter.convert(FIXTURE, tmp_path_factory.mktemp("sharing") / "port")
 
 
+@long_on_paddle2
 def test_eager_calls_give_torchs_results(port, paddle_python):
     assert port.complete
     checks = ["values", "shapes"]
@@ -59,6 +61,7 @@ with warnings.catch_warnings(record=True) as caught:
 """
 
 
+@long_on_paddle2
 def test_what_cannot_be_faithful_raises_with_the_reason(port, paddle_python):
     built = build_port(port.folder, port.manifest, "host", paddle_python)
     done = subprocess.run([paddle_python, "-c", SCRIPT, built.path], capture_output=True, text=True)

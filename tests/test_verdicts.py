@@ -153,6 +153,7 @@ def test_a_fault_that_the_original_has_too_is_the_originals(source):
     assert "rows.cu:19 writes out of bounds" in shared and "order in which threads run" in shared
 
 
+@long
 def test_a_result_that_shares_memory_or_has_a_gradient_only_in_the_port_fails(source):
     edit(source / "rows.py", "scale(x, 0.5)", "scale(x, 0.5), x.detach().clone()")
     edit(source / "porter_cases.py", "args=(x,)", "args=(x,), grad=(0,)")

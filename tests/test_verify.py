@@ -62,6 +62,7 @@ def test_every_check_runs_and_passes(port, paddle_python):
     assert "histogram" in report.exported
 
 
+@long
 def test_a_crash_and_a_hang_fail_only_their_cases(port):
     append(
         port,
@@ -166,6 +167,26 @@ def test_bench_gives_a_ratio_only_for_real_times(port):
     assert [row.work for row in rows] == ["forward", "forward + backward", "forward"]
     assert [row.ratio is None for row in rows] == [True, True, False]
     assert rows[2].ratio == rows[2].port.median / rows[2].original.median
+
+
+def test_wrappers_copy_and_fill_no_more_than_torch_does(tmp_path):
+    (source := tmp_path / "source").mkdir()
+    (source / "wrappers.py").write_text(
+        "import torch\n"
+        "class Twice(torch.autograd.Function):\n"
+        "    @staticmethod\n    def forward(ctx, x): return x * 2\n"
+        "    @staticmethod\n    def backward(ctx, grad): return grad * 2\n"
+        "def dense(x): return x.t().contiguous()\n"
+        "def copied(x): return x.t().clone()\n"
+        "def filled(x): return x.new_empty(3).zero_(), x.new_empty(3).int().fill_(-1)\n"
+    )
+    (source / "porter_cases.py").write_text(
+        "from porter import Case\ndef cases(rng):\n    x = rng.random((3, 4), 'float32')\n"
+        "    return [Case(name, (x,), grad=(0,)) for name in ('dense', 'copied', 'filled')]\n"
+    )
+    rows = bench.measure(porter.convert(source, tmp_path / "port").folder, seconds=0.01).rows
+    assert [row.port.allocations for row in rows] == [1, 2, 1, 2, 3]
+    assert [row.original.allocations for row in rows] == [1, 2, 1, 2, 3]
 
 
 def test_names_find_their_port(port, monkeypatch):

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.marks import long
+
 ROOT = Path(__file__).parent.parent
 # Further interpreters to try, separated as in PATH.
 PYTHONS = [sys.executable, *filter(None, os.environ.get("PORTER_TEST_PYTHONS", "").split(":"))]
@@ -35,6 +37,7 @@ def repository(tmp_path_factory):
 
 
 @pytest.mark.parametrize("python", PYTHONS)
+@long
 def test_converts_when_installed_from_a_wheel_and_from_git(repository, python, tmp_path):
     run(python, "-m", "venv", "env", cwd=tmp_path)
     pip, porter = tmp_path / "env/bin/pip", tmp_path / "env/bin/porter"

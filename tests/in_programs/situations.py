@@ -279,6 +279,26 @@ def test_only_what_backward_reads_must_stay():
     assert x.grad.tolist() == [3, 3]
 
 
+def test_memory_that_backward_does_not_read_is_freed():
+    def held(compute):
+        before = paddle.base.core.host_memory_stat_current_value("Allocated", 0)
+        y = compute(x * 2)
+        return (paddle.base.core.host_memory_stat_current_value("Allocated", 0) - before) / 4, y
+
+    x = trainable(np.zeros(1 << 16, "float32"))
+    assert round(held(training.Native.apply)[0] / x.size) == 1
+    with paddle.no_grad():
+        assert held(training.Native.apply)[1].stop_gradient
+
+
+def test_saved_tensors_can_be_offloaded():
+    x = trainable()
+    with paddle.autograd.saved_tensors_hooks(lambda t: t.numpy(), paddle.to_tensor):
+        y = training.Native.apply(x * 2)
+    y.sum().backward()
+    assert_allclose(x.grad.numpy(), 2 * np.exp(2 * VALUES), 1e-5)
+
+
 for name, situation in list(globals().items()):
     if name.startswith("test_") and name[5:] in (sys.argv[2:] or [name[5:]]):
         try:

@@ -20,6 +20,9 @@ class Call {
     select_gpu();
     for (auto& input : *context_.AllMutableInput()) {
       if (!input.initialized()) continue;
+#if PORT_USES(unwatch)
+      Twin::expire(port::storage(input));
+#endif
 #if PORT_USES(PORT_HOST_BUILD)
       if (input.layout() == phi::DataLayout::ONEDNN) replace(input, port::from_onednn(input));
 #else
@@ -44,8 +47,8 @@ class Call {
   }
 
 #if PORT_USES(unwatch)
-  // Backward needs only the sizes and type of this input. So it gets a twin without memory, which
-  // a later change of the input leaves valid.
+  // Backward needs only the sizes and type of this input. So it gets a twin, which neither keeps
+  // the input's memory nor notices a later change of it.
   void unwatch(size_t position) {
     auto& input = context_.MutableInputAt(context_.InputRangeAt(position).first);
     if (!input.initialized() || is_in_graph(input)) return;
@@ -58,9 +61,17 @@ class Call {
  private:
 #if PORT_USES(unwatch)
   struct Twin : phi::DenseTensor {  // reaches its protected members
+    struct Loan : phi::Allocation {
+      using Allocation::Allocation, Allocation::size_;
+    };
     static void describe(const DenseTensor& from, DenseTensor& to) {
+      const auto& memory = *(from.*&Twin::holder_);
       to.*&Twin::meta_ = from.meta();
-      to.*&Twin::holder_ = std::make_shared<phi::Allocation>(nullptr, 0, from.place());
+      to.*&Twin::holder_ = std::make_shared<Loan>(memory.ptr(), memory.size(), memory.place());
+    }
+    // Only hooks for saved tensors may read the memory. Afterwards, asking for it raises.
+    static void expire(const DenseTensor& t) {
+      if (auto* loan = dynamic_cast<Loan*>((t.*&Twin::holder_).get())) loan->size_ = 0;
     }
   };
 

@@ -99,6 +99,7 @@ class Call {
     select_gpu();
     for (auto& input : *context_.AllMutableInput()) {
       if (!input.initialized()) continue;
+      Twin::expire(port::storage(input));
       PD_CHECK(input.layout() != phi::DataLayout::ONEDNN, "these kernels need a GPU predictor");
       if (input.is_gpu_pinned()) replace(input, input.copy_to(paddle::DefaultGPUPlace(), true));
     }
@@ -114,8 +115,8 @@ class Call {
     }
   }
 
-  // Backward needs only the sizes and type of this input. So it gets a twin without memory, which
-  // a later change of the input leaves valid.
+  // Backward needs only the sizes and type of this input. So it gets a twin, which neither keeps
+  // the input's memory nor notices a later change of it.
   void unwatch(size_t position) {
     auto& input = context_.MutableInputAt(context_.InputRangeAt(position).first);
     if (!input.initialized() || is_in_graph(input)) return;
@@ -126,9 +127,17 @@ class Call {
 
  private:
   struct Twin : phi::DenseTensor {  // reaches its protected members
+    struct Loan : phi::Allocation {
+      using Allocation::Allocation, Allocation::size_;
+    };
     static void describe(const DenseTensor& from, DenseTensor& to) {
+      const auto& memory = *(from.*&Twin::holder_);
       to.*&Twin::meta_ = from.meta();
-      to.*&Twin::holder_ = std::make_shared<phi::Allocation>(nullptr, 0, from.place());
+      to.*&Twin::holder_ = std::make_shared<Loan>(memory.ptr(), memory.size(), memory.place());
+    }
+    // Only hooks for saved tensors may read the memory. Afterwards, asking for it raises.
+    static void expire(const DenseTensor& t) {
+      if (auto* loan = dynamic_cast<Loan*>((t.*&Twin::holder_).get())) loan->size_ = 0;
     }
   };
 
