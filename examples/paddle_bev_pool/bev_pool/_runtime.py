@@ -93,14 +93,14 @@ def _constant(value):
 
 
 def integer(value):
-    return operator.index(_constant(value))
+    return value if type(value) is int else operator.index(_constant(value))
 
 
 def integers(values):
     """One integer counts as a list of one."""
     values = _constant(values)
-    items = [integer(value) for value in (values if hasattr(values, "__iter__") else [values])]
-    if any(not -(2**31) <= number < 2**31 for number in items):
+    items = list(map(integer, values if hasattr(values, "__iter__") else [values]))
+    if items and not -(2**31) <= min(items) <= max(items) < 2**31:
         raise OverflowError(f"{items} does not fit an attribute of 32-bit integers")
     return items
 

@@ -96,11 +96,11 @@ class Caller(abc.ABC):
 
     @abc.abstractmethod
     def gradients(
-        self, outputs: list[Any], seeds: Any, inputs: list[Any], keep: bool, graph: bool
+        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]: ...
 
     def functional_gradients(
-        self, outputs: list[Any], seeds: Any, inputs: list[Any], keep: bool, graph: bool
+        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]:
         """As ``gradients``, but never by way of the inputs' ``.grad``."""
         return self.gradients(outputs, seeds, inputs, keep, graph)
@@ -124,8 +124,8 @@ class Caller(abc.ABC):
         """How many blocks of the device's memory the step asks the framework for."""
 
     @abc.abstractmethod
-    def loss(self, seeds: list[Any]) -> Callable[..., Any]:
-        """Gives a scalar on the host, whose backward hands its arguments these gradients."""
+    def from_scalar(self, seeds: list[Any], inputs: list[Any]) -> Callable[..., Any]:
+        """Backward from a loss on the host, which only hands its arguments these gradients."""
 
     @abc.abstractmethod
     def synchronize(self) -> None: ...
@@ -407,15 +407,14 @@ class Caller(abc.ABC):
         sources = [*trainable.values(), *weights.values()]
         first = function(*args, **kwargs)
         live = self.differentiable(self.labelled(call, first), None)
-        loss = self.loss(
-            [self.tensor(self.cotangent(call["seed"], *item)) for item in live.items()]
-        )
+        seeds = [self.tensor(self.cotangent(call["seed"], *item)) for item in live.items()]
+        gradients = self.from_scalar(seeds, sources)
         is_single = self.is_tensor(first)
 
         def step() -> Any:
             result = function(*args, **kwargs)
             outputs = [result] if is_single else map(self.labelled(call, result).get, live)
-            return self.functional_gradients([loss(*outputs)], None, sources, False, False)
+            return gradients(*outputs)
 
         return step
 

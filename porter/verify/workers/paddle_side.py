@@ -172,7 +172,7 @@ class Side(Caller):
         return tensor + (source.reshape([-1])[:1].sum() * 0).astype(tensor.dtype)
 
     def gradients(
-        self, outputs: list[Any], seeds: Any, inputs: list[Any], keep: bool, graph: bool
+        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]:
         if graph or (self.builtins_on_cpu and paddle.get_device() != "cpu"):
             # Only with create_graph are gradients summed by an operator, which can fall back.
@@ -190,7 +190,7 @@ class Side(Caller):
         return [leaf.grad for leaf in inputs]
 
     def functional_gradients(
-        self, outputs: list[Any], seeds: Any, inputs: list[Any], keep: bool, graph: bool
+        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]:
         return list(paddle.grad(outputs, inputs, seeds, keep, graph, allow_unused=True))
 
@@ -353,14 +353,14 @@ class Side(Caller):
         events = (each for node in nodes for each in node.mem_node if each.type.name == "Allocate")
         return sum(each.increase_bytes > 0 and f"({self.device}" in each.place for each in events)
 
-    def loss(self, seeds: list[Any]) -> Callable[..., Any]:
-        scalar = paddle.to_tensor(0.0, place=paddle.CPUPlace())
+    def from_scalar(self, seeds: list[Any], inputs: list[Any]) -> Callable[..., Any]:
+        one = paddle.to_tensor(1.0, place=paddle.CPUPlace())
 
         class Loss(paddle.autograd.PyLayer):
-            forward = staticmethod(lambda ctx, *outputs: scalar.detach())
+            forward = staticmethod(lambda ctx, *outputs: one.detach())
             backward = staticmethod(lambda ctx, _: tuple(seeds))
 
-        return Loss.apply
+        return lambda *ys: self.functional_gradients([Loss.apply(*ys)], [one], inputs, False, False)
 
     def synchronize(self) -> None:
         if self.mode == "gpu":

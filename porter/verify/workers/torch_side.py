@@ -124,12 +124,11 @@ class Side(Caller):
         return tensor + (source.reshape(-1)[0] * 0).to(tensor.dtype)
 
     def gradients(
-        self, outputs: list[Any], seeds: Any, inputs: list[Any], keep: bool, graph: bool
+        self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]:
         if self.mode != "emulated":
             return list(torch.autograd.grad(outputs, inputs, seeds, keep, graph, allow_unused=True))
         # torch.autograd.grad would suspend the mode that claims CUDA while backward runs.
-        seeds = seeds or [torch.ones_like(output) for output in outputs]
         found = torch.autograd.Variable._execution_engine.run_backward(
             tuple(outputs),
             tuple(seeds),
@@ -183,17 +182,21 @@ class Side(Caller):
         return sum(event.nbytes() for event in _memory_events(step))
 
     def allocations(self, step: Callable[[], Any]) -> int:
-        events = (each for each in _memory_events(step) if each.nbytes() > 0)
-        return sum(each.device_type().name.lower() == self.device for each in events)
+        if self.mode != "gpu":  # on a GPU the profiler would take CUPTI for itself
+            return sum(event.nbytes() > 0 for event in _memory_events(step))
+        before = torch.cuda.memory_stats()["allocation.all.allocated"]
+        step()
+        return int(torch.cuda.memory_stats()["allocation.all.allocated"] - before)
 
-    def loss(self, seeds: list[Any]) -> Callable[..., Any]:
-        scalar = torch.zeros(())
+    def from_scalar(self, seeds: list[Any], inputs: list[Any]) -> Callable[..., Any]:
+        one = torch.ones(())
 
         class Loss(torch.autograd.Function):
-            forward = staticmethod(lambda ctx, *outputs: scalar.detach())
+            forward = staticmethod(lambda ctx, *outputs: one.detach())
             backward = staticmethod(lambda ctx, _: tuple(seeds))
 
-        return Loss.apply
+        # The clone stands for the copy that Paddle makes.
+        return lambda *ys: self.gradients([Loss.apply(*ys)], [one.clone()], inputs, False, False)
 
     def synchronize(self) -> None:
         if self.mode == "gpu":

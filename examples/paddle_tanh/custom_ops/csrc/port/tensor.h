@@ -120,7 +120,8 @@ class Call {
   void unwatch(size_t position) {
     auto& input = context_.MutableInputAt(context_.InputRangeAt(position).first);
     if (!input.initialized() || is_in_graph(input)) return;
-    const auto twin = paddle::empty({0}, input.dtype(), paddle::CPUPlace());
+    static const auto& blank = *new auto(paddle::empty({1}, input.dtype(), paddle::CPUPlace()));
+    const auto twin = blank.slice(0, 1);  // the quickest way to a new tensor
     Twin::describe(port::storage(input), port::storage(twin));
     input.set_impl(twin.impl());
   }
