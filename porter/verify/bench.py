@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -154,10 +154,10 @@ def _time(timing: Timing) -> str:
     return f"{timing.median * scale:.4g} {unit} ±{timing.spread / 2:.0%}"
 
 
-def _pair(row: Row, name: str, unit: int = 1) -> Text:
+def _pair(row: Row, name: str, shown: Callable[[int], str] = str) -> Text:
     """A figure of the original and of the port, marked if the port's is larger."""
     figures = [getattr(timing, name) for timing in (row.original, row.port)]
-    text = " / ".join("-" if figure is None else f"{figure / unit:.5g}" for figure in figures)
+    text = " / ".join("-" if figure is None else shown(figure) for figure in figures)
     is_larger = None not in figures and figures[1] > figures[0]
     return plain(text, "bold yellow" * is_larger)
 
@@ -173,7 +173,8 @@ def show(result: Benchmark, console: Console) -> None:
         step = plain(f"{row.function} ({row.case})"), row.work
         ratio = f"none: {row.remark}" if row.ratio is None else f"{row.ratio:.2f}"
         times.add_row(*step, _time(row.original), _time(row.port), plain(ratio))
-        costs.add_row(*step, *(_pair(row, name) for name in _COUNTS), _pair(row, "memory", 2**20))
+        memory = _pair(row, "memory", lambda size: f"{size / 2**20:.4g}")
+        costs.add_row(*step, *(_pair(row, name) for name in _COUNTS), memory)
     console.print(times, "\nIn one step, as original / port:", costs, sep="\n")
     versions = ", ".join(f"{name} {version}" for name, version in result.versions.items())
     for line in (f"Medians on: {result.device}. {versions}.", *result.notes):

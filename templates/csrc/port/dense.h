@@ -142,9 +142,9 @@ Tensor order_of(const Tensor& t) {
     return std::get<1>(paddle::experimental::argsort(t, -1, false, /*stable=*/true));
   }
   const int64_t size = t.shape().back();
-  const auto position = paddle::experimental::cumsum(paddle::full({size}, 1, wide, t.place()));
-  const auto keys = paddle::multiply(port::cast(t, wide), paddle::full({1}, size, wide, t.place()));
-  return std::get<1>(paddle::experimental::argsort(paddle::add(keys, position)));
+  auto keys = paddle::multiply(port::cast(t, wide), paddle::full({1}, size, wide, t.place()));
+  keys = paddle::add(keys, paddle::experimental::cumsum(paddle::full({size}, 1, wide, t.place())));
+  return std::get<1>(paddle::experimental::argsort(keys));
 }
 
 // The positions at which a vector of flags is true.

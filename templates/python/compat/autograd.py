@@ -168,6 +168,12 @@ def _versions(tensors):
 _BACKWARD_ERROR = []
 
 
+@functools.cache
+def _token():
+    """What passes between the PyLayers below. It lies on the host, and gives a GPU no work."""
+    return paddle.to_tensor([0.0], "float32", paddle.CPUPlace())
+
+
 class _Layer(paddle.autograd.PyLayer):
     """Joins results that are already computed to the inputs that need gradients."""
 
@@ -196,7 +202,7 @@ class _Layer(paddle.autograd.PyLayer):
         if len(grads) == 1:
             return grads[0]
         call.pending.update(enumerate(grads))
-        return paddle.zeros([1], "float32")
+        return _token().detach()
 
 
 class _Tap(paddle.autograd.PyLayer):
@@ -209,7 +215,7 @@ class _Tap(paddle.autograd.PyLayer):
     @staticmethod
     def forward(ctx, take, x):
         ctx.take = take
-        return paddle.zeros([1], "float32")
+        return _token().detach()
 
     @staticmethod
     def backward(ctx, _):
