@@ -1,7 +1,15 @@
 import os
 import sys
+from collections import Counter
 
 import pytest
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Files of few tests are the slow ones. Run last, they would leave one process idle."""
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (sizes[item.path], item.path))
 
 
 @pytest.fixture(scope="session", params=["paddle3", "paddle2"])

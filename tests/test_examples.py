@@ -213,3 +213,20 @@ def test_a_step_launches_and_allocates_no_more_than_the_originals():
     for row in result.rows:
         assert row.port.launches == row.original.launches == 1 + (row.work != "forward")
         assert 0 < row.port.allocations <= row.original.allocations
+
+
+@long_on_paddle2
+def test_an_edit_of_backward_gets_the_input_that_it_names(paddle_python, tmp_path):
+    port = porter.convert(EXAMPLES / "torch_tanh", tmp_path / "port").folder
+    glue = port / "custom_ops/csrc/port_ops.cc"
+    glue.write_text(glue.read_text().replace("::tanh_forward(x);", "::tanh_forward(x);  // of x"))
+    assert not porter.convert(EXAMPLES / "torch_tanh", port, check=True).changed
+    glue.write_text(glue.read_text().replace("backward(y, y_grad)", "backward(x, y_grad)"))
+    porter.convert(EXAMPLES / "torch_tanh", port)
+    script = """
+import custom_ops
+x = paddle.to_tensor([1.0, 3.0], stop_gradient=False)
+custom_ops.tanh_op(x * 2).sum().backward()
+assert x.grad.tolist() == [-6, -70], x.grad
+"""
+    run(paddle_python, port, script, tmp_path)

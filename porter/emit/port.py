@@ -15,6 +15,7 @@ from porter.emit.cmake import emit_cmake
 from porter.emit.cpp.glue import GLUE_FILE, emit_glue
 from porter.emit.cpp.helpers.choose import emit_helpers
 from porter.emit.cpp.sources import emit_cpp
+from porter.emit.output.edits import IN_GRADIENTS
 from porter.emit.packaging import emit_packaging
 from porter.emit.python.glue import emit_python_glue
 from porter.emit.python.wrappers import emit_python
@@ -22,6 +23,7 @@ from porter.emit.readme import emit_readme
 from porter.lower.plan import Plan
 from porter.model.manifest import Manifest, Stub
 from porter.model.native import Native
+from porter.model.operator import Operator
 from porter.model.source import Package, Project
 from porter.read.tree import absolute_link_flags
 
@@ -52,9 +54,8 @@ def emit_package(
         return Emitted(used, python.diagnostics)
     keep = list(dict.fromkeys(binding for op in plan.operators for binding in op.bindings))
     cpp = emit_cpp(project, native, facts.dropped, keep)
-    glue = emit_glue(
-        package.name, plan.operators, cuda=cpp.cuda is not None, cpu=cpp.cpu is not None
-    )
+    operators = [_keeping_inputs(op, by_hand.get(IN_GRADIENTS, "")) for op in plan.operators]
+    glue = emit_glue(package.name, operators, cuda=cpp.cuda is not None, cpu=cpp.cpu is not None)
     sources = {**cpp.files, GLUE_FILE: glue}
     helpers = emit_helpers(
         [*sources.values(), *own_cpp],
@@ -87,6 +88,15 @@ def emit_package(
         for (key, _), stub in cpp.stubs.items()
     )
     return Emitted(files, (*cpp.diagnostics, *python.diagnostics), tuple(stubs))
+
+
+def _keeping_inputs(operator: Operator, edits: str) -> Operator:
+    """An edit of backward may read an input that porter's own code only measures."""
+    if not operator.gradient:
+        return operator
+    named = {word.removesuffix("_in") for word in re.findall(r"\w+", edits)}
+    unread = tuple(name for name in operator.gradient.unread if name not in named)
+    return replace(operator, gradient=replace(operator.gradient, unread=unread))
 
 
 def _link_flags(project: Project) -> list[str]:
