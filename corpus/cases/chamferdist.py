@@ -13,6 +13,7 @@ def cases(rng):
         yield Case("knn_points", (a, b), keywords, grad=(0, 1), name=f"version {version}")
     lengths = (np.array([23, 11]), np.array([2, 17]))
     yield Case("knn_points", (a, b, *lengths, 4), grad=(0, 1), name="padded clouds")
-    yield Case("ChamferDistance", (a, b), {"bidirectional": True}, grad=(0, 1), init=())
+    floats = {"rtol": 1e-5, "atol": 1e-6}  # its backward adds floats atomically, for doubles too
+    yield Case("ChamferDistance", (a, b), {"bidirectional": True}, grad=(0, 1), init=(), **floats)
     yield Case("knn_check_version", (2, 3, 4))
     yield Case("knn_check_version", (3, 64, 64))

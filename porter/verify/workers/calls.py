@@ -443,6 +443,7 @@ class Caller(abc.ABC):
         batch(2)
         count = max(1, int(seconds / 6 / batch(2)))
         samples = [batch(count) for _ in range(6)][1:]
+        gc.collect()  # or an earlier step's tensors could go within this one, and lower its peak
         return {
             "samples": samples,
             "memory": self.peak_memory(step) if self.mode == "gpu" else None,

@@ -174,7 +174,8 @@ class Side(Caller):
     def gradients(
         self, outputs: list[Any], seeds: list[Any], inputs: list[Any], keep: bool, graph: bool
     ) -> list[Any]:
-        if graph or (self.builtins_on_cpu and paddle.get_device() != "cpu"):
+        lacks_sums = self.builtins_on_cpu and paddle.get_device() != "cpu"
+        if graph or (lacks_sums and not self.sums_unsound):  # each failed attempt leaks memory
             # Only with create_graph are gradients summed by an operator, which can fall back.
             try:
                 return self.functional_gradients(outputs, seeds, inputs, True, True)
