@@ -94,8 +94,13 @@ struct alignas(2) Float16 {
   using IfCuda = std::enable_if_t<std::is_same_v<T, typename Format::Cuda>, int>;
   template <class T, IfCuda<T> = 0>
   PORT_HOST_DEVICE Float16(T value) : x(port::bit_cast<uint16_t>(value)) {}
-  template <class T, IfCuda<T> = 0>
+  template <class T, IfCuda<T> = 0, std::enable_if_t<std::is_same_v<T, __half>, int> = 0>
   PORT_HOST_DEVICE operator T() const {
+    return port::bit_cast<T>(x);
+  }
+  // Explicit, as in torch: CUDA's overloads for float and for its own type would both fit.
+  template <class T, IfCuda<T> = 0, std::enable_if_t<!std::is_same_v<T, __half>, int> = 0>
+  PORT_HOST_DEVICE explicit operator T() const {
     return port::bit_cast<T>(x);
   }
 
