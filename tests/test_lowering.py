@@ -47,6 +47,40 @@ def test_values_and_shapes(port, paddle_python):
     assert report.passed, list(report.problems())
 
 
+WHOLE_GRADIENT = """
+import torch
+import lowering_ext as ext
+class Scaled(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, counts):
+        ctx.save_for_backward(counts)
+        return ext.product(x, counts.float())
+    @staticmethod
+    def backward(ctx, grad):
+        (counts,) = ctx.saved_tensors
+        return ext.product(grad, counts.float()), torch.zeros_like(counts)
+"""
+
+
+@long
+def test_a_gradient_for_integers_is_no_fault_of_shapes(tmp_path, paddle_python):
+    (source := tmp_path / "source").mkdir()
+    for name in ("setup.py", "kernels.cpp"):
+        (source / name).write_text((FIXTURE / name).read_text())
+    (source / "lowering.py").write_text(WHOLE_GRADIENT)
+    port = porter.convert(source, tmp_path / "port", only=["Scaled"])
+    assert [each.form for each in port.manifest.autograd_functions] == ["native"]
+    args = np.linspace(1, 2, 6, dtype="float32"), np.arange(6, dtype="int32")
+    report = porter.verify(
+        port.folder,
+        device="cpu",
+        cases=[porter.Case("Scaled.apply", args, grad=(0,))],
+        paddle_python=paddle_python,
+        checks=["values", "shapes", "static"],
+    )
+    assert {k.status for c in report.cases for k in c.checks} == {"passed"}, list(report.problems())
+
+
 @long
 def test_parity(port, paddle_python):
     report = porter.verify(port.folder, device="cpu", paddle_python=paddle_python)

@@ -71,8 +71,8 @@ def _infer(side: Side, noted: dict[str, Any], view: Any, gradients: bool) -> str
         if seen is None:
             return None
         value = paddle.static.data(next(names), view(seen.shape), seen.dtype)
+        value.stop_gradient = not (seen.grad or all_or_none)  # backward may give one for integers
         if seen.grad or (all_or_none and seen.dtype in DIFFERENTIABLE):
-            value.stop_gradient = False
             trainable.append((seen, value))
         return value
 
