@@ -47,38 +47,62 @@ def test_values_and_shapes(port, paddle_python):
     assert report.passed, list(report.problems())
 
 
-WHOLE_GRADIENT = """
+AT_PADDLES_LIMITS = """
 import torch
 import lowering_ext as ext
 class Scaled(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x, counts):
         ctx.save_for_backward(counts)
-        return ext.product(x, counts.float())
+        return ext.product(x, counts.to(x.dtype))
     @staticmethod
     def backward(ctx, grad):
         (counts,) = ctx.saved_tensors
-        return ext.product(grad, counts.float()), torch.zeros_like(counts)
+        return ext.product(grad, counts.to(grad.dtype)), torch.zeros_like(counts)
+def projected(x, weight):
+    return Scaled.apply(x, x.int()) + x @ weight
+def columns(x):
+    return Scaled.apply(x.float(), x.int()) + x.unsqueeze(-1).float()
 """
 
 
-@long
-def test_a_gradient_for_integers_is_no_fault_of_shapes(tmp_path, paddle_python):
-    (source := tmp_path / "source").mkdir()
+@pytest.fixture(scope="module")
+def at_limits(tmp_path_factory):
+    source = tmp_path_factory.mktemp("limits")
     for name in ("setup.py", "kernels.cpp"):
         (source / name).write_text((FIXTURE / name).read_text())
-    (source / "lowering.py").write_text(WHOLE_GRADIENT)
-    port = porter.convert(source, tmp_path / "port", only=["Scaled"])
+    (source / "lowering.py").write_text(AT_PADDLES_LIMITS)
+    port = porter.convert(source, tmp_path_factory.mktemp("port"))
     assert [each.form for each in port.manifest.autograd_functions] == ["native"]
+
+    def checks(case, names, python=None):
+        options = {"cases": [case], "checks": ["values", *names], "paddle_python": python}
+        report = porter.verify(port.folder, device="cpu", **options)
+        return {check.name: check for check in report.cases[0].checks}
+
+    return checks
+
+
+@long
+def test_a_gradient_for_integers_is_no_fault_of_shapes(at_limits, paddle_python):
     args = np.linspace(1, 2, 6, dtype="float32"), np.arange(6, dtype="int32")
-    report = porter.verify(
-        port.folder,
-        device="cpu",
-        cases=[porter.Case("Scaled.apply", args, grad=(0,))],
-        paddle_python=paddle_python,
-        checks=["values", "shapes", "static"],
-    )
-    assert {k.status for c in report.cases for k in c.checks} == {"passed"}, list(report.problems())
+    case = porter.Case("Scaled.apply", args, grad=(0,))
+    checks = at_limits(case, ["shapes", "static"], paddle_python)
+    assert {check.status for check in checks.values()} == {"passed"}
+
+
+@long
+def test_a_model_that_onednn_cannot_rewrite_is_skipped_if_right_without(at_limits):
+    x = np.linspace(1, 4, 9).reshape(3, 3)
+    checks = at_limits(porter.Case("projected", (x, x.T.copy())), ["export"])
+    assert checks["export"].reason is Skip.FUSION
+
+
+@long
+def test_a_kernel_that_a_graph_lacks_is_skipped(at_limits):
+    case = porter.Case("columns", (np.ones(4, "float32"),), grad=(0,))
+    checks = at_limits(case, ["amp", "static"])
+    assert checks["amp: float16 in a graph"].reason is Skip.NO_KERNEL
 
 
 @long

@@ -36,6 +36,10 @@ def cases(rng):
     yield Case("fused_leaky_relu", (x, normal(4)), grad=(0, 1), reference=leaky_relu)
     yield Case("fused_leaky_relu", (normal(5, 3), normal(3), 0.1, 1.5), grad=(0, 1), name="2-D")
     yield Case("FusedLeakyReLU", (x,), grad=(0,), init=(4,))
+    yield Case("FusedLeakyReLUFunctionBackward.apply", (x, -x, 0.2, 1.5), grad=(0,))
+    kernel, same = np.float32([[1, 2], [3, 4]]), ((1, 1), (1, 1), (1, 0, 1, 0), (0, 1, 0, 1))
+    args = (x, kernel, kernel[::-1, ::-1].copy(), *same, x.shape, x.shape[2:])
+    yield Case("UpFirDn2dBackward.apply", args, grad=(0,))
 
     for up, down, pad in ((1, 1, (2, 1)), (2, 1, (2, 1)), (1, 2, (1, 1)), (3, 2, (0, 2))):
         args = (normal(1, 2, 6, 7), normal(4, 4), up, down, pad)

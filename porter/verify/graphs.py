@@ -90,6 +90,10 @@ class GraphChecks:
         try:
             values = self.sides.ask_port("predict", main.call, "predictor", **options)["values"]
         except CallFailed as error:
+            may_retry = error.kind == "Unprepared" and "without" not in options
+            retry = may_retry and self._predict(name, main, **options, without="onednn")
+            if retry and retry.status == "passed":
+                return skip(name, Skip.FUSION, log=error.log)
             return self._error(name, main, error)
         return judge(name, _tensors_only(main, values, gradients=False), values)
 

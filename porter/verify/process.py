@@ -29,7 +29,10 @@ class Cause(enum.Enum):
     LEFT_OUT = "only what --only selected"
     GPU_VIEW = "returned a view on a GPU without kernels"
     NO_SECOND_DERIVATIVE = "has no second derivative"
-    NO_BUILTIN_KERNEL = r"(?i)kernel .*(is not registered|not.* found)|data type .* not support"
+    NO_BUILTIN_KERNEL = (
+        r"(?i)kernel .*(is not registered|not.* found)|data type .* not support"
+        r"|op \[pd_op\.\w+\] kernel output args \(0\)"  # in a graph
+    )
     NO_BUILTIN_DERIVATIVE = "doesn't have any grad|Unable to fill empty grad inputs"
     WRITES_A_LEAF = "leaf Variable"
     DEVICE = r"(?i)\bcpu|cuda|gpu|device"

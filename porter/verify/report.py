@@ -55,6 +55,7 @@ class Skip(enum.Enum):
     UNTRACEABLE = "Paddle cannot trace the wrapper"
     LAYERS = "Paddle cannot run this call's PyLayers in a graph"
     IN_PLACE = "with oneDNN, Paddle's predictor overwrites a value that this model still needs"
+    FUSION = "Paddle's predictor fails in rewriting this model's built-in operators for oneDNN"
     BFLOAT16 = "the predictor lacks bfloat16"
     COMPLEX = "the predictor lacks complex numbers"
     NO_SANITIZER = "no sanitizer runs here (it takes GCC's libasan, or on a GPU compute-sanitizer)"
@@ -76,6 +77,7 @@ _REMEDIES = {
     Skip.NOT_COMPARABLE: "Verify where the original can run.",
     Skip.COPY: "Check that no caller writes into that result.",
     Skip.IN_PLACE: 'Serve it with config.delete_pass("inplace_pass"), which gives right values.',
+    Skip.FUSION: "Serve it with config.disable_onednn(), which gives right values.",
     Skip.NO_GPU_GRAPH: "Verify with --device cpu too.",
 }
 

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 _MODELS = itertools.count(1)
 
 
+class Unprepared(Exception):
+    """The predictor failed in loading and rewriting the model, before any operator ran."""
+
+
 class Untraceable(Exception):
     """Paddle could not turn the wrapper's Python into a graph."""
 
@@ -243,7 +247,10 @@ def predict(
         config.delete_pass(without)
     if side.mode == "gpu" and not call["host"]:
         config.enable_use_gpu(64, 0)
-    predictor = inference.create_predictor(config)
+    try:
+        predictor = inference.create_predictor(config)
+    except Exception as error:
+        raise Unprepared(f"{type(error).__name__}: {error}") from error
     arrays = {f"x{index}": array for index, array in enumerate(_arrays(call).values())}
     for name in predictor.get_input_names():
         predictor.get_input_handle(name).copy_from_cpu(np.array(arrays[name].data, order="C"))
