@@ -23,6 +23,14 @@ from tests.marks import long, long_on_paddle2
 FIXTURE = Path(__file__).parent / "fixtures" / "lowering"
 
 
+def extension_in(folder):
+    """The fixture's C++ without its Python."""
+    folder.mkdir(exist_ok=True)
+    for name in ("setup.py", "kernels.cpp"):
+        (folder / name).write_text((FIXTURE / name).read_text())
+    return folder
+
+
 @pytest.fixture(scope="module")
 def port(tmp_path_factory):
     return porter.convert(FIXTURE, tmp_path_factory.mktemp("lowering") / "port")
@@ -68,9 +76,7 @@ def columns(x):
 
 @pytest.fixture(scope="module")
 def at_limits(tmp_path_factory):
-    source = tmp_path_factory.mktemp("limits")
-    for name in ("setup.py", "kernels.cpp"):
-        (source / name).write_text((FIXTURE / name).read_text())
+    source = extension_in(tmp_path_factory.mktemp("limits"))
     (source / "lowering.py").write_text(AT_PADDLES_LIMITS)
     port = porter.convert(source, tmp_path_factory.mktemp("port"))
     assert [each.form for each in port.manifest.autograd_functions] == ["native"]
@@ -160,9 +166,7 @@ REFUSALS = {
 
 @pytest.fixture(scope="module")
 def refusals(tmp_path_factory):
-    source = tmp_path_factory.mktemp("refusals")
-    for name in ("setup.py", "kernels.cpp"):
-        (source / name).write_text((FIXTURE / name).read_text())
+    source = extension_in(tmp_path_factory.mktemp("refusals"))
     text = "import torch\nimport lowering_ext as ext\nSTATE = {'scale': 1}\nSTATE['scale'] = 2\n"
     text += "TOTAL = torch.zeros(3)\ndef forever(x):\n    return forever(x)\n"
     for number, body in enumerate(REFUSALS.values()):
@@ -197,10 +201,7 @@ def test_integer_arithmetic_keeps_pythons_meaning(tmp_path):
         return rng.choice(forms).format(left, right)
 
     sizes = [f"{expression(3)} % 5 + 1" for _ in range(12)]
-    source = tmp_path / "source"
-    source.mkdir()
-    for name in ("setup.py", "kernels.cpp"):
-        (source / name).write_text((FIXTURE / name).read_text())
+    source = extension_in(tmp_path / "source")
     (source / "lowering.py").write_text(
         "import torch\nimport lowering_ext as ext\n"
         "class Sizes(torch.autograd.Function):\n"
