@@ -233,3 +233,15 @@ def test_a_seeded_slice_of_mutants_loses_parity(tmp_path):
     harmless = ("count > 512", "SetInferDtypeFn")
     mutants = [m for m in port.sample(3, seed=1) if not any(text in m.before for text in harmless)]
     assert {port.outcome(mutant)[0] for mutant in mutants} == {"NO PARITY"}
+
+
+@long
+def test_a_name_means_one_function_though_the_original_lacks_a_module(source):
+    edit(source / "setup.py", '["rows"]', '["older", "rows"]')
+    (source / "older.py").write_text(
+        "import sys\n\nimport rows_ext\n\nassert 'paddle' in sys.modules\n\n\n"
+        "def halved(x):\n    return rows_ext.scale(x, 0.25)\n"
+    )
+    port = converted(source)
+    assert list(port.glob("*/older.py"))
+    assert list(verify(port, ["values"]).problems()) == []

@@ -148,6 +148,7 @@ def convolutions(make):
     args = (make.normal(2, 30, 2, 4), *levels, *samples, 2)
     yield Case("MultiScaleDeformableAttnFunction.apply", args, grad=(0, 3, 4))
     yield Case("fused_bias_leakyrelu", (x, make.normal(4)), grad=(0, 1))
+    yield Case("FusedBiasLeakyReLUFunctionBackward.apply", (x, -x, 0.2, 1.5), grad=(0,))
     yield Case("bias_act", (x, make.normal(4), 1, "lrelu"), grad=(0, 1))
     yield Case("upfirdn2d", (x, make.normal(4, 4), 2, 1, 1), grad=(0,))
     args = (x, make.normal(4), make.normal(4), make.normal(4), 2, 2, 3)

@@ -222,7 +222,7 @@ class _Original:
             others = [values.get(label, given.get(label)) for values in repeats]
             found = measure_leeway(value, others, poisoned and poisoned.get(label))
             leeway[label] = found.noise, found.undefined
-        noted = {key: outcome[key] for key in ("state", "fields")}
+        noted = {key: outcome[key] for key in ("state", "fields", "unimportable")}
         call = {**call, **noted, "reads_new_memory": poisoned is None}
         options = {**options, "outputs": outcome["outputs"]}
         return Trial(check, call, options, outcome["values"], leeway, aliases=outcome["aliases"])
@@ -277,6 +277,7 @@ class _Original:
                 yield f"subsets: only {kept}", with_arrays(call, fixed), {}
             if len(arrays) > len(trainable):
                 yield "subsets: derived inputs", call, {"layout": "attached"}
+            yield "subsets: under no_grad", call, {"no_grad": True}
             for kept in outputs[:4] if len(outputs) > 1 else ():
                 yield f"unused-outputs: only {kept}", call, {"outputs": [kept]}
             yield "retain-graph", call, {"backward": "twice"}

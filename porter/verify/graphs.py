@@ -11,7 +11,7 @@ import numpy as np
 
 from porter.verify.cases import Call, arrays_of
 from porter.verify.expectations import Trial
-from porter.verify.judging import judge, skip, unmet
+from porter.verify.judging import attempt, judge, skip, unmet
 from porter.verify.process import CallFailed
 from porter.verify.report import CaseResult, CheckResult, Skip
 from porter.verify.target import Sides
@@ -75,27 +75,31 @@ class GraphChecks:
             if reason := _unpredictable(main):
                 result.checks.append(skip(name, reason))
                 continue
-            check = self._predict(name, main, prefix=prefix, labels=labels)
-            # Paddle 3.3 can hand an in-place operator memory that oneDNN still shares with others.
-            if check.status == "failed" and check.comparisons and result.mode != "gpu":
-                retries = (
-                    self._predict(name, main, prefix=prefix, labels=labels, without=feature)
-                    for feature in ("inplace_pass", "onednn")
-                )
-                if all(each.status == "passed" for each in retries):
-                    check = skip(name, Skip.IN_PLACE)
-            result.checks.append(check)
+            result.checks.append(self._predicted(name, main, result, prefix=prefix, labels=labels))
 
-    def _predict(self, name: str, main: Trial, **options: Any) -> CheckResult:
+    def _predicted(self, name: str, main: Trial, result: CaseResult, **model: Any) -> CheckResult:
+        """A failure is Paddle's if the model is right without the part of Paddle that is known
+        to cause it."""
+
+        def predict(**options: str) -> CheckResult:
+            reply = self.sides.ask_port("predict", main.call, "predictor", **model, **options)
+            values = reply["values"]
+            return judge(name, _tensors_only(main, values, gradients=False), values)
+
+        def passes_without(feature: str) -> bool:
+            return attempt(name, lambda: predict(without=feature)).status == "passed"
+
         try:
-            values = self.sides.ask_port("predict", main.call, "predictor", **options)["values"]
+            check = predict()
         except CallFailed as error:
-            may_retry = error.kind == "Unprepared" and "without" not in options
-            retry = may_retry and self._predict(name, main, **options, without="onednn")
-            if retry and retry.status == "passed":
+            if error.kind == "Unprepared" and passes_without("onednn"):
                 return skip(name, Skip.FUSION, log=error.log)
             return self._error(name, main, error)
-        return judge(name, _tensors_only(main, values, gradients=False), values)
+        # Paddle 3.3 can hand an in-place operator memory that oneDNN still shares with others.
+        may_share = check.status == "failed" and check.comparisons and result.mode != "gpu"
+        if may_share and all(map(passes_without, ("inplace_pass", "onednn"))):
+            return skip(name, Skip.IN_PLACE)
+        return check
 
     def _error(self, name: str, main: Trial, error: CallFailed) -> CheckResult:
         """An error that says a function cannot be a graph is a limit; wrong values are a fault."""

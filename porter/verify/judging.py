@@ -47,6 +47,10 @@ def judge_eager(name: str, trial: Trial, outcome: dict[str, Any]) -> CheckResult
     wrong = [item.name for item in result.comparisons if not item.passed]
     if wrong and outcome["sums_unsound"] and all("grad of" in label for label in wrong):
         return skip(name, Skip.SUMS)
+    if trial.options.get("no_grad") and not wrong:
+        extra = sorted({*outcome["trainable"]} - {*trial.options["outputs"]})
+        if extra:
+            return CheckResult(name, "failed", f"{extra[0]} needs a gradient only in the port")
     return result
 
 

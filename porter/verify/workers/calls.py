@@ -48,6 +48,8 @@ class Caller(abc.ABC):
         self.mode = mode
         self.modules = modules
         self.libraries = libraries
+        self.unimportable: set[str] = set()  # on this side, by the original's names
+        self.passed_over: Sequence[str] = ()  # in the current call
 
     @abc.abstractmethod
     def is_tensor(self, value: Any) -> bool: ...
@@ -116,6 +118,9 @@ class Caller(abc.ABC):
     def mixed_precision(self, dtype: str) -> contextlib.AbstractContextManager[Any]: ...
 
     @abc.abstractmethod
+    def no_grad(self) -> contextlib.AbstractContextManager[Any]: ...
+
+    @abc.abstractmethod
     def growth(self, step: Callable[[], Any]) -> int:
         """How many more bytes of tensors are allocated after the step than before."""
 
@@ -158,6 +163,7 @@ class Caller(abc.ABC):
 
     def function(self, call: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The callable of ``call`` and its trainable weights."""
+        self.passed_over = call.get("unimportable", ())
         if call.get("external"):
             root, *attributes = call["function"].split(".")
             found = importlib.import_module(root)
@@ -266,6 +272,7 @@ class Caller(abc.ABC):
         stream: bool = False,
         backwards: bool = False,
         amp: str | None = None,
+        no_grad: bool = False,
     ) -> dict[str, Any]:
         """``outputs`` are those that get a gradient; by default, all that can."""
         function, weights = self.function(call)
@@ -274,7 +281,10 @@ class Caller(abc.ABC):
         launches = self.launches()
         on_stream = self.side_stream() if stream else contextlib.nullcontext()
         with self.memory_filled(POISON if poison else 0), on_stream, self.order(backwards):
-            with self.mixed_precision(amp) if amp else contextlib.nullcontext():
+            with (
+                self.mixed_precision(amp) if amp else contextlib.nullcontext(),
+                self.no_grad() if no_grad else contextlib.nullcontext(),
+            ):
                 results = self.results(call, function, args, kwargs)
             values = {label: self.plain(value) for label, value in results.items()}
             after = argument_leaves(args, kwargs)
@@ -287,7 +297,7 @@ class Caller(abc.ABC):
                     ):
                         values[label] = now
             live = self.differentiable(results, outputs)
-            if trainable and live:
+            if trainable and live and not no_grad:
                 values.update(self.backward(call["seed"], live, trainable, layout, backward))
         launches = self.launches() - launches
         seen = {"aliases": aliases, "trainable": list(self.differentiable(results, None))}

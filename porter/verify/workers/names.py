@@ -16,7 +16,11 @@ class UnknownFunction(LookupError):
 
 
 def find(side: Caller, dotted: str, suits: Callable[[Any], bool]) -> Any:
-    """Public names win, then a module that is named in full, then the earlier one."""
+    """Public names win, then a module that is named in full, then the earlier one.
+
+    A module that the original cannot import is passed over on both sides, or the name could mean
+    another function on each.
+    """
     parts = dotted.replace("torch.classes.", "torch.ops.").split(".")  # one module of a port
     for original, name, _ in side.modules if parts[:2] == ["torch", "ops"] else ():
         if not original.startswith("torch.ops."):  # a wrapper may register its gradient
@@ -26,15 +30,16 @@ def find(side: Caller, dotted: str, suits: Callable[[Any], bool]) -> Any:
     for split in reversed(range(len(parts))):
         prefix = "".join(f".{part}" for part in parts[:split])
         for original, name, public in side.modules:
-            if f".{original}".endswith(prefix):
+            if f".{original}".endswith(prefix) and original not in side.passed_over:
                 rank = parts[split] not in public, f".{original}" != prefix
-                candidates.append((rank, name, parts[split:]))
+                candidates.append((rank, original, name, parts[split:]))
     failure = None
-    for _, name, attributes in sorted(candidates, key=lambda candidate: candidate[0]):
+    for _, original, name, attributes in sorted(candidates, key=lambda candidate: candidate[0]):
         try:
             found = side.module(name)
         except Exception as error:
             failure = failure or error
+            side.unimportable.add(original)
             continue
         with contextlib.suppress(AttributeError):
             for attribute in attributes:

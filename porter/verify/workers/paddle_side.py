@@ -243,9 +243,9 @@ class Side(Caller):
             shape, dtype = list(value.shape), self.dtype(value)
             return paddle_static.Seen(shape, dtype, self.needs_grad(value))
 
-        def observe(name: str, inputs: Any, attrs: Any, outputs: Any, *more: Any) -> Any:
-            noted = {"name": name, "inputs": map_leaves(describe, inputs), "more": more}
-            results = call(name, inputs, attrs, outputs, *more)
+        def observe(name: str, inputs: Any, attrs: Any, outputs: Any, **more: Any) -> Any:
+            noted = {"name": name, "inputs": map_leaves(describe, inputs)}
+            results = call(name, inputs, attrs, outputs, **more)
             noted.update(attrs=attrs, outputs=outputs, results=map_leaves(describe, results))
             self.operator_calls.append(noted)
             if self.builtins_on_cpu and any(
@@ -333,6 +333,9 @@ class Side(Caller):
             state._amp_level, state._amp_dtype = getattr(paddle.base.core.AmpLevel, level), dtype
             with contextlib.nullcontext() if self.mode == "gpu" else _slices_as_on_a_gpu(state):
                 yield
+
+    def no_grad(self) -> Any:
+        return paddle.no_grad()
 
     def growth(self, step: Callable[[], Any]) -> int:
         def allocated() -> int:

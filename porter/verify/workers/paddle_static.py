@@ -90,9 +90,7 @@ def _infer(side: Side, noted: dict[str, Any], view: Any, gradients: bool) -> str
         return ""
 
     inputs = map_leaves(placeholder, noted["inputs"])
-    results = side.runtime.call(
-        noted["name"], inputs, noted["attrs"], noted["outputs"], *noted["more"]
-    )
+    results = side.runtime.call(noted["name"], inputs, noted["attrs"], noted["outputs"])
     live = []
     for name, seen, value in zip(noted["outputs"], noted["results"], results, strict=True):
         if isinstance(seen, Seen):

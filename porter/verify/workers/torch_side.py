@@ -166,7 +166,7 @@ class Side(Caller):
         overran = any(bool((edge.view(torch.uint8) != self.guard).any()) for edge in edges)
         absent = sorted({name.partition(".")[0] for name in self.absent.names})
         noted = {"state": self.state, "fields": self.opened, "overran": overran, "absent": absent}
-        return {**outcome, **noted}
+        return {**outcome, **noted, "unimportable": sorted(self.unimportable)}
 
     @contextlib.contextmanager
     def side_stream(self) -> Iterator[None]:
@@ -177,6 +177,9 @@ class Side(Caller):
 
     def mixed_precision(self, dtype: str) -> Any:
         return torch.autocast("cpu" if self.mode == "host" else "cuda", getattr(torch, dtype))
+
+    def no_grad(self) -> Any:
+        return torch.no_grad()
 
     def growth(self, step: Callable[[], Any]) -> int:
         return sum(event.nbytes() for event in _memory_events(step))
