@@ -162,6 +162,11 @@ class Operator:
         return self.infers_shapes and not any(obstacles)
 
     @property
+    def prepares_inputs(self) -> bool:
+        """Whether its C++ checks and detaches the inputs of an eager call. Else Python does."""
+        return not (self.entries or any(each.is_list for each in self.inputs))
+
+    @property
     def borrows(self) -> bool:
         """Whether an eager call hands it the caller's own tensors."""
         return bool(self.entries) or any(argument.shared for argument in self.arguments)

@@ -240,6 +240,18 @@ def test_no_grad_and_accumulation():
         assert_allclose(x.grad.numpy(), 3 * np.exp(VALUES), 1e-5)
 
 
+def test_what_is_no_tensor_is_named():
+    for recording in (True, False):
+        for value in (None, 1.5, VALUES, [trainable()]):
+            try:
+                with paddle.set_grad_enabled(recording):
+                    training.Native.apply(value)
+            except TypeError as error:
+                assert str(error) == f"x must be a tensor, not {type(value).__name__}", error
+            else:
+                raise AssertionError(f"{value} was accepted")
+
+
 def test_recompute():
     from paddle.distributed.fleet.utils import recompute
 

@@ -17,19 +17,17 @@ def bev_pool_v2(
     """The operator for BevPoolV2."""
     [out] = _runtime.call(
         "bev_pool_v2_op",
-        _runtime.operands(
-            {
-                "depth": depth,
-                "feat": feat,
-                "ranks_depth": ranks_depth,
-                "ranks_feat": ranks_feat,
-                "ranks_bev": ranks_bev,
-                "interval_starts": interval_starts,
-                "interval_lengths": interval_lengths,
-            },
-            differentiable=["depth", "feat"],
-        ),
+        {
+            "depth": depth,
+            "feat": feat,
+            "ranks_depth": ranks_depth,
+            "ranks_feat": ranks_feat,
+            "ranks_bev": ranks_bev,
+            "interval_starts": interval_starts,
+            "interval_lengths": interval_lengths,
+        },
         {"bev_feat_shape": _runtime.integers(bev_feat_shape)},
         ["out"],
+        differentiable=["depth", "feat"],
     )
     return out

@@ -6,10 +6,5 @@ from . import _compat, _runtime
 @_compat.whole
 def tanh(x):
     """The operator for Tanh."""
-    [y] = _runtime.call(
-        "custom_ops_tanh_op",
-        _runtime.operands({"x": x}, differentiable=["x"]),
-        {},
-        ["y"],
-    )
+    [y] = _runtime.call("custom_ops_tanh_op", {"x": x}, {}, ["y"], differentiable=["x"])
     return y

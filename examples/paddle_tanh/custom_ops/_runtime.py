@@ -17,6 +17,9 @@ _run = getattr(paddle._C_ops, "_run_custom_op", None) or core.eager._run_custom_
 _eager = paddle.in_dynamic_mode
 
 
+_has_grad = paddle.is_grad_enabled
+
+
 def _in_legacy_graph():
     return not _eager() and not paddle.framework.in_pir_mode()
 
@@ -31,14 +34,19 @@ def _load():
     _compat.untranslated(_build.load_library)
 
 
-def call(name, inputs, attrs, outputs):
+def call(name, inputs, attrs, outputs, *, differentiable=None):
     """Runs an operator, or adds it to the graph being built, and returns its outputs."""
     _load()
-    if _eager() or not _in_legacy_graph():
+    is_direct = _eager() and _has_grad()  # then the operator does what ``operands`` would
+    if not is_direct and differentiable is not None:
+        inputs = operands(inputs, differentiable)
+    if is_direct or not _in_legacy_graph():
         try:
             return _run(name, *inputs.values(), *attrs.values())
-        except RuntimeError as error:
-            raise _as_in_the_original(error) from None
+        except Exception as error:
+            if differentiable is not None:
+                operands(inputs)  # names what is no tensor
+            raise _as_in_the_original(error) if isinstance(error, RuntimeError) else error from None
     helper = LayerHelper(name)
     results = {output: helper.create_variable(dtype="float32") for output in outputs}
     helper.append_op(type=name, inputs=inputs, outputs=results, attrs=attrs)
@@ -61,14 +69,11 @@ def _as_in_the_original(error):
 
 def operands(inputs, differentiable=()):
     """An input without a gradient is detached, or Paddle would drop those of its sources."""
-    for name in inputs:
-        if not hasattr(inputs[name], "stop_gradient"):
-            raise TypeError(f"{name} must be a tensor, not {type(inputs[name]).__name__}")
-    if _eager():  # the operator sees to that itself, but knows nothing of no_grad
-        return inputs if paddle.is_grad_enabled() else {k: x.detach() for k, x in inputs.items()}
-    prepared = dict(inputs)
+    prepared, trained = dict(inputs), () if _eager() and not _has_grad() else differentiable
     for name, value in inputs.items():
-        if not value.stop_gradient and (name not in differentiable or _is_whole(value.dtype)):
+        if not hasattr(value, "stop_gradient"):
+            raise TypeError(f"{name} must be a tensor, not {type(value).__name__}") from None
+        if not value.stop_gradient and (name not in trained or _is_whole(value.dtype)):
             prepared[name] = value.detach()
     if _in_legacy_graph() and not all(prepared[name].stop_gradient for name in differentiable):
         for name in differentiable:  # Paddle 2 builds a gradient operator only with every output

@@ -83,6 +83,7 @@ def emit_glue(package: str, operators: Sequence[Operator], *, cuda: bool, cpu: b
         headers=includes(names),
         declarations=declarations(bindings, guarded=cpu),
         helpers=helpers,
+        prepares=any(operator.prepares_inputs for operator in operators),
         gradients=any(operator.gradient for operator in operators),
         borrows=borrows,
         unwatches=any(op.gradient and op.gradient.unread for op in operators),

@@ -67,7 +67,8 @@ def _function(operator: Operator) -> dict[str, object]:
     attributes = ", ".join(
         f'"{each.name}": {_encoded(each, operator)}' for each in operator.attributes
     )
-    call = f'"{operator.name}", {_operands(operator)}, {{{attributes}}}, {json.dumps(outputs)}'
+    operands, keywords = _operands(operator)
+    call = f'"{operator.name}", {operands}, {{{attributes}}}, {json.dumps(outputs)}{keywords}'
     body = [f"{_list(outputs)} = _runtime.call({call})"]
     if len(body[0].partition(" = ")[0]) > WIDTH // 3:
         body = [f"_outputs = _runtime.call({call})", f"{_list(outputs)} = _outputs"]
@@ -156,7 +157,8 @@ def keyword_only(parameters: Sequence[str]) -> list[str]:
     return list(parameters)
 
 
-def _operands(operator: Operator) -> str:
+def _operands(operator: Operator) -> tuple[str, str]:
+    """The inputs for ``_runtime.call``, and the keyword with which that prepares them itself."""
     entries = (
         f'"{each.name}{"@VECTOR" * each.is_list}": {each.argument}' for each in operator.inputs
     )
@@ -166,11 +168,13 @@ def _operands(operator: Operator) -> str:
     absent = [each.name for each in operator.inputs if each.optional or each.argument is None]
     tensors = f"_runtime.with_placeholders({tensors}, {json.dumps(absent)})" if absent else tensors
     trained = [each.name for each in operator.inputs if each.differentiable]
-    keywords = f", differentiable={json.dumps(trained)}" * bool(trained)
-    function = "listed_operands" if any(each.is_list for each in operator.inputs) else "operands"
-    operands = f"_runtime.{function}({tensors}{keywords})"
+    keywords = f", differentiable={json.dumps(trained)}"
+    has_lists = any(each.is_list for each in operator.inputs)
     is_random = any(binding.draws for binding in operator.bindings)
-    return f"_runtime.unmerged({operands})" if is_random else operands
+    if not (has_lists or is_random):
+        return tensors, keywords
+    operands = f"_runtime.{'listed_' * has_lists}operands({tensors}{keywords * bool(trained)})"
+    return f"_runtime.unmerged({operands})" if is_random else operands, ""
 
 
 def _encoded(attribute: Attribute, operator: Operator) -> str:

@@ -15,11 +15,10 @@ inline paddle::Tensor allocate(const std::vector<int64_t>& sizes, paddle::DataTy
 }
 
 inline paddle::Tensor zero_dense(const paddle::Tensor& t) {
-  if (t.numel() && !t.is_gpu()) std::memset(port::data(t), 0, port::nbytes(t));
+  const size_t size = port::nbytes(t);
+  if (size && !t.is_gpu()) std::memset(port::data(t), 0, size);
 #if defined(PADDLE_WITH_CUDA) || defined(PORTER_CUDA_ON_CPU)
-  if (t.numel() && t.is_gpu()) {
-    port::check_cuda(cudaMemsetAsync(port::data(t), 0, port::nbytes(t), port::stream()));
-  }
+  if (size && t.is_gpu()) port::check_cuda(cudaMemsetAsync(port::data(t), 0, size, port::stream()));
 #endif
   return t;
 }
@@ -66,9 +65,8 @@ inline std::vector<int64_t> broadcast(std::vector<int64_t> a, std::vector<int64_
 }
 
 // The result of an elementwise operation, one of whose operands has no elements.
-inline paddle::Tensor hollow(const paddle::Tensor& a, const paddle::Tensor& b,
-                             paddle::DataType dtype) {
-  return port::allocate(port::broadcast(a.shape(), b.shape()), dtype, a.place());
+inline paddle::Tensor hollow(const paddle::Tensor& a, const paddle::Tensor& b, phi::DataType type) {
+  return port::allocate(port::broadcast(a.shape(), b.shape()), type, a.place());
 }
 
 inline paddle::Tensor plus(const paddle::Tensor& a, const paddle::Tensor& b) {

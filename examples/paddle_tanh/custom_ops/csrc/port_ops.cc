@@ -29,11 +29,13 @@ void Raising(paddle::CustomOpKernelContext* context) try {
   Fail("The operator threw something other than a std::exception.");
 }
 
-// Through an input without a gradient, Paddle would drop that of whatever it was computed from.
+// Paddle lets None in. And it drops the gradients of the sources of an input that has none.
 template <paddle::KernelFunc kernel, size_t... constant_inputs>
-void Detaching(paddle::CustomOpKernelContext* context) {
-  kernel(context);
+void Forward(paddle::CustomOpKernelContext* context) {
   auto& inputs = *context->AllMutableInput();
+  const auto is_given = [](const paddle::Tensor& input) { return input.defined(); };
+  if (!std::all_of(inputs.begin(), inputs.end(), is_given)) Fail("(TypeError) None is no tensor");
+  kernel(context);
   (inputs[context->InputRangeAt(constant_inputs).first].set_autograd_meta(nullptr), ...);
   for (auto& input : inputs) {  // flags and integers precede FLOAT32
     if (input.dtype() < paddle::DataType::FLOAT32) input.set_autograd_meta(nullptr);
@@ -74,7 +76,7 @@ static std::vector<paddle::DataType> TanhInferDtype(paddle::DataType x_dtype) { 
 PD_BUILD_OP(custom_ops_tanh_op)
     .Inputs({"x"})
     .Outputs({"y"})
-    .SetKernelFn(Detaching<Raising<PD_KERNEL(TanhForward), 0, 0>>)
+    .SetKernelFn(Forward<Raising<PD_KERNEL(TanhForward), 0, 0>>)
     .SetInferShapeFn(PD_INFER_SHAPE(TanhInferShape))
     .SetInferDtypeFn(PD_INFER_DTYPE(TanhInferDtype));
 
