@@ -160,6 +160,8 @@ def run(
             for framework in reversed(pythons):
                 sides.start_build(framework, mode)
             sides.spawn("paddle", mode)
+            if "export" in checks and mode != "gpu":  # importing Paddle takes as long as the checks
+                sides.spawn("paddle", mode, "predictor")
         text = "" if saved else generate.original_text(target)
         generated = not calls and cases is None and expected is None
         if generated:
