@@ -353,7 +353,9 @@ def _equal(a, b):
 
 
 eq = _comparison(operator.eq, _equal)
-ne = _comparison(operator.ne, lambda a, b: ~_equal(a, b))
+ne = _comparison(
+    operator.ne, lambda a, b: ~_equal(a, b) if _is_inexact(_type_name(a.dtype)) else a != b
+)
 lt = _comparison(operator.lt)
 le = _comparison(operator.le)
 gt = _comparison(operator.gt)

@@ -137,14 +137,14 @@ def _offsets(x, dim, index):
     rank = len(x.shape)
     if paddle.in_dynamic_mode() and bool(((index < 0) | (index >= size(x, dim))).any()):
         raise _OutOfRange(f"An index is out of range for a dimension of size {size(x, dim)}.")
-    offsets = 0
+    offsets = None
     for axis in range(rank):
         steps = index
         if axis != dim % rank:
             steps = arange(size(index, axis), device=device(x))
             steps = reshape(steps, -1, *[1] * (rank - axis - 1))
-        offsets = add(mul(offsets, size(x, axis)), steps)
-    return flatten(offsets)
+        offsets = add(mul(offsets, size(x, axis)), steps) if axis else steps
+    return contiguous(flatten(offsets))
 
 
 @_method
@@ -161,10 +161,14 @@ def _scattered(x, dim, index, src, accumulate):
         src = new_full(x, size(index), src)
     elif len(src.shape) and list(src.shape) != list(index.shape):
         src = src[tuple(slice(0, n) for n in size(index) or [1])]
+    return _stored_at(x, _offsets(x, dim, index), src, accumulate)
+
+
+def _stored_at(x, offsets, src, accumulate):
+    """``x`` with the elements of ``src`` at these places of its flattened form."""
     if _is_complex(x):
-        return _by_parts(lambda a, b: _scattered(a, dim, index, b, accumulate), x, src)
+        return _by_parts(lambda a, b: _stored_at(a, offsets, b, accumulate), x, src)
     flat, values = _wide(flatten(x)), _wide(flatten(src))
-    offsets = _offsets(x, dim, index)
     if accumulate:
         flat = paddle.scatter_nd_add(flat, unsqueeze(offsets, 1), values)
     else:
@@ -306,8 +310,8 @@ def _fitted(value, like, sizes):
 
 def _put(x, positions, values, accumulate=False):
     offsets = _picked(reshape(arange(numel(x), device=device(x)), size(x)), positions)
-    values = flatten(_broadcast(_fitted(values, x, size(offsets)), size(offsets)))
-    return view_as(_scattered(flatten(x), 0, flatten(offsets), values, accumulate), x)
+    values = _broadcast(_fitted(values, x, size(offsets)), size(offsets))
+    return clone(x) if _is_empty(offsets) else _stored_at(x, flatten(offsets), values, accumulate)
 
 
 @_method
