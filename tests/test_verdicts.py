@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import porter
-from porter.verify import present
+from porter.verify import present, reaching
 from porter.verify.cases import arrays_of, read_calls
 from porter.verify.report import Skip, merge_reports, read_report
 from tests.marks import long
@@ -245,3 +245,18 @@ def test_a_name_means_one_function_though_the_original_lacks_a_module(source):
     port = converted(source)
     assert list(port.glob("*/older.py"))
     assert list(verify(port, ["values"]).problems()) == []
+
+
+@long
+def test_a_variant_that_never_ends_is_given_up(source, monkeypatch):
+    monkeypatch.setattr(reaching, "_PATIENCE", 3)
+    edit(
+        source / "rows.py",
+        "def halved(x):\n",
+        "def halved(x):\n    while x.numel() > 135:\n        pass\n",
+    )
+    report = verify(converted(source), ["values"], timeout=1e6)
+    assert report.verdict == "PARTIAL"
+    assert [site.name for site in report.sites if "scale" in site.name and not site.seen] == [
+        "scale_long"
+    ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import json
+import math
 import os
 import re
 import select
@@ -150,10 +151,11 @@ class Worker:
         self._taken += len(text)
         return text.decode(errors="replace")
 
-    def ask(self, action: str, **arguments: Any) -> dict[str, Any]:
+    def ask(self, action: str, patience: float = math.inf, **arguments: Any) -> dict[str, Any]:
+        """``patience`` shortens the timeout."""
         with self._lock:
             self.start()
-            return self._exchange(action, arguments, self.timeout)
+            return self._exchange(action, arguments, min(self.timeout, patience))
 
     def _exchange(self, action: str, arguments: dict[str, Any], timeout: float) -> dict[str, Any]:
         assert self._process

@@ -25,6 +25,7 @@ _EDGES = (1, 1025, 4097, 16385, 65537, 262145, 1049601)
 _THRESHOLDS = 4  # of the numbers in edited lines, the first few
 _LARGEST_THRESHOLD = 1 << 16
 _SLOW = 0.25  # seconds; a larger size might take minutes
+_PATIENCE = 20  # seconds; sizes that do not belong together can make a grid without end
 
 
 def reaching_calls(
@@ -45,7 +46,7 @@ def reaching_calls(
                     break
                 worker, started = sides.worker("paddle", mode), time.monotonic()
                 with contextlib.suppress(CallFailed):
-                    worker.ask("run", call=variant)
+                    worker.ask("run", _PATIENCE, call=variant)
                 slow = time.monotonic() - started > _SLOW or not worker.running
                 reached = unseen.intersection(coverage.take(mode))
                 if "ERROR: AddressSanitizer" in worker.take_log():  # it would not say so again
