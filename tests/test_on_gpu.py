@@ -50,3 +50,20 @@ def test_a_loaders_batch_works_and_mixed_devices_raise():
     loaded, mixed, after = done.stdout.splitlines()[-3:]
     assert (loaded, after) == ("Place(gpu_pinned) True", "True")
     assert "bev_pool_v2_forward expects its tensors on one GPU, but got Place(" in mixed
+
+
+PRODUCT = """
+import sys, zlib
+import paddle, porter
+
+porter.load(f"{sys.argv[1]}/paddle_tanh", device="gpu")
+x = paddle.to_tensor([[1.0], [2.0]], stop_gradient=False)
+(x * paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]])).backward()
+print(x.grad.tolist())
+"""
+
+
+def test_a_product_with_a_constant_has_its_gradient():
+    """Also where Paddle has no kernels for the GPU, and its built-in operators run on the CPU."""
+    done = subprocess.run([sys.executable, "-c", PRODUCT, EXAMPLES], capture_output=True, text=True)
+    assert done.stdout.splitlines()[-1:] == ["[[3.0], [7.0]]"], done.stderr[-3000:]

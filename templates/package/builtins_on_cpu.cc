@@ -4,9 +4,11 @@
 #include <string>
 #include <utility>
 
+#include "paddle/phi/api/include/api.h"
 #include "paddle/phi/api/include/tensor.h"
 #include "paddle/phi/core/device_context.h"
 #include "paddle/phi/core/kernel_factory.h"
+#include "paddle/phi/kernels/elementwise_multiply_grad_kernel.h"
 #include "paddle/phi/kernels/gather_grad_kernel.h"
 #include "paddle/phi/kernels/gather_kernel.h"
 #include "paddle/phi/kernels/gather_nd_grad_kernel.h"
@@ -32,6 +34,8 @@ using Tensors = std::vector<const DenseTensor*>;
 // Keeps the CPU copies of one call's arguments alive.
 class Copies {
  public:
+  bool fills = false;  // an argument without memory gets zeros
+
   template <typename T>
   T&& on_cpu(T&& other) {
     return std::forward<T>(other);
@@ -40,8 +44,13 @@ class Copies {
   const DenseTensor& on_cpu(const DenseTensor& tensor) {
     const paddle::Tensor borrowed(std::shared_ptr<phi::TensorBase>(
         const_cast<DenseTensor*>(&tensor), [](phi::TensorBase*) {}));
-    if (!borrowed.initialized() || borrowed.is_cpu()) return tensor;
-    tensors_.push_back(borrowed.copy_to(phi::CPUPlace(), /*blocking=*/true));
+    if (borrowed.initialized() && !borrowed.is_cpu()) {
+      tensors_.push_back(borrowed.copy_to(phi::CPUPlace(), /*blocking=*/true));
+    } else if (fills && !borrowed.initialized() && borrowed.numel() > 0) {
+      tensors_.push_back(paddle::experimental::full(borrowed.shape(), 0, borrowed.dtype()));
+    } else {
+      return tensor;
+    }
     return static_cast<const DenseTensor&>(*tensors_.back().impl());
   }
 
@@ -59,17 +68,19 @@ class Copies {
 // Paddle's fallback leaves an operator's indices on the GPU. This moves them before the CPU kernel
 // runs. Kernels are plain function pointers, so each data type needs a function of its own.
 template <int kOperator, typename Signature>
-struct MoveIndices;
+struct Prepared;
 
 template <int kOperator, typename... Arguments>
-struct MoveIndices<kOperator, void(Arguments...)> {
+struct Prepared<kOperator, void(Arguments...)> {
   using Function = void (*)(Arguments...);
   static constexpr size_t kSlots = 32;
   static inline Function originals[kSlots];
+  static inline bool fills;
 
   template <size_t kSlot>
   static void run(Arguments... arguments) {
     Copies copies;
+    copies.fills = fills;
     originals[kSlot](copies.on_cpu(arguments)...);
   }
 
@@ -78,7 +89,8 @@ struct MoveIndices<kOperator, void(Arguments...)> {
     return {run<kSlot>...};
   }
 
-  static void install(phi::KernelKeyMap& kernels) {
+  static void install(phi::KernelKeyMap& kernels, bool with_zeros = false) {
+    fills = with_zeros;
     size_t slot = 0;
     for (auto& [key, kernel] : kernels) {
       if (key.backend() != phi::Backend::CPU || slot == kSlots) continue;
@@ -99,7 +111,7 @@ bool launches_nothing(const std::string& name) {
 }  // namespace
 
 #define MOVE_INDICES(name, Kernel) \
-  MoveIndices<__COUNTER__, decltype(phi::Kernel<float, phi::DeviceContext>)>::install(all[name])
+  Prepared<__COUNTER__, decltype(phi::Kernel<float, phi::DeviceContext>)>::install(all[name])
 #define MOVE_INDICES_BOTH_WAYS(name, Name) \
   MOVE_INDICES(name, Name##Kernel);        \
   MOVE_INDICES(name "_grad", Name##GradKernel)
@@ -128,4 +140,7 @@ extern "C" void porter_unregister_gpu_kernels() {
   MOVE_INDICES_BOTH_WAYS("index_select", IndexSelect);
   MOVE_INDICES_BOTH_WAYS("scatter", Scatter);
   MOVE_INDICES_BOTH_WAYS("scatter_nd_add", ScatterNdAdd);
+  // On a GPU, a product with a constant frees the other factor. The CPU's kernel still reads it.
+  using Product = decltype(phi::MultiplyGradKernel<float, phi::DeviceContext>);
+  Prepared<__COUNTER__, Product>::install(all["multiply_grad"], /*with_zeros=*/true);
 }
