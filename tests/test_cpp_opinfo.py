@@ -9,6 +9,7 @@ from tests.opinfo import cpp_inputs, cpp_rules
 
 # Each of these takes a helper of its own to differ from Paddle's operator.
 DELICATE = ("fmod", "floor_divide", "pow", "sqrt", "clamp_min", "mm", "logsumexp", "gather")
+DELICATE += ("meshgrid",)  # Python takes its `indexing` only by name
 
 
 @pytest.fixture(scope="module")

@@ -23,7 +23,7 @@ NUMBERS = (0, 1, 2, -3, 300, 16777217, 2**53 + 1, 0.5, 2.0, 0.1, 1e-9, True)
 ARBITRARY = {
     "empty", "empty_like", "new_empty", "randn", "randn_like", "rand_like", "randint", "uniform",
     "normal", "nn.functional.dropout", "resize_", "resize_as_", "randint_like", "bernoulli",
-    "multinomial", "exponential",
+    "multinomial", "exponential", "nn.functional.dropout2d",
 }  # fmt: skip
 # In this type, torch's own gradient is less exact than the comparison.
 INEXACT = {

@@ -63,7 +63,7 @@ _ELEMENTS = {"float": "float32", "double": "float64", "int": "int32", "long": "i
 _ZEROS = {"tensor": "None", "bool": "False", "int": "0", "float": "0.0"}
 _KEYWORD_ONLY = frozenset({
     "rounding_mode", "dtype", "alpha", "beta", "stable", "sparse_grad", "approximate", "out_int32",
-    "right",
+    "right", "indexing",
 })  # fmt: skip
 
 

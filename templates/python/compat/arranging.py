@@ -248,8 +248,11 @@ def masked_scatter(input, mask, source):
     return view_as(scatter(flatten(input), 0, places, values), input)
 
 
-def _scattered_extreme(x, places, values, largest):
-    """Each place's extreme value, which equal ones share the gradient of."""
+def _scattered_extreme(x, places, values, largest, include_self):
+    """Each place's extreme value, which equal ones share the gradient of.
+
+    torch counts an equal element of ``x`` among them even if it takes no part.
+    """
     order = argsort(values, 0, not largest)  # the best comes last
     order = index_select(order, 0, argsort(index_select(places, 0, order)))
     ordered = index_select(places, 0, order)
@@ -262,7 +265,8 @@ def _scattered_extreme(x, places, values, largest):
     if not _tracked(values):
         return found
     tied = _cast(eq(values, index_select(found, 0, places)), x.dtype)
-    share = div(tied, index_select(scatter_add(zeros_like(x), 0, places, tied), 0, places))
+    own = zeros_like(x) if include_self else _cast(eq(x, found), x.dtype)
+    share = div(tied, index_select(scatter_add(own, 0, places, tied), 0, places))
     return scatter_add(found, 0, places, _sloped(zeros_like(share), (values, share)))
 
 
@@ -279,7 +283,7 @@ def scatter_reduce(input, dim, index, src, reduce, *, include_self=True):
         places, values = cat([arange(numel(x), device=device(x)), places]), cat([x, values])
     counts = scatter_add(zeros_like(x, dtype="int64"), 0, places, ones_like(places))
     if reduce in ("amax", "amin"):
-        found = _scattered_extreme(x, places, values, reduce == "amax")
+        found = _scattered_extreme(x, places, values, reduce == "amax", include_self)
     else:
         found = scatter_add(zeros_like(x), 0, places, values)
     if reduce == "mean":
@@ -325,7 +329,8 @@ def broadcast_shapes(*shapes):
 
 @_method
 def sum_to_size(x, *sizes):
-    sizes = _sizes(sizes)
+    if not (sizes := _sizes(sizes)):
+        return sum(x)
     padded = [1] * (len(x.shape) - len(sizes)) + sizes
     axes = [axis for axis, n in enumerate(padded) if n != x.shape[axis]]
     return reshape(sum(x, axes, True) if axes else x, sizes) if list(x.shape) != sizes else x

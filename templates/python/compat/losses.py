@@ -88,19 +88,15 @@ def smooth_l1_loss(input, target, size_average=None, reduce=None, reduction="mea
     return _reduced(losses, reduction, size_average, reduce)
 
 
-def _binary_loss(log_yes, log_no, target, weight):
-    losses = neg(add(mul(target, log_yes), mul(sub(1, target), log_no)))
-    return losses if weight is None else mul(losses, weight)
-
-
 @_function
 def binary_cross_entropy(
     input, target, weight=None, size_average=None, reduce=None, reduction="mean"
 ):
     x = _constant(input)
-    logs = (clamp(each, min=-100) for each in (log(x), log1p(neg(x))))
-    slope = div(sub(x, _constant(target)), clamp(mul(x, sub(1, x)), min=1e-12))
-    losses = _sloped(_binary_loss(*logs, target, None), (input, slope))
+    log_yes, log_no = (clamp(each, min=-100) for each in (log(x), log1p(neg(x))))
+    least = 9.999999960041972e-13  # 1e-12 as a float32
+    slope = div(sub(x, _constant(target)), clamp(mul(x, sub(1, x)), min=least))
+    losses = _sloped(neg(add(mul(target, log_yes), mul(sub(1, target), log_no))), (input, slope))
     losses = losses if weight is None else mul(losses, weight)
     return _reduced(losses, reduction, size_average, reduce)
 
@@ -109,8 +105,11 @@ def binary_cross_entropy(
 def binary_cross_entropy_with_logits(
     input, target, weight=None, size_average=None, reduce=None, reduction="mean", pos_weight=None
 ):
-    log_yes = logsigmoid(input) if pos_weight is None else mul(logsigmoid(input), pos_weight)
-    losses = _binary_loss(log_yes, logsigmoid(neg(input)), target, weight)
+    log_yes = logsigmoid(input)
+    if pos_weight is not None:
+        log_yes = mul(log_yes, add(mul(sub(pos_weight, 1), target), 1))
+    losses = sub(mul(sub(1, target), input), log_yes)
+    losses = losses if weight is None else mul(losses, weight)
     return _reduced(losses, reduction, size_average, reduce)
 
 
@@ -184,7 +183,7 @@ def soft_margin_loss(input, target, size_average=None, reduce=None, reduction="m
 def margin_ranking_loss(
     input1, input2, target, margin=0, size_average=None, reduce=None, reduction="mean"
 ):
-    losses = clamp(sub(margin, mul(target, sub(input1, input2))), min=0)
+    losses = clamp(add(mul(neg(target), sub(input1, input2)), margin * 1.0), min=0)
     return _reduced(losses, reduction, size_average, reduce)
 
 

@@ -133,9 +133,9 @@ def logsumexp(input, dim, keepdim=False):
     _refuse_complex(x)
     if _is_empty(x):
         return _reduce(None, x, dim, keepdim, -math.inf)
-    top = nan_to_num(amax(_constant(x), dim, True), 0, 0, 0)
-    total = log(sum(exp(sub(x, top)), dim, keepdim))
-    return add(total, view_as(top, total))
+    top = amax(_constant(x), dim, True)
+    total = log(sum(exp(sub(x, nan_to_num(top, 0, 0, 0))), dim, keepdim))
+    return add(total, view_as(top, total))  # an infinite one too: Paddle's exp(-inf) may not be 0
 
 
 def _truth(function, x, dim, keepdim, neutral):

@@ -10,6 +10,7 @@ from .arithmetic import (
     _binary,
     _category,
     _floating,
+    _promoted,
     add,
     bitwise_and,
     bitwise_or,
@@ -152,7 +153,7 @@ def copysign(input, other):
 
 @_method
 def logaddexp(input, other):
-    return logsumexp(stack(broadcast_tensors(input, other)), 0)
+    return logsumexp(stack(broadcast_tensors(*_promoted(input, other))), 0)
 
 
 @_method
