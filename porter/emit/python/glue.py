@@ -169,11 +169,11 @@ def _operands(operator: Operator) -> tuple[str, str]:
     tensors = f"_runtime.with_placeholders({tensors}, {json.dumps(absent)})" if absent else tensors
     trained = [each.name for each in operator.inputs if each.differentiable]
     keywords = f", differentiable={json.dumps(trained)}"
-    has_lists = any(each.is_list for each in operator.inputs)
     is_random = any(binding.draws for binding in operator.bindings)
-    if not (has_lists or is_random):
+    if operator.prepares_inputs and not is_random:
         return tensors, keywords
-    operands = f"_runtime.{'listed_' * has_lists}operands({tensors}{keywords * bool(trained)})"
+    function = "listed_operands" if any(each.is_list for each in operator.inputs) else "operands"
+    operands = f"_runtime.{function}({tensors}{keywords * bool(trained)})"
     return f"_runtime.unmerged({operands})" if is_random else operands, ""
 
 
